@@ -9,6 +9,7 @@ import numpy as np
 
 from equiqml import datasets
 from equiqml._checks import check_choice, check_count, check_interval
+from equiqml._random import private_stream
 from equiqml.data._dataset import Dataset, require_two_classes
 from equiqml.data._files import read_dataset, read_inputs
 from equiqml.models._model import Model
@@ -93,7 +94,7 @@ def problem_from_files(
         return Problem(symmetry, train, None, others)
     if held == len(train):
         raise ValueError(f"`test_fraction` = {test_fraction:g} leaves no samples for training.")
-    tested = np.random.default_rng(check_count("seed", seed, 0)).permutation(len(train)) < held
+    tested = private_stream("hold-out split", seed).permutation(len(train)) < held
     return Problem(symmetry, train[~tested], train[tested], others)
 
 
