@@ -1,10 +1,10 @@
 """The certificate: a PAC-Bayes bound on the error of the trained model itself."""
 
 import dataclasses
-import decimal
 from typing import Any
 
 from equiqml._checks import check_count, check_interval
+from equiqml._rounding import confidence, rounded_up
 from equiqml.bounds._certificate_grid import Evidence
 from equiqml.bounds._shots import best_margin, vote_error
 from equiqml.data._dataset import Dataset
@@ -74,7 +74,7 @@ class Certificate:
         verdict = " That is vacuous: no better than guessing." if self.vacuous else ""
         return (
             f"Certificate ({self.form}, {used}, N = {self.samples}): with probability at least "
-            f"{1 - self.delta:.12g}, {subject} is at most {rounded_up(self.risk)}.{verdict}"
+            f"{confidence(self.delta)}, {subject} is at most {rounded_up(self.risk)}.{verdict}"
         )
 
 
@@ -101,7 +101,7 @@ def certify(
         symmetry: True for the model's own, if its readout respects it; False to ignore it; or a
             `Representation` of the input register, with which the model must commute.
         unlabelled: States drawn independently of `data`, to shape the noise.
-        shots: Bound the majority vote of this many shots instead of the exact model. With
+        shots: Bound the most frequent class in this many shots, instead of the exact model. With
             `margin=0` the margin is picked from a fixed list, which is paid for.
 
     >>> data = eq.datasets.graph_connectivity(4, samples=500, seed=0)
@@ -148,9 +148,3 @@ def certificate_from(
         r=1.0 if evidence.shaped else 2 ** (point.level / 2),
         epsilon=4**-point.level if evidence.shaped else None,
     )
-
-
-def rounded_up(bound: float) -> str:
-    """Three significant digits, never below the bound itself."""
-    context = decimal.Context(prec=3, rounding=decimal.ROUND_CEILING)
-    return f"{float(context.create_decimal(repr(float(bound)))):.3g}"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from equiqml._random import private_stream
 from equiqml.models._commutant import COMMUTING_TOLERANCE, Commutant
 from equiqml.models._model import Model
 from groups import Representation, decompose
@@ -15,15 +16,19 @@ def certified_commutant(model: Model, symmetry: bool | Representation) -> Commut
             "in one fixed encoded state. Train with `objective='cross_entropy'`, and bound the "
             "risk with `layerwise_bound` or `holdout_bound`."
         )
-    if isinstance(symmetry, Representation):
-        return _verified(model, symmetry)
-    if not isinstance(symmetry, bool | np.bool_):
+    if isinstance(check_symmetry(symmetry), Representation):
+        return _verified(model, symmetry)  # type: ignore[arg-type]
+    rep = _own_symmetry(model) if symmetry else None
+    return Commutant(model.qubits_in) if rep is None else _verified(model, rep)
+
+
+def check_symmetry(symmetry: bool | Representation) -> bool | Representation:
+    if not isinstance(symmetry, bool | np.bool_ | Representation):
         raise TypeError(
             "`symmetry` must be True, False or a Representation such as `group.natural()`, "
             f"but got {type(symmetry).__name__}."
         )
-    rep = _own_symmetry(model) if symmetry else None
-    return Commutant(model.qubits_in) if rep is None else _verified(model, rep)
+    return symmetry
 
 
 def _own_symmetry(model: Model) -> Representation | None:
@@ -31,7 +36,7 @@ def _own_symmetry(model: Model) -> Representation | None:
     if rep is None or rep.is_trivial or model._commutant.decomposition is not None:
         return rep
     # Fresh parameters decide, since the trained ones would make the choice depend on the data.
-    generic = model._redrawn(np.random.default_rng(0))
+    generic = model._redrawn(private_stream("generic parameters"))
     return rep if Commutant.of(decompose(rep)).contains(_dense_effects(generic)) else None
 
 

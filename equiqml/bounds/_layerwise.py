@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from equiqml._checks import check_count, check_interval
+from equiqml._rounding import rounded_up
 from equiqml.bounds._complexity import amplification, beta
 from equiqml.bounds._formalisms import gain
 from equiqml.bounds._kl import binary_kl, kl_inverse
@@ -106,7 +107,7 @@ class LayerwiseBound:
         return {name: None if v == math.inf else v for name, v in values.items()} | per_layer
 
     def __repr__(self) -> str:
-        sound = f"{self.sound:.4g}" + (" (vacuous)" if self.sound >= 1 else "")
+        sound = rounded_up(self.sound, 4) + (" (vacuous)" if self.sound >= 1 else "")
         return (
             f"LayerwiseBound({self.formalism!r}, sound={sound}, printed={self.printed:.4g}, "
             f"beta={self.beta:.4g}, frobenius_sq={self.frobenius_sq:.4g}, sparsity={self.sparsity})"

@@ -1,4 +1,4 @@
-"""The risk of a device that predicts the most frequent outcome of S shots.
+"""The risk of a device that predicts the most frequent class of S shots.
 
 By Hoeffding's inequality it is at most risk(γ) + (K − 1) exp(−S γ² / 2). The margin γ comes from
 a fixed list that is paid for in δ, so the bound holds for every S at once.

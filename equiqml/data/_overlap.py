@@ -1,40 +1,51 @@
 """Telling a copy of a sample from the repeats that independent draws have by chance."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import scipy.special
 
+from equiqml._random import private_stream
+
 # The chance below which an overlap is no accident, and the share from which it is wholesale.
 _IMPLAUSIBLE = 1e-6
 _WHOLESALE = 0.2
-PROBES = 3
+_PROBES = 3
 
 
-def refuse_copies(views: list[tuple[np.ndarray, np.ndarray]], message: str) -> None:
-    """Raise if one sample copies the other wholesale, and warn if it copies a part.
+def copied_rows(views: list[tuple[np.ndarray, np.ndarray]], refusal: str) -> tuple[Any, Any]:
+    """For each of two samples, a mask of the rows that it shares if chance does not explain them.
 
     Each view is the two samples as rows of real keys, which agree where the samples do. The
-    first sample must be independent draws; the second may come from anywhere.
+    first sample must be independent draws; the second may come from anywhere. Raises `refusal`
+    if one copies the other wholesale.
     """
-    copied = max(_copied_share(*_identities(*view)) for view in views)
-    if copied >= _WHOLESALE:
-        raise ValueError(message)
-    if copied > 0:
-        warnings.warn(message, stacklevel=5)
+    ours = theirs = np.False_
+    for view in views:
+        first, second = _identities(*view)
+        share = _copied_share(first, second)
+        if share >= _WHOLESALE:
+            raise ValueError(refusal)
+        if share > 0:
+            ours, theirs = ours | np.isin(first, second), theirs | np.isin(second, first)
+    return ours, theirs
 
 
 def state_keys(states: np.ndarray) -> np.ndarray:
     """A few expectation values, the same for a vector, its phases and its density matrix."""
-    probes = complex_gaussian(np.random.default_rng(0), states.shape[1], PROBES)
+    vectors = probes("states", states.shape[1])
     if states.ndim == 2:
-        return np.abs(states @ probes.real - 1j * (states @ probes.imag)) ** 2
-    return (probes.conj() * (states @ probes)).sum(axis=1).real
+        return np.abs(states @ vectors.real - 1j * (states @ vectors.imag)) ** 2
+    return (vectors.conj() * (states @ vectors)).sum(axis=1).real
 
 
-def complex_gaussian(rng: np.random.Generator, *shape: int) -> np.ndarray:
-    return rng.standard_normal(shape) + 1j * rng.standard_normal(shape)
+def probes(purpose: str, length: int) -> np.ndarray:
+    """(length, 3): generic complex vectors. Model files hold keys made with them.
+
+    NumPy keeps the raw bits of a generator the same across releases, but not its distributions.
+    """
+    bits = private_stream(f"probes for {purpose}").bit_generator.random_raw((length, 2 * _PROBES))
+    return (np.asarray(bits) / 2.0**64 - 0.5).view(complex)
 
 
 def _copied_share(first: np.ndarray, second: np.ndarray) -> float:
@@ -90,6 +101,6 @@ def _chance_of_resampling(ours: np.ndarray, theirs: np.ndarray) -> float:
 def _identities(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct rows, with a tolerance that sees through single precision."""
     keys = np.concatenate([first, second])
-    rounded = np.round(keys / np.abs(keys).mean(), 4) + 0.0
+    rounded = np.round(keys / np.maximum(np.abs(keys).mean(axis=0), 1e-300), 4) + 0.0
     numbers = np.unique(rounded, axis=0, return_inverse=True)[1].ravel()
     return numbers[: len(first)], numbers[len(first) :]

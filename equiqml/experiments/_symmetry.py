@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from equiqml._checks import check_choice, check_count
-from equiqml.bounds._certificate import rounded_up
+from equiqml._rounding import rounded_up
 from equiqml.experiments._compare import equivariant_model
 from equiqml.experiments._csv import write_csv
 from equiqml.experiments._tasks import built_in_problem

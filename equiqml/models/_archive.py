@@ -14,7 +14,7 @@ from equiqml.models._layer import Record
 from groups._limits import MAX_ARRAY_BYTES, require_memory
 
 FORMAT = "equiqml-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MANIFEST = "manifest.json"
 _ARRAY_KEY = "$array"
@@ -82,7 +82,7 @@ def read_archive(path: Path) -> Record:
 def _check_version(manifest: Any, path: Path) -> None:
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise ValueError(f"{path} is not an equiqml model file.")
-    if manifest.get("version") != FORMAT_VERSION:
+    if manifest.get("version") not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
             f"{path} has format version {manifest.get('version')}, but this equiqml reads up to "
             f"version {FORMAT_VERSION}. Upgrade equiqml to open a newer file."

@@ -10,6 +10,7 @@ import numpy as np
 from equiqml.data._dataset import Dataset
 from equiqml.data._labels import Names, class_key
 from equiqml.models._layer import Record
+from equiqml.models._seen import SeenRows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Schema:
     encoding: str | None
     seed: int
     data_digest: str
+    # Not compared, so that models fitted to one dataset stay one kind of pytree.
+    seen: tuple[SeenRows, ...] = dataclasses.field(default=(), compare=False, repr=False)
 
     @classmethod
     def of(cls, data: Dataset, classes: int, seed: int) -> Self:
@@ -49,7 +52,7 @@ class Schema:
         return data.with_class_names(self.class_names)
 
     def to_record(self) -> Record:
-        return dataclasses.asdict(self)
+        return {name: value for name, value in vars(self).items() if name != "seen"}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

@@ -2,7 +2,9 @@
 
 import html
 import itertools
+import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import equinox as eqx
@@ -20,6 +22,7 @@ from equiqml.models._equivariant import EquivariantLayer
 from equiqml.models._layer import AbstractLayer, assemble
 from equiqml.models._memory import LearnedPrior, Schema
 from equiqml.models._readout import centred_readout, gaps, readout_is_invariant, with_last
+from equiqml.models._seen import SeenRows, mark_layer, merged, seen_by_layer
 from equiqml.models._twirled import AbstractTwirledStates, by_chunks, twirl_states
 from groups._limits import require_memory
 
@@ -215,6 +218,8 @@ class Model(eqx.Module):
     def _checked_inputs(self, states: Any, features: Any) -> Inputs:
         if not is_traced(self):
             require_concrete(self)
+        if features is not None and not self.reuploads:
+            warnings.warn("`features` has no effect: the model re-uploads nothing.", stacklevel=3)
         if isinstance(states, Dataset):
             if self._schema is not None:
                 self._schema.check_inputs(states)
@@ -251,13 +256,33 @@ class Model(eqx.Module):
             )
         return data
 
-    def _redrawn(self, rng: np.random.Generator) -> Self:
-        return type(self)([layer._redrawn(rng) for layer in self.layers], self.classes)
+    @property
+    def _seen(self) -> tuple[SeenRows, ...]:
+        """Every sample that the parameters are known to depend on."""
+        samples = [sample for layer in self.layers for sample in seen_by_layer(layer)]
+        if self._schema is not None:
+            samples += self._schema.seen
+            if all(sample.digest != self._schema.data_digest for sample in samples):
+                samples.append(SeenRows("training", self._schema.data_digest, {}))
+        return merged(samples)
 
-    def _remembering(self, schema: Schema | None, prior: LearnedPrior | None) -> Self:
-        return assemble(
-            type(self), layers=self.layers, classes=self.classes, _schema=schema, _prior=prior
-        )
+    def _rows_of(self, data: Dataset) -> SeenRows:
+        features = data.features if self.reuploads else None
+        return SeenRows.of("training", self._commutant, data.states, features, data.digest)
+
+    def _redrawn(self, rng: np.random.Generator) -> Self:
+        return self._with(layers=tuple(layer._redrawn(rng) for layer in self.layers))
+
+    def _remembering(
+        self, schema: Schema | None, prior: LearnedPrior | None, seen: Iterable[SeenRows] = ()
+    ) -> Self:
+        samples = merged(seen)
+        for layer in self.layers if samples else ():
+            mark_layer(layer, samples)
+        return self._with(_schema=schema and replace(schema, seen=samples), _prior=prior)
+
+    def _with(self, **fields: Any) -> Self:
+        return assemble(type(self), **vars(self) | fields)
 
 
 def require_model(model: Any) -> Model:

@@ -8,14 +8,17 @@ import numpy as np
 from equiqml._checks import check_count, check_interval
 from equiqml.bounds._certificate import Certificate, certificate_from
 from equiqml.bounds._certificate_grid import Evidence
+from equiqml.bounds._certificate_symmetry import check_symmetry
+from equiqml.bounds._certificate_unlabelled import unlabelled_states
 from equiqml.bounds._comparison_terms import ComparisonTerm, comparison_terms
-from equiqml.bounds._holdout import HoldoutBound, holdout_bound, require_fresh
+from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, stale_rows
 from equiqml.bounds._kl import binary_kl
 from equiqml.bounds._layerwise import LayerwiseBound, layerwise_bound
 from equiqml.bounds._shots import shots_needed
 from equiqml.data._dataset import Dataset
 from equiqml.models._memory import Schema
 from equiqml.models._model import Model, require_model
+from equiqml.models._seen import SeenRows, merged
 from equiqml.report import _wording
 from equiqml.report._provenance import Provenance
 from equiqml.report._report import AbstractReport
@@ -43,6 +46,7 @@ class BoundComparison(AbstractReport):
         device: The certificate of a majority vote, at the shots asked for or else needed.
         shots_needed: The shots at which a majority vote costs about 0.02 in the certificate.
         holdout: The bound from the test data, if any was given.
+        shots: The shots that were asked for. The verdict is then about `device`.
     """
 
     model: Model
@@ -58,6 +62,7 @@ class BoundComparison(AbstractReport):
     shots_needed: int | None
     holdout: HoldoutBound | None
     provenance: Provenance
+    shots: int | None = None
 
     @property
     def certificate(self) -> Certificate | None:
@@ -94,6 +99,7 @@ class BoundComparison(AbstractReport):
             "certificates": [certificate.to_dict() for certificate in self.certificates],
             "without_symmetry": self.without_symmetry and self.without_symmetry.to_dict(),
             "device": self.device and self.device.to_dict(),
+            "shots": self.shots,
             "shots_needed": self.shots_needed,
             "holdout": self.holdout and dataclasses.asdict(self.holdout),
             "layerwise": layerwise,
@@ -134,6 +140,7 @@ def compare_bounds(
     """
     data, test = checked_report_inputs(model, data, test, margin, delta, unlabelled, shots)
     delta, shots = float(delta), shots and int(shots)
+    check_symmetry(symmetry)
     if model.reuploads and (shots or unlabelled is not None):
         raise ValueError(
             "`shots` and `unlabelled` belong to the certificate, which does not cover "
@@ -150,7 +157,8 @@ def compare_bounds(
         layerwise=layerwise,
         unavailable=unavailable,
         terms=comparison_terms(model, **settings, known=layerwise.values()),
-        holdout=None if test is None else holdout_bound(model, test, delta),
+        holdout=test and holdout_beyond(_seen(model, data, unlabelled), model, test, delta),
+        shots=shots,
         provenance=Provenance.of(model, data, test, delta),
         **_certificates(model, data, delta, symmetry, unlabelled, shots),
     )
@@ -179,8 +187,17 @@ def checked_report_inputs(
     test = model._aligned(test, "test")
     if model._schema is None:
         test = Schema.of(data, model.classes, seed=0).aligned(test)
-    require_fresh(test, data, unlabelled)
+    stale_rows(_seen(model, data, unlabelled), model, test)
     return data, test
+
+
+def _seen(model: Model, data: Dataset, unlabelled: Any) -> tuple[SeenRows, ...]:
+    """What the model remembers, and what the caller says that it was trained on."""
+    samples = [model._rows_of(data), *model._seen]
+    if unlabelled is not None:
+        states = unlabelled_states(unlabelled, data.qubits)
+        samples.append(SeenRows.of("unlabelled", model._commutant, states))
+    return merged(samples)
 
 
 def _layerwise_settings(margins: np.ndarray, margin: float | None) -> dict[str, Any]:

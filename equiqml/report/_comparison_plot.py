@@ -45,6 +45,9 @@ def _bars(report: "BoundComparison") -> list[tuple[str, float, str, str]]:
     bounds = {
         "hold-out bound": report.holdout.risk if report.holdout else None,
         "certificate": report.certificate.risk if report.certificate else None,
+        f"certificate, {report.shots} shots": report.device.risk
+        if report.shots and report.device
+        else None,
         **{f"sound {FORMALISM_NAMES[f]} bound": b.sound for f, b in report.layerwise.items()},
     }
     rows = [(name, x, f"{x:.3f}", "measured") for name, x in errors.items() if x is not None]

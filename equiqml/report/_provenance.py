@@ -39,4 +39,4 @@ class Provenance:
     def __str__(self) -> str:
         versions = ", ".join(f"{name} {version}" for name, version in self.versions.items())
         seed = "" if self.seed is None else f"seed {self.seed}, "
-        return f"Made with {versions}; {seed}δ = {self.delta:g}, data SHA-256 {self.data_sha256}."
+        return f"Made with {versions}; {seed}δ = {self.delta!r}, data SHA-256 {self.data_sha256}."

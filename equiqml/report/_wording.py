@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from equiqml.bounds._certificate import Certificate, rounded_up
+from equiqml._rounding import confidence, rounded_up
+from equiqml.bounds._certificate import Certificate
 from equiqml.bounds._layerwise import LayerwiseBound
 from equiqml.report._tables import Document, Table
 
@@ -49,22 +50,28 @@ def bound_text(risk: float, classes: int) -> str:
 
 def verdict(report: "BoundComparison") -> str:
     guessing = 1 - 1 / report.model.classes
-    fault = "vacuous"
+    subject, fault = "the true error", "vacuous"
     # The source is fixed by the kind of model, so that no bound is picked for its value.
-    if report.certificate is not None:
+    if report.shots and report.device is not None:
+        source, risk = "the certificate", report.device.risk
+        subject += f" of a {report.shots}-shot majority vote"
+    elif report.certificate is not None:
         source, risk = "the certificate", report.certificate.risk
     elif "ptm" in report.layerwise:
         source, risk = "the sound PTM bound", report.layerwise["ptm"].sound
     else:
         source, risk, fault = "the sound PTM bound", 1.0, "too large to compute"
-    confidence = f"probability at least {1 - report.delta:.12g}"
-    held_out = report.holdout and f"at most {bound_text(report.holdout.risk, report.model.classes)}"
+    sure = f"probability at least {confidence(report.delta)}"
+    # The test data was classified from exact probabilities, which says nothing of a vote.
+    holdout = None if report.shots else report.holdout
+    held_out = holdout and f"at most {bound_text(holdout.risk, report.model.classes)}"
     if risk < guessing:
         also = f", and separately {held_out} by the hold-out bound" if held_out else ""
-        return f"With {confidence}, the true error is at most {rounded_up(risk)} by {source}{also}."
-    also = f", but with {confidence} the true error is {held_out} by the hold-out bound"
+        return f"With {sure}, {subject} is at most {rounded_up(risk)} by {source}{also}."
+    about = f" about {subject}" if report.shots else ""
+    also = f", but with {sure} the true error is {held_out} by the hold-out bound"
     return (
-        f"The training data alone guarantees nothing, since {source} is {fault}"
+        f"The training data alone guarantees nothing{about}, since {source} is {fault}"
         f"{also if held_out else ''}."
     )
 
@@ -115,7 +122,7 @@ def _layerwise_table(report: "BoundComparison") -> Table | None:
         return None
 
     def needed(count: int | None) -> str:
-        return "never" if count is None else f"{count:.2g}"
+        return "never" if count is None else rounded_up(count, 2)
 
     classes = report.model.classes
     cells: dict[str, Callable[[LayerwiseBound], str]] = {
@@ -153,7 +160,7 @@ def _terms_table(report: "BoundComparison") -> Table:
 
 def _risk_table(report: "BoundComparison") -> Table:
     def row(name: str, certificate: Certificate, kind: str = "certificate") -> list[str]:
-        return [name, _risk(certificate), f"{kind}, δ = {certificate.delta:.3g}"]
+        return [name, _risk(certificate), f"{kind}, δ = {rounded_up(certificate.delta)}"]
 
     rows = [["training error", f"{report.train_error:.4f}", "measured"]]
     if report.holdout is not None:
@@ -166,7 +173,7 @@ def _risk_table(report: "BoundComparison") -> Table:
     if report.holdout is not None:
         name = f"hold-out bound, {report.holdout.samples} test samples"
         risk = bound_text(report.holdout.risk, report.model.classes)
-        rows.append([name, risk, f"sound, δ = {report.delta:.3g}"])
+        rows.append([name, risk, f"sound, δ = {rounded_up(report.delta)}"])
     return Table("Error of the trained model", ["", "value", "kind"], rows)
 
 

@@ -62,7 +62,7 @@ def descend(
                 schedule.callback(loss)
             advance(1)
         model = jax.tree.map(np.array, trained[0])
-    return Model([layer._settled() for layer in model.layers], model.classes)
+    return model._with(layers=tuple(layer._settled() for layer in model.layers))
 
 
 @functools.partial(jax.jit, donate_argnums=(0, 1))

@@ -1,29 +1,41 @@
 """Training a model."""
 
 import dataclasses
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from equiqml._checks import check_choice, check_count, check_interval
-from equiqml.bounds._certificate_symmetry import certified_commutant
+from equiqml._random import private_stream
+from equiqml.bounds._certificate_symmetry import certified_commutant, check_symmetry
 from equiqml.bounds._certificate_terms import noise_of
-from equiqml.bounds._certificate_unlabelled import checked_unlabelled
+from equiqml.bounds._certificate_unlabelled import checked_unlabelled, unlabelled_states
 from equiqml.data._dataset import Dataset, require_two_classes
+from equiqml.data._labels import list_names
 from equiqml.data._symmetry_check import warn_if_labels_contradict
 from equiqml.models._equivariant import EquivariantLayer
 from equiqml.models._memory import LearnedPrior, Schema
 from equiqml.models._model import Model, require_model
+from equiqml.models._seen import SeenRows
 from equiqml.models._twirled import twirl_states
 from equiqml.training import _objectives as objectives
 from equiqml.training._descent import Schedule, descend
 from groups import Representation
 
-OBJECTIVES = ("certificate", "cross_entropy", "logistic", "margin")
+# The settings of `fit` that each objective reads.
+OBJECTIVES = {
+    "certificate": ("margin", "delta", "symmetry"),
+    "cross_entropy": (),
+    "logistic": ("margin", "symmetry"),
+    "margin": ("margin", "regularisation"),
+}
 
 _FULL_BATCH_LIMIT = 8192
 _DEFAULT_MARGIN = 0.1
+_DEFAULT_DELTA = 0.05
+_DEFAULT_REGULARISATION = 0.001
 # The final model must stay near its prior, since their distance is what the certificate pays for.
 _FINE_TUNING = 0.01
 
@@ -40,8 +52,8 @@ def fit(
     batch_size: int | None = None,
     seed: int = 0,
     margin: float | None = None,
-    delta: float = 0.05,
-    regularisation: float = 0.001,
+    delta: float = _DEFAULT_DELTA,
+    regularisation: float = _DEFAULT_REGULARISATION,
     symmetry: bool | Representation = True,
     progress: bool = True,
     callback: Callable[[float], Any] | None = None,
@@ -69,7 +81,7 @@ def fit(
         progress: Whether to draw a progress bar, in a terminal or a notebook.
         callback: Called with the loss of each step; `losses.append` keeps the training curve.
     """
-    names = require_model(model).class_names
+    names, seen = require_model(model).class_names, list(model._seen)
     model = model._remembering(None, None)
     data = model._aligned(data)
     if names and data.class_names and set(data.class_names) <= set(names):
@@ -78,13 +90,17 @@ def fit(
     check_choice("objective", objective, OBJECTIVES)
     prior_fraction = check_interval("prior_fraction", prior_fraction, 0, 1, "[)")
     seed = check_count("seed", seed, 0)
+    if callback is not None and not callable(callback):
+        raise TypeError(f"`callback` must be a function, but got {type(callback).__name__}.")
     schedule = Schedule(
         steps=check_count("steps", steps, 0),
         learning_rate=check_interval("learning_rate", learning_rate, 0, np.inf),
         batch_size=_FULL_BATCH_LIMIT
         if batch_size is None
         else check_count("batch_size", batch_size),
-        rng=np.random.default_rng(seed),
+        rng=private_stream("learned prior", seed)
+        if prior_fraction
+        else np.random.default_rng(seed),
         progress=progress,
         callback=callback,
     )
@@ -93,6 +109,7 @@ def fit(
             "`unlabelled` and `prior_fraction` tighten the certificate, so they need "
             f"`objective='certificate'`, not {objective!r}."
         )
+    _check_settings(objective, margin, delta, regularisation, symmetry)
     decomposition = model._commutant.decomposition
     if decomposition is not None:
         warn_if_labels_contradict(data, decomposition.rep)
@@ -106,9 +123,52 @@ def fit(
     if prior_fraction:
         assert isinstance(loss, objectives.CertificateLoss)
         model, prior = _fit_with_prior(model, data, loss, prior_fraction, schedule, seed)
+        seen = []  # the parameters were drawn afresh
     else:
         model = descend(model, loss, len(data), schedule, "Training")
-    return model._remembering(Schema.of(data, model.classes, seed), prior)
+    if schedule.steps:
+        _warn_of_lost_classes(model, data, objective)
+        seen.append(model._rows_of(data))
+        if unlabelled is not None:
+            states = unlabelled_states(unlabelled, data.qubits)
+            seen.append(SeenRows.of("unlabelled", model._commutant, states))
+    return model._remembering(Schema.of(data, model.classes, seed), prior, seen)
+
+
+def _check_settings(
+    objective: str,
+    margin: float | None,
+    delta: float,
+    regularisation: float,
+    symmetry: bool | Representation,
+) -> None:
+    """Refuse invalid values, and warn of valid ones that the objective does not read."""
+    given = {
+        "margin": margin is not None and check_interval("margin", margin, 0, 1, "[]") > 0,
+        "delta": check_interval("delta", delta, 0, 1) != _DEFAULT_DELTA,
+        "regularisation": check_interval("regularisation", regularisation, 0, np.inf, "[)")
+        != _DEFAULT_REGULARISATION,
+        "symmetry": check_symmetry(symmetry) is not True,
+    }
+    for name in given:
+        if given[name] and name not in OBJECTIVES[objective]:
+            warnings.warn(f"`{name}` has no effect on the objective {objective!r}.", stacklevel=3)
+
+
+def _warn_of_lost_classes(model: Model, data: Dataset, objective: str) -> None:
+    predicted = model._scores(model._inputs(data.states, data.features)).argmax(axis=1)
+    if lost := np.setdiff1d(data.labels, predicted).tolist():
+        names = [data.class_names[k] if data.class_names else str(k) for k in lost]
+        remedy = (
+            'Even "logistic" loses it: try more steps, a smaller group or another encoding.'
+            if objective == "logistic"
+            else 'For accuracy alone, train with the objective "logistic".'
+        )
+        warnings.warn(
+            f"The trained model never predicts class {list_names(names)} on its own training "
+            f"data. {remedy}",
+            stacklevel=3,
+        )
 
 
 def _noisy_loss(
@@ -131,9 +191,7 @@ def _noisy_loss(
     if objective == "logistic":
         return logistic
     noise = noise_of(states, checked_unlabelled(unlabelled, data, states))
-    return objectives.CertificateLoss(
-        logistic, noise, samples=float(len(data)), delta=check_interval("delta", delta, 0, 1)
-    )
+    return objectives.CertificateLoss(logistic, noise, samples=float(len(data)), delta=float(delta))
 
 
 def _plain_loss(
@@ -152,7 +210,7 @@ def _plain_loss(
         inputs,
         data.labels,
         margin=check_interval("margin", _DEFAULT_MARGIN if margin is None else margin, 0, 1, "(]"),
-        regularisation=check_interval("regularisation", regularisation, 0, np.inf, "[)"),
+        regularisation=float(regularisation),
         formalism="equivariant" if equivariant else "ptm",
     )
 

@@ -51,7 +51,7 @@ MODELS = _models()
 
 def probe(model):
     features = np.linspace(0.1, 0.9, 3 * model.qubits_in).reshape(3, -1)
-    return model.probabilities(eq.angle_encode(features), features)
+    return model.probabilities(eq.angle_encode(features), features if model.reuploads else None)
 
 
 def worded_data():
@@ -154,9 +154,9 @@ def test_damaged_and_foreign_files_are_refused(trained, tmp_path):
 
 def test_a_newer_version_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "model", "w") as archive:
-        manifest = {"format": "equiqml-model", "version": 2, "x": {"$array": "moved"}}
+        manifest = {"format": "equiqml-model", "version": 3, "x": {"$array": "moved"}}
         archive.writestr("manifest.json", json.dumps(manifest))
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         eq.load(tmp_path / "model")
 
 
@@ -170,3 +170,71 @@ def test_a_failed_save_leaves_the_old_file(trained, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         eq.save(MODELS["general"][0], tmp_path / "model")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+class Faded(eq.ChannelLayer):
+    def pull_back(self, effects):
+        return super().pull_back(0.5 * effects + 0.5 * effects[:, ::-1, ::-1])
+
+
+class Contrary(eq.Model):
+    def predict(self, states, features=None):
+        return 1 - super().predict(states, features)
+
+
+class Named(eq.ChannelLayer):
+    def name(self):
+        return "mine"
+
+
+def test_a_subclass_is_saved_only_if_its_parent_computes_the_same(tmp_path):
+    for model in (eq.Model([Faded(2, 1)]), Contrary([eq.ChannelLayer(2, 1)])):
+        with pytest.raises(TypeError, match="computes something else"):
+            eq.save(model, tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+    model = eq.Model([Named(2, 1)])
+    with pytest.warns(UserWarning, match="would load as a ChannelLayer"):
+        eq.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(probe(eq.load(tmp_path / "model")), probe(model))
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "value"),
+    [
+        ("schema", "class_names", ["heavy"]),
+        ("schema", "class_names", ["heavy", "heavy"]),
+        ("schema", "encoding", "morse"),
+        ("prior", "effects", []),
+    ],
+)
+def test_a_manifest_that_contradicts_itself_is_refused(part, key, value, trained, tmp_path):
+    eq.save(trained, tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as old, zipfile.ZipFile(tmp_path / "new", "w") as new:
+        manifest = json.loads(old.read("manifest.json"))
+        manifest[part][key] = value
+        for name in old.namelist():
+            new.writestr(name, json.dumps(manifest) if name == "manifest.json" else old.read(name))
+    with pytest.raises(ValueError, match="damaged"):
+        eq.load(tmp_path / "new")
+
+
+def test_a_version_1_model_still_knows_its_training_data_after_another_fit():
+    data = worded_data()
+    model = eq.fit(eq.load(FIXTURES / "v1-prior.equiqml"), data[:99], steps=0)
+    with pytest.raises(ValueError, match="fitted on"):
+        eq.holdout_bound(model, data)
+
+
+def spread_data():
+    angles = np.sqrt(np.arange(2, 482)).reshape(160, 3) ** 3 % 3
+    return eq.Dataset.from_features(angles, np.arange(160) % 2, encoding="angle")
+
+
+def test_a_version_2_file_still_knows_its_rows():
+    model, data = eq.load(FIXTURES / "v2-seen.equiqml"), spread_data()
+    moved = eq.Dataset.from_features(data.features[:, ::-1], data.labels, encoding="angle")
+    for start in (0, 40, 80):
+        for copy in (data, moved):
+            with pytest.raises(ValueError, match="repeats"):
+                eq.holdout_bound(model, copy[start : start + 30])
+    assert eq.holdout_bound(model, data[120:]).samples == 40

@@ -1,4 +1,6 @@
 import json
+import re
+from fractions import Fraction
 
 import numpy as np
 import pennylane as qml
@@ -143,3 +145,23 @@ def test_the_margin_and_training_plots_draw_their_data(model):
     bars = eq.plot_margins(model, TRAIN).axes[0].patches
     assert sum(bar.get_height() for bar in bars) == pytest.approx(1)
     assert list(eq.plot_training([3, 2, 1]).axes[0].lines[0].get_ydata()) == [3, 2, 1]
+
+
+@pytest.mark.parametrize("shots", [10, 100_000])
+def test_the_verdict_is_about_the_device_that_was_asked_for(model, shots):
+    verdict = eq.compare_bounds(model, TRAIN, TEST, shots=shots).verdict
+    vote = eq.certify(model, TRAIN, shots=shots)
+    assert f"{shots}-shot majority vote" in verdict
+    assert "hold-out" not in verdict
+    if vote.vacuous:
+        assert "guarantees nothing" in verdict
+    else:
+        assert vote.risk <= float(verdict.split("at most ")[1].split()[0]) < vote.risk + 0.001
+
+
+@pytest.mark.parametrize("delta", [1e-20, 1e-13, 0.05 / 3, 2 / 3])
+def test_the_confidence_is_never_rounded_up(model, delta):
+    report = eq.compare_bounds(model, TRAIN, TEST, delta=delta)
+    for text in (report.verdict, str(report.certificate)):
+        printed = re.search(r"probability at least ([\d.]+\d)", text)[1]
+        assert 0 <= 1 - Fraction(repr(delta)) - Fraction(printed) <= Fraction(1, 10**12)

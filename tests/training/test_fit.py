@@ -125,3 +125,36 @@ def test_training_again_keeps_each_class_and_forgets_the_prior():
     assert again.class_names == ("a", "b", "c")
     assert (again.predict(data) == model.predict(data)).all()
     assert eq.certify(again, part).form == "plain"
+
+
+def test_the_split_of_a_learned_prior_does_not_replay_a_users_stream():
+    # With the user's own permutation, all flipped labels would go to the prior, unseen as evidence.
+    flipped = np.random.default_rng(0).permutation(300)[:60]
+    labels = SMALL.labels ^ np.isin(np.arange(300), flipped)
+    noisy = eq.Dataset(SMALL.states, labels)
+    model = eq.fit(invariant_model(4), noisy, prior_fraction=0.5, steps=200)
+    assert eq.certify(model, noisy).risk > 0.2
+
+
+@pytest.mark.parametrize("objective", ["certificate", "cross_entropy", "logistic", "margin"])
+@pytest.mark.parametrize(
+    "setting",
+    [{"delta": 7}, {"margin": 99}, {"symmetry": "x"}, {"regularisation": -1}, {"callback": []}],
+)
+def test_an_invalid_setting_is_refused_whether_or_not_it_is_read(objective, setting):
+    with pytest.raises((ValueError, TypeError), match=next(iter(setting))):
+        eq.fit(invariant_model(4), SMALL, objective, **setting)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"delta": 0.1}, {"margin": 0.2}, {"symmetry": False}, {"regularisation": 1}]
+)
+def test_a_setting_without_effect_gets_a_warning(setting):
+    with pytest.warns(UserWarning, match=f"`{next(iter(setting))}` has no effect"):
+        eq.fit(invariant_model(4), SMALL, "cross_entropy", steps=0, **setting)
+
+
+def test_a_class_that_is_never_predicted_gets_a_warning():
+    one_state = eq.Dataset(np.tile(SMALL.states[0], (300, 1)), ["rare"] * 20 + ["usual"] * 280)
+    with pytest.warns(UserWarning, match='never predicts class .rare.*"logistic"'):
+        eq.fit(invariant_model(4), one_state, steps=100)
