@@ -20,7 +20,8 @@ def copied_rows(views: list[tuple[np.ndarray, np.ndarray]], refusal: str) -> tup
     first sample must be independent draws; the second may come from anywhere. Raises `refusal`
     if one copies the other wholesale.
     """
-    ours = theirs = np.False_
+    ours: Any = np.False_
+    theirs: Any = np.False_
     for view in views:
         first, second = _identities(*view)
         share = _copied_share(first, second)

@@ -157,7 +157,9 @@ def compare_bounds(
         layerwise=layerwise,
         unavailable=unavailable,
         terms=comparison_terms(model, **settings, known=layerwise.values()),
-        holdout=test and holdout_beyond(_seen(model, data, unlabelled), model, test, delta),
+        holdout=None
+        if test is None
+        else holdout_beyond(_seen(model, data, unlabelled), model, test, delta),
         shots=shots,
         provenance=Provenance.of(model, data, test, delta),
         **_certificates(model, data, delta, symmetry, unlabelled, shots),

@@ -158,15 +158,16 @@ def _check_settings(
 def _warn_of_lost_classes(model: Model, data: Dataset, objective: str) -> None:
     predicted = model._scores(model._inputs(data.states, data.features)).argmax(axis=1)
     if lost := np.setdiff1d(data.labels, predicted).tolist():
-        names = [data.class_names[k] if data.class_names else str(k) for k in lost]
+        names = (
+            list_names(data.class_names[k] for k in lost) if data.class_names else str(lost)[1:-1]
+        )
         remedy = (
             'Even "logistic" loses it: try more steps, a smaller group or another encoding.'
             if objective == "logistic"
             else 'For accuracy alone, train with the objective "logistic".'
         )
         warnings.warn(
-            f"The trained model never predicts class {list_names(names)} on its own training "
-            f"data. {remedy}",
+            f"The trained model never predicts class {names} on its own training data. {remedy}",
             stacklevel=3,
         )
 
