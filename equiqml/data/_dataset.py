@@ -17,7 +17,8 @@ from equiqml.data._encodings import (
     graph_encode,
 )
 from equiqml.data._labels import Names, check_names, code_labels, recode
-from equiqml.data._rows import chunks, frozen
+from equiqml.data._row_index import is_index_name
+from equiqml.data._rows import chunks, frozen, is_reordered, warn
 from equiqml.data._states import check_states, qubits_of
 
 
@@ -32,7 +33,7 @@ class Dataset:
         features: The classical data (N, F) behind the states, for models that upload it again.
         encoding: What made the states: "angle", "amplitude" or "graph".
         class_names: The name of each class, in the order of the class numbers.
-        feature_names: The name of each column of `features`.
+        feature_names: The name of each column of `features`; by default, a DataFrame's own.
 
     >>> data = eq.Dataset(np.eye(4), ["even", "odd", "odd", "even"])
     >>> data
@@ -59,8 +60,9 @@ class Dataset:
         feature_names: Iterable[str] | None = None,
     ) -> None:
         states = check_states(states)
+        _warn_if_misaligned(features, labels)
         labels, names = code_labels(labels, len(states), class_names)
-        columns = check_names("feature_names", feature_names)
+        columns = _column_names(features, check_names("feature_names", feature_names))
         vars(self).update(
             states=states,
             labels=labels,
@@ -175,6 +177,32 @@ def require_two_classes(data: Dataset) -> None:
         raise ValueError(
             f"The data holds a single class: all {len(data)} rows have the label {name!r}. "
             "Training needs at least two classes."
+        )
+
+
+def _column_names(features: Any, given: Names) -> Names:
+    own = list(getattr(features, "columns", ()))
+    if not own or not all(isinstance(name, str) for name in own) or len(set(own)) < len(own):
+        return given
+    for name in filter(is_index_name, own):
+        warn(f"Column {name!r} is a row index, but is used as a feature. Drop it from `features`.")
+    if given is not None and is_reordered(given, own):
+        warn(
+            "`feature_names` renames the columns of `features`, and does not reorder them. "
+            "To reorder them, pass features[list(feature_names)]."
+        )
+    return tuple(own) if given is None else given
+
+
+def _warn_if_misaligned(features: Any, labels: Any) -> None:
+    if (
+        hasattr(features, "iloc")
+        and hasattr(labels, "iloc")
+        and is_reordered(features.index, labels.index)
+    ):
+        warn(
+            "`features` and `labels` are paired by position, but their indices are in different "
+            "orders. To pair them by index, pass labels.loc[features.index]."
         )
 
 

@@ -10,17 +10,41 @@ import numpy as np
 
 from equiqml._checks import check_choice
 from equiqml.data._dataset import Dataset
-from equiqml.data._encodings import ENCODINGS, FEATURE_ENCODINGS, graph_encode
-from equiqml.data._graph6 import parse_graph6
-from equiqml.data._labels import Names, check_names, label_array
-from equiqml.data._npz import read_array
-from equiqml.data._rows import RowError
+from equiqml.data._encodings import (
+    ENCODINGS,
+    FEATURE_ENCODINGS,
+    graph_encode,
+    qubits_for,
+    require_states_fit,
+)
+from equiqml.data._graph6 import GraphLines
+from equiqml.data._labels import Names, check_names
+from equiqml.data._npz import read_archive, read_states
+from equiqml.data._rows import RowError, warn
 from equiqml.data._states import check_states
 from equiqml.data._table import Table
+from equiqml.data._text import COMPRESSED, NOT_TEXT, Text
 from equiqml.data._typed_labels import classes_as_typed
-from groups._limits import TooLargeError, require_memory
+from groups._limits import TooLargeError
 
-_MAX_TEXT_BYTES = 2**28
+# Files that are not read: their endings, what they are, and the way out.
+_OTHER_KINDS = {
+    ".xlsx .xlsm .xlsb .xls .ods .numbers": "a spreadsheet. Save the sheet as CSV in UTF-8",
+    ".npy": "a single NumPy array. Write an .npz with np.savez(path, states=..., labels=...)",
+    ".parquet .feather .arrow .json .jsonl .dta .sav .arff .sqlite .db": (
+        "a table in another format. Load it with pandas, and write a .csv with to_csv"
+    ),
+    ".rds .rda .rdata": "R's own format. Write a .csv with write.csv",
+    ".pkl .pickle .joblib .pt .pth .h5 .hdf5 .mat": (
+        "another program's store. Load it there, and write a .csv table or an .npz of `states` "
+        "and `labels`"
+    ),
+    ".graphml .gml .gexf .dot .edgelist .adjlist .d6 .digraph6": (
+        "a graph format other than graph6 and sparse6. Load it with networkx and use "
+        "Dataset.from_graphs, or write undirected graphs with nx.to_graph6_bytes"
+    ),
+    ".zip .tar .tgz .7z .rar .zst .npz": "packed in a way that is not read. Unpack it first",
+}
 
 
 def read_dataset(
@@ -32,14 +56,16 @@ def read_dataset(
 ) -> Dataset:
     """Read labelled samples from a table (.csv, .tsv), graph6 lines (.g6) or an .npz archive.
 
+    Text files may be compressed (.gz, .bz2, .xz).
+
     Args:
         path: The file.
         label: The column or array that holds the labels. By default it is the column named
             "label", "class" or "target", or the array named "labels".
         encoding: "angle" or "amplitude", which a table needs, or "graph". For an archive, whose
             states are encoded already, it is only noted.
-        columns: The feature columns of a table, in order. By default they are all but the label.
-            Pass the `feature_names` of the training data when reading a later file.
+        columns: The feature columns of a table, in order. By default they are all but the label
+            and a row index. Pass the `feature_names` of the training data for a later file.
 
     Raises:
         ValueError: With the file, the cause and, where one is at fault, the line or row.
@@ -47,17 +73,16 @@ def read_dataset(
     file = _File(Path(path), label, encoding, check_names("columns", columns))
     with file.locating_faults():
         if file.kind == "archive":
-            states = check_states(read_array(file.path, "states"))
-            labels = label_array(read_array(file.path, label or "labels"), len(states))
-            codes, names = classes_as_typed(labels)
-            return Dataset(states, codes, encoding=encoding, class_names=names)
+            return read_archive(file.path, label, encoding, file.columns)
         if file.kind == "graphs":
-            graphs, labels = file.graphs()
-            codes, names = classes_as_typed(labels)
-            return Dataset(graph_encode(graphs), codes, encoding="graph", class_names=names)
+            graphs = file.graphs()
+            states = graph_encode(graphs.graphs())
+            codes, names = classes_as_typed(graphs.labels(label))
+            return Dataset(states, codes, encoding="graph", class_names=names)
         table = file.table()
-        codes, names = classes_as_typed(table.labels())
+        labels = table.labels()
         features, feature_names = table.features()
+        codes, names = classes_as_typed(labels)
         return Dataset(
             file.encode(features),
             codes,
@@ -82,9 +107,9 @@ def read_inputs(
     file = _File(Path(path), label, encoding, check_names("columns", columns))
     with file.locating_faults():
         if file.kind == "archive":
-            return check_states(read_array(file.path, "states"))
+            return read_states(file.path, label, encoding, file.columns)
         if file.kind == "graphs":
-            return check_states(graph_encode(file.graphs()[0]))
+            return check_states(graph_encode(file.graphs().graphs()))
         return check_states(file.encode(file.table().features()[0]))
 
 
@@ -105,32 +130,45 @@ class _File:
             raise TypeError(f"`label` must be the name of a column, but got {self.label!r}.")
 
     @property
+    def suffix(self) -> str:
+        """The ending that says what the file holds: .csv for data.csv.gz."""
+        packed = self.path.suffix.lower() in COMPRESSED
+        return Path(self.path.stem if packed else self.path).suffix.lower()
+
+    @property
     def kind(self) -> str:
-        suffix = self.path.suffix.lower()
-        if suffix == ".npz":
+        suffix = self.suffix
+        if self.path.suffix.lower() == ".npz":
             return "archive"
-        if suffix in (".g6", ".graph6") or self.encoding == "graph":
+        if suffix in (".g6", ".graph6", ".s6", ".sparse6") or self.encoding == "graph":
             return "graphs"
         if suffix in (".csv", ".tsv") or self.encoding is not None:
             return "table"
         if suffix == ".txt":
             return "graphs" if self.label is None else "table"
-        raise ValueError("Its name must end in .csv or .tsv (a table), .g6 (graphs) or .npz.")
+        raise ValueError(
+            "Its name must end in .csv or .tsv (a table), .g6 or .s6 (graphs) or .npz."
+        )
 
-    def graphs(self) -> tuple[list[object], np.ndarray]:
+    def graphs(self) -> GraphLines:
         if self.encoding in FEATURE_ENCODINGS:
             raise ValueError(f"It holds graphs, but the {self.encoding} encoding needs a table.")
-        graphs, labels, self.lines = parse_graph6(self._text())
-        return graphs, np.array(labels)
+        graphs = GraphLines(Text(self.path))
+        self.lines = graphs.lines
+        if self.columns is not None:
+            warn("`columns` has no effect on graphs, which have no feature columns.")
+        return graphs
 
     def table(self) -> Table:
-        table = Table(self._text(), self.label, self.columns)
+        table = Table(Text(self.path), self.label, self.columns)
         self.lines = table.lines
         return table
 
     def encode(self, features: np.ndarray) -> np.ndarray:
         if self.encoding is None:
             raise ValueError("A table needs an `encoding` (--encoding): angle or amplitude.")
+        if self.encoding == "amplitude":
+            require_states_fit(len(features), qubits_for("amplitude", features.shape[1]))
         return FEATURE_ENCODINGS[self.encoding](features)
 
     @contextlib.contextmanager
@@ -138,19 +176,16 @@ class _File:
         """Put the file's name, and the line of a faulty row, before each message."""
         try:
             yield
-        except RowError as error:
-            if not self.lines:
-                raise ValueError(f"{self.path}: {error}") from None
-            subject = {"labels": "label", "graphs": "graph"}.get(error.name, "row")
-            line = self.lines[error.row]
-            raise ValueError(f"{self.path}: Line {line}: the {subject} {error.fault}") from None
-        except UnicodeDecodeError:
-            raise ValueError(f"{self.path}: It is not UTF-8 text. Save it as UTF-8.") from None
         except (ValueError, TypeError) as error:
             kind = TooLargeError if isinstance(error, TooLargeError) else ValueError
-            raise kind(f"{self.path}: {error}") from None
+            raise kind(f"{self.path}: {self._explain(error)}") from None
 
-    def _text(self) -> str:
-        size, remedy = self.path.stat().st_size, "Store so much data as .npz."
-        require_memory("Its text", size, itemsize=1, limit=_MAX_TEXT_BYTES, remedy=remedy)
-        return self.path.read_text(encoding="utf-8-sig")
+    def _explain(self, error: Exception) -> str:
+        # Text under one of these endings is read like any other, so only a failure consults them.
+        for endings, what in _OTHER_KINDS.items():
+            if self.suffix in endings.split() and self.path.suffix.lower() != ".npz":
+                return f"This {self.suffix} file is {what}."
+        if isinstance(error, RowError) and self.lines:
+            subject = {"labels": "label", "graphs": "graph"}.get(error.name, "row")
+            return f"Line {self.lines[error.row]}: the {subject} {error.fault}"
+        return NOT_TEXT if isinstance(error, UnicodeDecodeError) else str(error)

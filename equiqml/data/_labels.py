@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from equiqml.data._rows import RowError, frozen, refuse_rows
+from equiqml.data._rows import RowError, frozen, refuse_masked, refuse_rows
 
 Names: TypeAlias = tuple[str, ...] | None
 
@@ -30,8 +31,12 @@ def code_labels(labels: Any, samples: int, class_names: Any = None) -> tuple[np.
 def class_key(name: str) -> int | str:
     """What two spellings of one class share: a whole number, or the word in a plain form."""
     plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    number = re.fullmatch(r"([+-]?\d{1,18})([.,]0*)?", plain.replace("−", "-"))
-    return int(number[1]) if number else plain.removesuffix(".")
+    digits = plain.replace("−", "-").replace(",", ".")
+    if re.fullmatch(r"[+-]?\d{1,18}(\.\d*)?(e[+-]\d\d?)?", digits):
+        number = Decimal(digits)
+        if number == int(number):
+            return int(number)
+    return plain.removesuffix(".")
 
 
 def recode(labels: np.ndarray, old: Names, new: Names) -> np.ndarray:
@@ -50,6 +55,7 @@ def recode(labels: np.ndarray, old: Names, new: Names) -> np.ndarray:
 
 def label_array(labels: Any, samples: int) -> np.ndarray:
     """One label per sample, as an array that is all numbers or all words."""
+    refuse_masked("labels", labels)
     # NumPy would turn a NaN in a list of words into the word "nan".
     array = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     if array.shape != (samples,):

@@ -2,17 +2,18 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from equiqml.data._rows import RowError
 from equiqml.data._typed_labels import MISSING
+from groups._limits import require_memory
 
 _NUMBER = re.compile(r"[+\-−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+\-−]?\d+)?")
 _THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
-# For each delimiter, the mark that its writers use to group thousands.
-_GROUPING_MARK = {",": ",", "\t": ",", ";": "."}
+_BLOCK = 2**16
 
 
 def looks_numeric(cell: str) -> bool:
@@ -20,35 +21,64 @@ def looks_numeric(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def parse_numbers(cells: np.ndarray, names: Sequence[str], delimiter: str) -> np.ndarray:
-    """Convert text of shape (N, F) to float64, or name the first cell that is unclear."""
+def parse_numbers(
+    cells: Iterator[str], rows: int, names: Sequence[str], delimiter: str
+) -> np.ndarray:
+    """Convert cells, row after row, to float64 (N, F), or name the first that is unclear."""
 
-    def refuse(faulty: np.ndarray, fault: str) -> None:
-        if faulty.any():
-            row, column = divmod(int(np.argmax(faulty)), len(names))
-            cell = repr(cells[row, column][:40]) if cells[row, column] else "nothing"
-            raise RowError("table", row, f"has {cell} in column {names[column]!r}{fault}")
+    def fault(place: int, cell: str, cause: str) -> RowError:
+        row, column = divmod(place, len(names))
+        shown = repr(cell.strip()[:40]) if cell.strip() else "nothing"
+        return RowError("table", row, f"has {shown} in column {names[column]!r}{cause}")
 
-    flat = cells.ravel().tolist()
-    numeric = np.fromiter(map(_NUMBER.fullmatch, flat), bool)
-    if not numeric.all():
-        missing = flat[np.argmin(numeric)].casefold() in MISSING
-        remedy = "Fill in the missing value, or remove the row."
-        refuse(~numeric, f". {remedy}" if missing else ", which is not a plain finite number.")
-    marked = {mark: np.array([mark in cell for cell in flat]) for mark in ".,"}
-    if marked["."].any() and marked[","].any():
-        refuse(
-            min(marked[","], marked["."], key=np.count_nonzero),
+    require_memory("Its numbers", rows * len(names), itemsize=8, remedy="Use fewer `columns`.")
+    numbers = np.empty(rows * len(names))
+    grouping = "." if delimiter == ";" else ","  # How this delimiter's users group thousands.
+    counts: Counter[str] = Counter()
+    first: dict[str, tuple[int, str]] = {}
+    could_group = True
+    for start in range(0, len(numbers), _BLOCK):
+        block = list(itertools.islice(cells, _BLOCK))
+        text = "\0".join(block)
+        values = _floats(text)
+        if values is None:
+            at = next(i for i, cell in enumerate(block) if _floats(cell) is None)
+            raise fault(start + at, block[at], _cause(block[at].strip()))
+        numbers[start : start + len(block)] = values
+        for mark in filter(text.__contains__, ",."):
+            counts[mark] += text.count(mark)
+            first.setdefault(mark, next((i, c) for i, c in enumerate(block, start) if mark in c))
+        if could_group and grouping in text:
+            could_group = all(_THOUSANDS.fullmatch(c.strip()) for c in block if grouping in c)
+    if len(first) == 2:
+        raise fault(
+            *first[min(",.", key=counts.__getitem__)],
             ", but the file uses both points and commas in numbers. Use one decimal mark, and do "
             "not group thousands.",
         )
-    grouped = marked[_GROUPING_MARK[delimiter]]
-    if all(map(_THOUSANDS.fullmatch, itertools.compress(flat, grouped))):
-        refuse(
-            grouped,
+    if could_group and grouping in first:
+        raise fault(
+            *first[grouping],
             ", where the mark could be decimal or group thousands. Remove it if it groups "
             "thousands, or else add a trailing zero.",
         )
-    numbers = np.array([float(cell.replace(",", ".").replace("−", "-")) for cell in flat])
-    refuse(np.isinf(numbers), ", which is too large for double precision.")
-    return numbers.reshape(cells.shape)
+    return numbers.reshape(rows, len(names))
+
+
+def _floats(text: str) -> np.ndarray | None:
+    """The numbers between NULs, if all of them are plain and finite."""
+    plain = text.replace(",", ".").replace("−", "-")
+    try:
+        values = np.fromiter(map(float, plain.split("\0")), float)
+    except ValueError:
+        return None
+    # float() also reads "nan", "inf" and "1_000".
+    return values if "_" not in plain and np.isfinite(values).all() else None
+
+
+def _cause(cell: str) -> str:
+    if cell.casefold() in MISSING:
+        return ". Fill in the missing value, or remove the row."
+    if looks_numeric(cell):
+        return ", which is too large for double precision."
+    return ", which is not a plain finite number. Correct it, or name the features in `columns`."

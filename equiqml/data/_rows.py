@@ -1,6 +1,8 @@
 """Faults that belong to one row of the input."""
 
-from collections.abc import Callable, Iterator
+import inspect
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,26 @@ def refuse_rows(name: str, faulty: np.ndarray, fault: str | Callable[[int], str]
         raise RowError(name, row, fault if isinstance(fault, str) else fault(row))
 
 
+def refuse_masked(name: str, rows: Any) -> None:
+    """Refuse masked entries, whose hidden values NumPy would use as if they were data."""
+    if isinstance(rows, list | tuple) or (np.ma.is_masked(rows) and rows.ndim > 0):
+        masked = np.array([np.ma.is_masked(row) for row in rows])
+        refuse_rows(name, masked, "has a masked entry. Fill it in, or remove that sample.")
+
+
+def is_reordered(names: Sequence[Any], others: Sequence[Any]) -> bool:
+    """Whether two lists hold the same names in different orders."""
+    return list(names) != list(others) and set(names) == set(others)
+
+
+def warn(message: str) -> None:
+    """Warn at the caller's line outside this package, however deep the reader is."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("equiqml."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
 def chunks(array: np.ndarray) -> Iterator[slice]:
     """Slices of rows, small enough that their temporaries stay in the cache."""
     step = max(1, _CHUNK_ENTRIES // array[0].size)
@@ -34,6 +56,7 @@ def chunks(array: np.ndarray) -> Iterator[slice]:
 
 def numeric_rows(name: str, rows: Any) -> np.ndarray:
     """A fresh array of finite rows of one shape: float64 if all are real, else complex128."""
+    refuse_masked(name, rows)
     try:
         array = np.asarray(rows)
     except ValueError:

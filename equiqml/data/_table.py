@@ -1,63 +1,166 @@
-"""The header, label column and feature columns of a CSV or TSV table."""
+"""The label column and the feature columns of a table."""
 
-import io
-import re
-from collections import Counter
-from collections.abc import Sequence
+import csv
+import itertools
+import operator
+from array import array
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from equiqml.data._header import LABEL_NAMES, find_delimiter, find_header, is_comment, name_key
 from equiqml.data._labels import Names, list_names
 from equiqml.data._numbers import looks_numeric, parse_numbers
-from equiqml.data._rows import RowError
-from groups._limits import require_memory
+from equiqml.data._row_index import identifies_rows, is_index_name, may_be_index
+from equiqml.data._rows import RowError, warn
+from equiqml.data._text import Text
 
-_LABEL_NAMES = ("label", "labels", "class", "target")
 _SAMPLED_ROWS = 50
+# In fewer rows than this, a feature may count up by chance.
+_LONG_COUNT = 10
 
 
 class Table:
-    """The cells under a header, with the line of the file on which each row starts."""
+    """The cells under a header, with the line of the file on which each row starts.
 
-    def __init__(self, text: str, label: str | None, columns: Names) -> None:
-        self._delimiter = _delimiter(text)
-        cells, lines = _split(text, self._delimiter)
-        self._label, self._columns = label, columns
-        self._label_keys = _LABEL_NAMES if label is None else (_key(label),)
-        top = _header_row(cells[:_SAMPLED_ROWS], self._label_keys, columns or ())
-        self._header_line, *self.lines = lines[top:].tolist()
-        if not self.lines:
-            raise ValueError(f"It has no rows under the header on line {self._header_line}.")
-        self._header = [" ".join(name.split()) for name in cells[top].tolist()]
-        self._keys = [_key(name) for name in self._header]
-        self._cells = cells[top + 1 :]
+    Rows are streamed, as a string for each cell would take many times the file's size.
+    """
+
+    def __init__(self, text: Text, label: str | None, columns: Names) -> None:
+        self._text, self._label, self._columns = text, label, columns
+        self._label_keys = LABEL_NAMES if label is None else (name_key(label),)
+        filled = (line for line in text if line.strip(" \t\n,;"))
+        self._delimiter = find_delimiter(list(itertools.islice(filled, _SAMPLED_ROWS)))
+        self._read_header()
+        self._label_column = self._find_label()
+        self._read_text_columns()
 
     def labels(self) -> np.ndarray:
         """The label column, as text."""
-        column = self._label_column()
-        if column is None:
+        if self._label_column is None:
             raise self._no_column(
                 self._label or "label", "Name the right one as `label` (--label)."
             )
-        self._refuse_unnamed_cells()
-        return self._cells[:, column]
+        labels = self._cells[self._label_column]
+        if _could_be_a_sample(self._header, self._label_column) and not looks_numeric(labels[0]):
+            warn(
+                f"Line {self._header_line} is read as the header. If it is a sample of the class "
+                "'target', put a header that names the columns above it."
+            )
+        return np.array(labels, dtype=object)
 
     def features(self) -> tuple[np.ndarray, tuple[str, ...]]:
         """The feature columns as numbers of shape (N, F), and their names."""
         self._refuse_unnamed_cells()
-        label = self._label_column()
-        others = [name for i, name in enumerate(self._header) if name and i != label]
-        names = tuple(others) if self._columns is None else self._columns
+        names = self._default_features() if self._columns is None else self._columns
         if not names:
             raise ValueError("It has no feature column.")
         picked = [self._column(name) for name in names]
-        if label in picked:
-            raise ValueError(f"Column {self._header[label]!r} cannot be both label and feature.")
-        return parse_numbers(self._cells[:, picked], names, self._delimiter), names
+        if len(set(picked)) < len(picked):
+            raise ValueError(f"`columns` names one column twice: {list_names(names)}.")
+        if self._label_column in picked:
+            name = self._header[self._label_column]
+            raise ValueError(f"Column {name!r} cannot be both label and feature.")
+        cells = map(operator.itemgetter(*picked), (row for _, row in self._samples()))
+        flat = itertools.chain.from_iterable(cells) if picked[1:] else cells
+        numbers = parse_numbers(flat, len(self.lines), names, self._delimiter)
+        if self._columns is None and len(numbers) >= _LONG_COUNT:
+            _warn_of_counters(numbers, names)
+        return numbers, names
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not blank, after the line on which it starts."""
+        lines = map(str.strip, self._text) if self._delimiter == " " else self._text
+        # The text holds no NUL, so this last row is missed only inside an open quotation.
+        reader = csv.reader(
+            itertools.chain(lines, "\0"), delimiter=self._delimiter, skipinitialspace=True
+        )
+        line = 1
+        try:
+            for row in reader:
+                if row == ["\0"]:
+                    return
+                if row and row[-1].endswith("\0"):
+                    break
+                if any(map(str.strip, row)):
+                    yield line, row
+                line = reader.line_num + 1
+        except csv.Error:
+            pass  # The open quotation has outgrown the longest cell that csv takes.
+        raise ValueError(f"Line {line}: a quotation mark is not closed.")
+
+    def _samples(self) -> Iterator[tuple[int, list[str]]]:
+        """The rows under the header, each at least as wide as it."""
+        width = len(self._header)
+        for line, row in self._rows():
+            if line > self._header_line and not self._is_remark(row):
+                yield line, row if len(row) >= width else row + [""] * (width - len(row))
+
+    def _is_remark(self, row: list[str]) -> bool:
+        # A full row that starts with "# " is a sample, unless the header shows that # comments.
+        return is_comment(row, self._delimiter) and (
+            self._has_comments or len(row) < len(self._header)
+        )
+
+    def _read_header(self) -> None:
+        sample = list(itertools.islice(self._rows(), _SAMPLED_ROWS))
+        if not sample:
+            raise ValueError("It is empty.")
+        rows = [row for _, row in sample]
+        top, self._header = find_header(
+            rows, self._delimiter, self._label_keys, self._columns or ()
+        )
+        self._header_line = sample[top][0]
+        self._has_comments = is_comment(rows[top], self._delimiter)
+        # R's write.table gives the row names no cell in the header.
+        below = [row for row in rows[top + 1 :] if not self._is_remark(row)]
+        beyond = [row[len(self._header) :] for row in below]
+        self._has_row_names = all(beyond) and 2 * sum(
+            any(map(str.strip, row)) for row in beyond
+        ) > len(beyond)
+        if self._has_row_names:
+            self._header.insert(0, "")
+
+    def _read_text_columns(self) -> None:
+        """Keep the labels, and the columns that may be a row index."""
+        self._cells: dict[int, list[str]] = {
+            i: []
+            for i, name in enumerate(self._header)
+            if i == self._label_column or not name or may_be_index(name, self._header)
+        }
+        self.lines, width = array("q"), len(self._header)
+        for line, row in self._samples():
+            self.lines.append(line)
+            for column, cells in self._cells.items():
+                cells.append(row[column].strip())
+            for column in range(width, len(row)):
+                if row[column].strip():
+                    raise ValueError(f"Line {line}: the row {self._unnamed(column, row[column])}")
+        if not self.lines:
+            raise ValueError(f"It has no rows under the header on line {self._header_line}.")
+
+    def _default_features(self) -> tuple[str, ...]:
+        named = {i: name for i, name in enumerate(self._header) if name and i != self._label_column}
+        indices = [
+            i
+            for i, name in named.items()
+            if i in self._cells
+            and identifies_rows(self._cells[i], distinct=not is_index_name(name))
+            and (len(named) > 1 or is_index_name(name))
+        ]
+        doubtful = [
+            named[i] for i in indices if named[i] != "index" and not is_index_name(named[i])
+        ]
+        if doubtful:
+            warn(
+                f"Left out as a row index: column {list_names(doubtful)}. To choose the features "
+                "yourself, name them in `columns` (--columns)."
+            )
+        return tuple(name for i, name in named.items() if i not in indices)
 
     def _column(self, name: str) -> int:
-        found = [i for i, own in enumerate(self._header) if own == name] or [
-            i for i, key in enumerate(self._keys) if key == _key(name)
+        found = [i for i, own in enumerate(self._header) if own and own == name] or [
+            i for i, own in enumerate(self._header) if own and name_key(own) == name_key(name)
         ]
         if not found:
             raise self._no_column(name, "Every feature column is needed.")
@@ -67,10 +170,10 @@ class Table:
             )
         return found[0]
 
-    def _label_column(self) -> int | None:
+    def _find_label(self) -> int | None:
         features = self._columns if self._label is None and self._columns else ()
-        keys = set(self._label_keys) - set(map(_key, features))
-        found = [name for name in self._header if name and _key(name) in keys]
+        keys = set(self._label_keys) - set(map(name_key, features))
+        found = [name for name in self._header if name and name_key(name) in keys]
         if self._label is None and len(found) > 1:
             raise ValueError(
                 f"Any of {list_names(found)} could hold the labels. Name one as `label` (--label)."
@@ -84,85 +187,40 @@ class Table:
         )
 
     def _refuse_unnamed_cells(self) -> None:
-        for column in (i for i, name in enumerate(self._header) if not name):
-            cells = self._cells[:, column]
-            filled = np.flatnonzero(cells != "")
-            if len(filled) and not (column == 0 and _is_row_index(cells)):
-                raise RowError(
-                    "table",
-                    int(filled[0]),
-                    f"has {cells[filled[0]]!r} in column {column + 1}, which has no name in the "
-                    f"header on line {self._header_line}. Name the column, or remove the cell.",
+        for column, cells in self._cells.items():
+            if self._header[column] or not any(cells):
+                continue
+            is_first = not any(self._header[:column])
+            if is_first and identifies_rows(cells, distinct=self._has_row_names):
+                continue
+            if self._has_row_names and column == 0:
+                raise ValueError(
+                    f"Its rows have one cell more than the header on line {self._header_line}, "
+                    "and do not start with row names. Name every column, and do not use a "
+                    "decimal comma between commas."
                 )
+            if not (is_first and self._columns):
+                row = next(row for row, cell in enumerate(cells) if cell)
+                raise RowError("table", row, self._unnamed(column, cells[row]))
 
-
-def _key(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", name.casefold()).strip("# ")
-
-
-def _is_row_index(cells: np.ndarray) -> bool:
-    """Whether an unnamed first column numbers the rows, as pandas and R write it."""
-    return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
-
-
-def _delimiter(text: str) -> str:
-    """The delimiter that sets the most numbers apart. A comma loses ties: it may be decimal."""
-    sample = text.lstrip(" \t\n,;").split("\n", _SAMPLED_ROWS)[:_SAMPLED_ROWS]
-
-    def merit(delimiter: str) -> tuple[int, bool]:
-        rows = [line.replace('"', "").split(delimiter) for line in sample]
-        numbers = sum(looks_numeric(cell.strip()) for row in rows for cell in row)
-        return numbers, any(len(row) > 1 for row in rows)
-
-    return max("\t;,", key=merit)
-
-
-def _split(text: str, delimiter: str) -> tuple[np.ndarray, np.ndarray]:
-    """The stripped cells of all rows that are not blank, and the rows' line numbers."""
-    import pandas as pd
-
-    if "\0" in text:
-        raise ValueError("It is not UTF-8 text. Save it as UTF-8.")
-    lines = text.split("\n")
-    width = max(line.count(delimiter) for line in lines) + 1
-    remedy = "Store so much data as .npz."
-    require_memory("Its cells", width * len(lines), itemsize=64, remedy=remedy)
-    try:
-        frame = pd.read_csv(
-            io.StringIO(delimiter * (width - 1) + " \n" + text),  # Row 0 sets the width.
-            sep=delimiter,
-            header=None,
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
+    def _unnamed(self, column: int, cell: str) -> str:
+        return (
+            f"has {cell.strip()[:40]!r} in column {column + 1}, which has no name in the header "
+            f"on line {self._header_line}. Name the column, or remove the cell."
         )
-    except pd.errors.ParserError:
-        unclosed = next((i for i, line in enumerate(lines, 1) if line.count('"') % 2), 1)
-        raise ValueError(f"Line {unclosed}: a quotation mark is not closed.") from None
-    raw = frame.to_numpy()
-    heights = np.array([1 + "".join(row).count("\n") for row in raw.tolist()])
-    cells = np.frompyfunc(str.strip, 1, 1)(raw)
-    kept = (cells != "").any(axis=1)
-    if not kept.any():
-        raise ValueError("It is empty.")
-    return cells[kept], (np.cumsum(heights) - heights)[kept]
 
 
-def _header_row(rows: np.ndarray, label_keys: Sequence[str], columns: Sequence[str]) -> int:
-    """The fullest row above the numbers, preferring those that name the label or all columns."""
-    filled = [[cell for cell in row if cell] for row in rows.tolist()]
-    numbers = [sum(map(looks_numeric, row)) for row in filled]
-    widths = Counter(len(row) for row, count in zip(filled, numbers, strict=True) if count)
-    usual = max(widths, key=lambda width: (widths[width], width), default=1)
-    first_data = next((i for i, count in enumerate(numbers) if 2 * count >= usual), len(filled))
-    keys, wanted = [set(map(_key, row)) for row in filled], set(map(_key, columns))
-    with_label = [i for i, row in enumerate(keys) if row.intersection(label_keys)]
-    with_columns = [i for i, row in enumerate(keys) if wanted and wanted <= row]
-    # Columns may be named by numbers, so the first row of numbers can still be the header.
-    if with_label == [first_data] or with_columns[:1] == [first_data]:
-        return first_data
-    if first_data == 0:
-        raise ValueError("Its first row holds numbers. Put a header that names the columns above.")
-    named = [i for i in with_columns or with_label if i < first_data]
-    return max(named or range(first_data), key=lambda i: len(filled[i]))
+def _could_be_a_sample(header: list[str], label: int) -> bool:
+    """Whether a header is "target" and numbers, other than pandas' 0, 1, 2, …"""
+    others = [name for column, name in enumerate(header) if name and column != label]
+    counting = others == [str(count) for count in range(len(others))]
+    return name_key(header[label]) == "target" and all(map(looks_numeric, others)) and not counting
+
+
+def _warn_of_counters(numbers: np.ndarray, names: Sequence[str]) -> None:
+    for column in np.flatnonzero(numbers[1] - numbers[0] == 1):
+        if (np.diff(numbers[:, column]) == 1).all():
+            warn(
+                f"Column {names[column]!r} counts the rows, but is read as a feature. To leave it "
+                "out, name the features in `columns` (--columns)."
+            )

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from equiqml.data._labels import Names, class_key, code_labels
-from equiqml.data._rows import refuse_rows
+from equiqml.data._labels import Names, class_key
+from equiqml.data._rows import RowError
 
 # How spreadsheets, R, pandas and people write an absent value.
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?"})
@@ -13,19 +13,21 @@ MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?"})
 
 def classes_as_typed(labels: np.ndarray) -> tuple[np.ndarray, Names]:
     """Class numbers and names. Labels 0, …, K−1 need no names; all others keep their spelling."""
-    if labels.dtype.kind in "bf":
-        words = np.array([f"{label:.15g}" for label in labels.tolist()])
-    else:
-        words = np.array([str(label).strip() for label in labels.tolist()])
+    typed = labels.tolist()
     names: dict[int | str, str] = {}
-    for word in dict.fromkeys(words.tolist()):
-        fault = _fault(word, names.setdefault(class_key(word), word))
-        if fault:
-            refuse_rows("labels", words == word, fault)
+    keys = {}
+    for label in dict.fromkeys(typed):
+        word = f"{label:.15g}" if labels.dtype.kind in "bf" else str(label).strip()
+        keys[label] = key = class_key(word)
+        if isinstance(key, int) and re.search(r"[.,]\d*[eE]", word):
+            word = str(key)  # np.savetxt writes 1 as 1.000000000000000000e+00.
+        if fault := _fault(word, names.setdefault(key, word)):
+            raise RowError("labels", typed.index(label), fault)
     numeric = all(isinstance(key, int) for key in names)
-    order = [names[key] for key in sorted(names)] if numeric else sorted(names.values())
-    codes, class_names = code_labels(words, len(words), order)
-    return codes, None if set(names) == set(range(len(names))) else class_names
+    order = sorted(names) if numeric else sorted(names, key=names.__getitem__)
+    places = {key: place for place, key in enumerate(order)}
+    codes = np.fromiter((places[keys[label]] for label in typed), np.int64)
+    return codes, None if order == list(range(len(order))) else tuple(names[key] for key in order)
 
 
 def _fault(word: str, first_spelling: str) -> str | None:

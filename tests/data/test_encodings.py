@@ -34,7 +34,7 @@ def test_graph_states_are_cz_gates_on_plus(vertices, seed):
 
 def test_wires_follow_the_order_of_the_nodes():
     graph = nx.empty_graph("cab")
-    graph.add_edge("a", "b", weight=2.5)
+    graph.add_edge("a", "b")
     assert np.sign(eq.graph_encode([graph])).tolist() == [[1, 1, 1, -1, 1, 1, 1, -1]]
 
 

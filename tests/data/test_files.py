@@ -33,16 +33,6 @@ SAME_TABLE = {
 }
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(text, name="data.csv"):
-        path = tmp_path / name
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return path
-
-    return write
-
-
 @pytest.mark.parametrize("text", SAME_TABLE.values(), ids=SAME_TABLE)
 def test_a_table_reads_the_same_however_it_was_saved(write, text):
     data = eq.read_dataset(write(text), label="kind", encoding="angle")
@@ -122,7 +112,7 @@ def test_arguments_must_suit_the_file(write):
     with pytest.raises(ValueError, match="needs a table"):
         eq.read_dataset(write("Bw 0\n", "data.g6"), encoding="angle")
     with pytest.raises(ValueError, match="must end in"):
-        eq.read_dataset(write(CLEAN, "data.xlsx"))
+        eq.read_dataset(write(CLEAN, "data.unknown"))
     with pytest.raises(FileNotFoundError):
         eq.read_dataset(write("").with_name("absent.npz"))
 

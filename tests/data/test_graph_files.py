@@ -1,0 +1,83 @@
+import gzip
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import equiqml as eq
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+EXPECTED = eq.Dataset.from_graphs([nx.complete_graph(3), nx.path_graph(3)], ["yes", "no"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "graph6,label,edges\nBw,yes,3\nBg,no,2\n",
+        "graph6;edges;Class\nBw;3;yes\nBg;;no\n",
+        "graph6\tlabel\tnote\nBw\tyes\tseen, twice\nBg\tno\n",
+        "graph6 label edges\nBw yes 3\nBg no 2\n",
+        "# graph6 edges label\nBw 3 yes\nBg 2 no\n",
+        "# graphs and their label\nBw yes\nBg no\n",
+        "graph is a cycle\nBw yes\nBg no\n",
+        "graph6 string, cycle\nBw yes\ngraph6 string, cycle\nBg no\n",
+        "label,graph_id,graph6\nyes,1,Bw\nno,2,Bg\n",
+        ",graph6,label\n0,Bw,yes\n1,Bg,no\n",
+        '"graph6" "label"\n"1" "Bw" "yes"\n"2" "Bg" "no"\n',
+        "Bw yes  # checked, twice\nBg\tno #unsure\n",
+        "Bw,yes,# checked\n\t# a note\nBg\t\tno,,\n",
+        ">>sparse6<<:BcN yes\n:Bd no\n",
+    ],
+)
+def test_only_the_label_is_the_class(write, text):
+    data = eq.read_dataset(write(text, "graphs.g6"))
+    assert (data.digest, data.class_names) == (EXPECTED.digest, ("no", "yes"))
+    np.testing.assert_array_equal(eq.read_inputs(write(text, "graphs.g6")), EXPECTED.states)
+
+
+@pytest.mark.parametrize("label", ["C#", "#ff0000", "team #1", "class 1", '"a, b # c"', "graph"])
+def test_a_label_keeps_what_belongs_to_it(write, label):
+    assert eq.read_dataset(write(f"Bw {label}\n", "a.g6")).class_names == (label.strip('"'),)
+
+
+def test_label_picks_a_column(write):
+    path = write("graph6,cycle,edges\nBw,yes,3\nBg,no,2\n", "a.g6")
+    assert eq.read_dataset(path, label="edges").class_names == ("2", "3")
+    assert len(eq.read_inputs(path)) == 2
+    for label in (None, "egdes"):
+        with pytest.raises(ValueError, match="Any of 'cycle', 'edges'"):
+            eq.read_dataset(path, label=label)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "warning", "classes"),
+    [
+        ("Bw,yes,3\nBg,no,2\n", {}, "Line 1 has cells after", ("no", "yes")),
+        ("Bw yes 3\nBg no 2\n", {}, "number at its end", ("no 2", "yes 3")),
+        ("Bw yes\nBg no\n", {"label": "kind"}, "`label` has no effect", ("no", "yes")),
+        ("Bw yes\nBg no\n", {"columns": ["a"]}, "`columns` has no effect", ("no", "yes")),
+    ],
+)
+def test_what_is_unclear_or_unused_is_warned_of(write, text, options, warning, classes):
+    with pytest.warns(UserWarning, match=warning):
+        assert eq.read_dataset(write(text, "a.g6"), **options).class_names == classes
+
+
+def test_compressed_sparse6(write):
+    graphs = [nx.gnp_random_graph(8, 0.3, seed=seed) for seed in range(9)]
+    path = write(gzip.compress(b"".join(map(nx.to_sparse6_bytes, graphs))), "graphs.s6.gz")
+    np.testing.assert_array_equal(eq.read_inputs(path), eq.graph_encode(graphs))
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("&B?o 1", "digraph6"),
+        (":B_ 1", "simple undirected"),
+        ("Bw in one piece 3", "more cells than the header"),
+    ],
+)
+def test_a_line_that_cannot_be_read_whole_is_refused(write, line, cause):
+    with pytest.raises(ValueError, match=f"Line 3: .*{cause}"):
+        eq.read_dataset(write(f"graph6 label edges\nBw 0 3\n{line}\n", "a.g6"))
