@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equiqml._precision import Array, is_traced, map_matrices, widen
+from equiqml._precision import Array, is_traced, map_matrices, namespace, widen
 from equiqml.models._commutant import Blocks, Stack, adjoint
 
 # Indexed by input stack, then by output stack.
@@ -26,6 +26,9 @@ Factors: TypeAlias = Sequence[Sequence[Array]]
 
 # LAPACK's threads take far longer to wake than a block this small takes to eliminate.
 _ELIMINATION_LIMIT = 16
+# Beyond this many effects, a copy of the factor for each of them is most of the work and memory.
+_FEW_EFFECTS = 4
+_ENTRIES_AT_ONCE = 2**24
 
 
 def to_parameters(factor: np.ndarray) -> np.ndarray:
@@ -85,11 +88,28 @@ def _rows(factor: Array) -> Array:
 def _sandwich(factor: Array, effects: Array) -> Array:
     """H (M ⊗ I) H†, for effects of shape (K, output irreps, b, b)."""
     rows = _rows(factor)
+    if len(effects) > _FEW_EFFECTS and _known_diagonal(effects):
+        # A readout only adds up the effects H_b H_b† of the single outcomes b.
+        outcomes = factor.transpose(2, 3, 0, 1, 4)
+        weights = effects.diagonal(axis1=2, axis2=3)
+        return namespace(factor).tensordot(weights, outcomes @ adjoint(outcomes), 2)
     if is_traced(factor, effects):
-        weighted = jnp.einsum("kvbe,uavbc->kuavec", effects, factor)
-        return jnp.einsum("kuax,ubx->kuab", weighted.reshape(-1, *rows.shape), rows.conj())
+
+        def at_once(effects: Array) -> Array:
+            weighted = jnp.einsum("kvbe,uavbc->kuavec", effects, factor)
+            return jnp.einsum("kuax,ubx->kuab", weighted.reshape(-1, *rows.shape), rows.conj())
+
+        if len(effects) <= _FEW_EFFECTS or len(effects) * factor.size <= _ENTRIES_AT_ONCE:
+            return at_once(effects)
+        return jax.lax.map(jax.checkpoint(at_once), effects[:, None])[:, 0]
     # One effect at a time, since each product is as large as the factor.
     return np.stack([_rows(effect.swapaxes(1, 2) @ factor) @ adjoint(rows) for effect in effects])
+
+
+def _known_diagonal(effects: Array) -> bool:
+    return isinstance(effects, np.ndarray) and (
+        np.count_nonzero(effects) == np.count_nonzero(effects.diagonal(axis1=2, axis2=3))
+    )
 
 
 def _inverse_cholesky(matrices: Array) -> Array:
