@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from equiqml._checks import check_choice, check_interval
+from equiqml._checks import check_choice, check_count, check_interval
 from equiqml.bounds._certificate import certify
 from equiqml.data._dataset import Dataset, require_two_classes
 from equiqml.data._encodings import FEATURE_ENCODINGS
@@ -19,6 +19,7 @@ from groups._notation import read_group
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils import Tags, check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
@@ -43,12 +44,13 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         steps: The number of training steps.
         learning_rate: The first step size.
         delta: The failure probability of the certificate.
-        random_state: The seed, a whole number.
+        random_state: A seed, a `RandomState` to draw one from, or None for NumPy's global one.
 
     Attributes:
         model_: The trained `Model`. Its class k is `classes_[k]`.
         certificate_: Its `Certificate` on the training data.
         classes_: The distinct labels, sorted.
+        n_features_in_: The number of features, or the dimension of the states.
     """
 
     def __init__(
@@ -61,7 +63,7 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         steps: int = 1000,
         learning_rate: float = 0.02,
         delta: float = 0.05,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.group = group
         self.encoding = encoding
@@ -81,7 +83,10 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         classes, labels = np.unique(y, return_inverse=True)
         require_two_classes(Dataset(states, labels, class_names=classes))
         data = Dataset(states, labels, encoding=self.encoding)
-        layer = self._layer(data.qubits, (len(classes) - 1).bit_length())
+        seed = self._seed()
+        layer = self._layer(data.qubits, (len(classes) - 1).bit_length(), seed)
+        # `delta` always serves the certificate, but only this objective trains for it.
+        options: dict[str, Any] = {"delta": self.delta} if self.objective == "certificate" else {}
         model = fit(
             Model([layer], classes=len(classes)),
             data,
@@ -89,9 +94,9 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
             prior_fraction=self.prior_fraction,
             steps=self.steps,
             learning_rate=self.learning_rate,
-            delta=self.delta,
-            seed=self.random_state,
+            seed=seed,
             progress=False,
+            **options,
         )
         self.certificate_ = certify(model, data, delta=self.delta)
         self.model_, self.classes_ = model, classes
@@ -107,16 +112,31 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "model_")
         return self.model_.probabilities(self._states(X, reset=False))
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # It forgets each row's length and sign, and scikit-learn's test data needs both.
+        tags.classifier_tags.poor_score = self.encoding == "amplitude"
+        tags.input_tags.three_d_array = self.encoding is None
+        return tags
+
+    def _seed(self) -> int:
+        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
+            return int(check_random_state(self.random_state).randint(2**31 - 1))
+        return check_count("random_state", self.random_state, 0)
+
     def _states(self, X: Any, reset: bool) -> np.ndarray:
         if self.encoding is None:  # scikit-learn's own checks refuse complex numbers.
-            return check_states(X)
+            states = check_states(X)
+            named = X if hasattr(X, "columns") else states
+            validate_data(self, named, reset=reset, skip_check_array=True)
+            return states
         encode = FEATURE_ENCODINGS[check_choice("encoding", self.encoding, FEATURE_ENCODINGS)]
-        return encode(validate_data(self, X, reset=reset))
+        return encode(validate_data(self, X, reset=reset, ensure_min_samples=2 if reset else 1))
 
-    def _layer(self, qubits_in: int, qubits_out: int) -> AbstractLayer:
+    def _layer(self, qubits_in: int, qubits_out: int, seed: int) -> AbstractLayer:
         group = read_group(self.group, qubits_in) if isinstance(self.group, str) else self.group
         if group is None:
-            return ChannelLayer(qubits_in, qubits_out, seed=self.random_state)
+            return ChannelLayer(qubits_in, qubits_out, seed=seed)
         rep = group.natural() if isinstance(group, Group) else group
         if not isinstance(rep, Representation):
             raise TypeError(
@@ -124,4 +144,4 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
             )
         if rep.qubits != qubits_in:
             raise ValueError(f"`group` acts on {rep.qubits} qubits, but `X` gives {qubits_in}.")
-        return EquivariantLayer(rep, rep.group.trivial(qubits_out), seed=self.random_state)
+        return EquivariantLayer(rep, rep.group.trivial(qubits_out), seed=seed)

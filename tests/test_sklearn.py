@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 import equiqml as eq
 from equiqml.sklearn import EquivariantClassifier
@@ -59,6 +60,26 @@ def test_complex_states_without_a_group():
     states = np.array([[1, 1j], [1, -1j]] * 20) / np.sqrt(2)
     classifier = EquivariantClassifier(encoding=None, steps=100).fit(states, [4, 2] * 20)
     assert classifier.predict(states[:2]).tolist() == [4, 2]
+    assert classifier.n_features_in_ == 2
+    with pytest.raises(ValueError, match="expecting 2 features"):
+        classifier.predict(np.eye(4))
+
+
+def test_a_random_state_is_none_a_generator_or_a_seed():
+    def start(random_state):
+        classifier = EquivariantClassifier(encoding="angle", steps=0, random_state=random_state)
+        return classifier.fit(ANGLES, MAJORITY).predict_proba(ANGLES).tolist()
+
+    assert start(None) != start(None)
+    assert start(np.random.RandomState(1)) == start(np.random.RandomState(1)) != start(0)
+
+
+# Its random labels and tiny samples draw the library's warnings, and rightly so.
+@pytest.mark.filterwarnings("ignore")
+def test_it_keeps_scikit_learns_contract():
+    exceptions = {"check_estimators_dtypes": "Its data has a row of zeros, which is no state."}
+    results = check_estimator(EquivariantClassifier(steps=0), expected_failed_checks=exceptions)
+    assert {r["check_name"] for r in results if r["status"] == "xfail"} == exceptions.keys()
 
 
 @pytest.mark.parametrize(
