@@ -8,12 +8,14 @@ import functools
 import hashlib
 import json
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from equiqml._atomic import check_folder
 from equiqml.data._dataset import Dataset
 from equiqml.training._plain import decode, encode
 from groups import Group, Representation
@@ -38,6 +40,13 @@ class Checkpoint:
         }
         self.finished: dict[int, Any] = {}
         self._open()
+        unseen = [name for name, text in self._settings.items() if text.startswith("a ")]
+        if self.finished and unseen and not settings:
+            warnings.warn(
+                f"Runs are taken from {self._path}, which cannot tell whether `{unseen[0]}`, "
+                f"{self._settings[unseen[0]]}, has changed. Describe it in `settings`.",
+                stacklevel=3,
+            )
 
     def add(self, index: int, result: Any) -> Any:
         """Keep a result, and return it as a resumed sweep would read it."""
@@ -47,7 +56,8 @@ class Checkpoint:
 
     def _open(self) -> None:
         header = _line({"format": _FORMAT, "settings": self._settings})
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        if not self._path.is_file():
+            check_folder(self._path.parent, {self._path.name: b""})
         stored = self._path.read_bytes() if self._path.exists() else b""
         if header.startswith(stored):
             self._append(header[len(stored) :])

@@ -45,6 +45,8 @@ def decode(content: Any) -> Any:
 
 
 def _encode_array(value: Any) -> str:
+    if np.ma.is_masked(value):
+        raise TypeError("A checkpoint cannot hold an array's mask. Use its `.filled()` instead.")
     array = np.asarray(value, order="C")
     if array.dtype.kind not in "biufcUS":
         raise TypeError(f"A checkpoint cannot hold an array of {array.dtype}. Convert it first.")

@@ -8,6 +8,8 @@ import pickle
 import queue
 import sys
 import time
+import uuid
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from typing import Any, TypeVar
@@ -68,6 +70,12 @@ def sweep(
     [0, 1, 4, 9]
     """
     _check_arguments(function, executor, workers, settings)
+    if settings and checkpoint is None:
+        warnings.warn(
+            "`settings` has no effect without a `checkpoint`. "
+            "To pass values to `function`, bind them with `functools.partial`.",
+            stacklevel=2,
+        )
     items = list(items)
     store = None if checkpoint is None else Checkpoint(checkpoint, function, items, settings or {})
     results = dict(store.finished) if store else {}
@@ -129,7 +137,8 @@ def _run_on(
     ended: queue.SimpleQueue[Future[Batch]] = queue.SimpleQueue()
 
     def submit(batch: Batch) -> None:
-        future = executor.submit(_run_batch, function, batch, x64)
+        # Dask answers a call that it has seen from its cache, so no two calls are alike.
+        future = executor.submit(_run_batch, function, batch, x64, uuid.uuid4().hex)
         running[future] = batch
         future.add_done_callback(ended.put)
 
@@ -146,9 +155,10 @@ def _run_on(
         while running:
             if rest := collect(ended.get()):
                 submit(rest)
-    except BrokenExecutor as error:
+    except _lost_worker_errors() as error:
         raise ChildProcessError(
-            "A worker was lost: it was killed, ran out of memory, or could not import `function` "
+            "A worker was lost: it was killed, a run crashed it or ran out of memory, or it could "
+            "not import `function` "
             '(a script needs `if __name__ == "__main__":`). With a checkpoint, run again to go on.'
         ) from error
     except CancelledError as error:
@@ -162,7 +172,12 @@ def _run_on(
                 collect(future)
 
 
-def _run_batch(function: Callable[[Any], Any], batch: Batch, x64: bool) -> Batch:
+def _lost_worker_errors() -> tuple[type[Exception], ...]:
+    dask = sys.modules.get("distributed")
+    return (BrokenExecutor, dask.KilledWorker) if dask else (BrokenExecutor,)
+
+
+def _run_batch(function: Callable[[Any], Any], batch: Batch, x64: bool, _call: str) -> Batch:
     """The results of the first items of `batch`: at least one, and more while time is left."""
     deadline = time.monotonic() + _TASK_SECONDS
     finished = []

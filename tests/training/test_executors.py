@@ -97,6 +97,40 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(tmp_path):
     assert table == expected
 
 
+@pytest.fixture
+def client(tmp_path):
+    """A cluster that gives up on a run as soon as it has killed one worker."""
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=1,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={
+                "dashboard": False,
+                "dashboard_address": "127.0.0.1:0",
+                "allowed_failures": 0,
+            },
+            local_directory=tmp_path,
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_dask_gives_fresh_results_and_one_message_for_a_deadly_run(client, tmp_path, monkeypatch):
+    held, submit = [], client.submit  # Dask keeps a result for as long as its future lives.
+    monkeypatch.setattr(client, "submit", lambda *a, **k: held.append(submit(*a, **k)) or held[-1])
+    path = tmp_path / "input"
+    for text in ("old", "new"):
+        path.write_text(text)
+        assert eq.sweep(type(path).read_text, [path], executor=client.get_executor()) == [text]
+    with pytest.raises(ChildProcessError, match="A worker was lost"):
+        eq.sweep(os._exit, [1], executor=client.get_executor())
+
+
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr("equiqml.training._executors._CONNECT_SECONDS", 0.2)

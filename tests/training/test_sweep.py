@@ -187,3 +187,25 @@ def test_what_would_need_pickle_is_refused(path, result):
 def test_bad_arguments(arguments, error, message):
     with pytest.raises(error, match=message):
         eq.sweep(lambda n: n, [0], **arguments)
+
+
+def test_settings_without_a_checkpoint_are_warned_of():
+    with pytest.warns(UserWarning, match="no effect without a `checkpoint`"):
+        assert eq.sweep(abs, [-1], settings={"rate": 1}) == [1]
+
+
+def test_resuming_warns_of_an_argument_that_the_checkpoint_cannot_compare(tmp_path):
+    def run(step, **options):
+        return eq.sweep(functools.partial(map_one, step), [-2], **options)
+
+    def map_one(step, item):
+        return step(item)
+
+    assert run(abs, checkpoint=tmp_path / "runs") == [2]
+    with pytest.warns(UserWarning, match="cannot tell whether `argument 0`"):
+        run(round, checkpoint=tmp_path / "runs")
+
+
+def test_a_mask_is_not_dropped(tmp_path):
+    with pytest.raises(TypeError, match="mask"):
+        eq.sweep(lambda n: np.ma.masked_equal([1, 2], n), [1], checkpoint=tmp_path / "runs")
