@@ -1,8 +1,9 @@
 """The list of commands, and how a user's mistake is reported."""
 
-import sys
+import contextlib
+import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import typer
@@ -13,6 +14,7 @@ from equiqml.cli._decompose import decompose
 from equiqml.cli._export import export
 from equiqml.cli._figure3 import figure3
 from equiqml.cli._koopman import koopman
+from equiqml.cli._output import say, spelling_out_symbols
 from equiqml.cli._predict import predict
 from equiqml.cli._symmetry import symmetry
 
@@ -37,7 +39,7 @@ def _app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    with warnings.catch_warnings():
+    with spelling_out_symbols(), _showing_log(), warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
             return _app()(arguments, prog_name="equiqml", standalone_mode=False) or 0
@@ -48,9 +50,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _refuse(message: str) -> int:
-    print(message if message.startswith("Usage:") else f"Error: {message}", file=sys.stderr)
+    say(message if message.startswith("Usage:") else f"Error: {message}")
     return _USER_ERROR
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    say(f"Warning: {message}")
+
+
+class _Remarks(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextlib.contextmanager
+def _showing_log() -> Iterator[None]:
+    """The library logs which files it replaced."""
+    log, handler = logging.getLogger("equiqml"), _Remarks()
+    with contextlib.ExitStack() as undo:
+        undo.callback(log.setLevel, log.level)
+        undo.callback(log.removeHandler, handler)
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
+        yield

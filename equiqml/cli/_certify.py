@@ -32,11 +32,12 @@ def certify(
     margin: Annotated[float, typer.Option(help="Count smaller margins as errors.")] = 0.0,
     delta: _options.DeltaOption = 0.05,
     shots: _options.ShotsOption = None,
+    columns: _options.ColumnsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Bound the true error of a saved model from its training data."""
     loaded = load(model)
-    options = reading_options(loaded, label, encoding)
+    options = reading_options(loaded, label, encoding, _options.column_names(columns))
     samples = read_dataset(data, **options)
     certificate = _certificate.certify(
         loaded,

@@ -7,8 +7,8 @@ import typer
 
 from equiqml.cli import _options
 from equiqml.cli._output import JsonFlag, emit
-from equiqml.data._npz import write_dataset
 from equiqml.experiments._compare import compare_models
+from equiqml.experiments._compare_folder import check_comparison_folder, write_comparison
 from equiqml.experiments._tasks import TASKS, built_in_problem, problem_from_files
 
 
@@ -20,10 +20,12 @@ def compare(
     ] = None,
     label: _options.LabelOption = None,
     encoding: _options.EncodingOption = None,
+    columns: _options.ColumnsOption = None,
     test: Annotated[Path | None, typer.Option(help="Test data, in the form of DATA.")] = None,
     test_fraction: Annotated[
-        float, typer.Option(help="Without --test, hold out this share of DATA.")
-    ] = 0.2,
+        float | None,
+        typer.Option(help="Without --test, hold out this share of DATA. By default 0.2."),
+    ] = None,
     task: Annotated[
         str | None,
         typer.Option(
@@ -61,8 +63,14 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Train an equivariant and a general model on the same data, and compare their bounds."""
+    inputs = [Path(path) for path in (data, test, data and unlabelled) if path]
+    if out is not None:
+        check_comparison_folder(out, prior=bool(prior_fraction), inputs=inputs)
+    if data is None or test is not None:
+        reason = "without DATA" if data is None else "with --test"
+        _options.warn_unused("--test-fraction", test_fraction, reason)
     if data is None:
-        _refuse_given("need DATA", label=label, encoding=encoding, test=test)
+        _refuse_given("need DATA", label=label, encoding=encoding, columns=columns, test=test)
         if not (unlabelled or "0").isdecimal():
             raise ValueError("Without DATA, --unlabelled is the number of states to draw.")
         problem = built_in_problem(
@@ -79,13 +87,12 @@ def compare(
             group,
             label=label,
             encoding=encoding,
+            columns=_options.column_names(columns),
             test=test,
-            test_fraction=test_fraction,
+            test_fraction=0.2 if test_fraction is None else test_fraction,
             unlabelled=Path(unlabelled) if unlabelled else None,
             seed=seed,
         )
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)
     result = compare_models(
         problem.train,
         problem.group,
@@ -99,11 +106,11 @@ def compare(
         shots=shots,
         seed=seed,
     )
-    emit(str(result), result.to_dict(), as_json=as_json)
-    if out is not None:
-        result.save(out)
-        if prior_fraction:  # its certificate holds on these very samples only
-            write_dataset(problem.train, out / "training-samples.npz")
+    try:
+        if out is not None:
+            write_comparison(result, out, inputs)
+    finally:  # if the disk is full, the numbers at least are not lost
+        emit(str(result), result.to_dict(), as_json=as_json)
 
 
 def _refuse_given(reason: str, **options: object) -> None:

@@ -1,18 +1,21 @@
 """`equiqml export`: a saved model as OpenQASM."""
 
 import dataclasses
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from equiqml._atomic import replacing
+from equiqml._atomic import check_file, replacing
 from equiqml._checks import check_choice
 from equiqml.circuits._openqasm import METHODS, program
 from equiqml.circuits._to_pennylane import circuit_cost, to_pennylane
-from equiqml.cli._output import JsonFlag, emit
+from equiqml.cli._options import warn_unused
+from equiqml.cli._output import JsonFlag, emit, say
 from equiqml.models._saving import load
+
+_PROGRAM = rb"(\s|//[^\n]*\n)*+OPENQASM"
+_TEXT = rb"[^\0]*\Z"
 
 
 def export(
@@ -39,14 +42,20 @@ def export(
     bound = circuit_cost(loaded, method, as_measurement=not state)
     summary = {"method": method, "classes": loaded.classes, "class_names": loaded.class_names}
     if dry_run:
+        warn_unused("--out", out, "with --dry-run")
         emit(f"At most {bound}.", {**summary, "cost": dataclasses.asdict(bound)}, as_json=as_json)
         return
-    print(f"Building at most {bound}.", file=sys.stderr)
+    if out is not None:
+        check_file(out, _TEXT if out.suffix.lower() == ".qasm" else _PROGRAM)
+    say(f"Building at most {bound}.")
     circuit = to_pennylane(loaded, method, as_measurement=not state)
     qasm, cost = program(circuit), circuit.cost
     if out is not None:
+        replaces = out.is_file()
         with replacing(out) as file:
             file.write(qasm.encode())
+        if replaces:
+            say(f"Replaced the earlier {out}.")
     result = {
         **summary,
         "cost": dataclasses.asdict(cost),

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from equiqml.cli._output import JsonFlag, emit
+from equiqml._atomic import check_folder
+from equiqml.cli._output import JsonFlag, emit, say
 from equiqml.cli._sweep_options import SchedulerOption, WorkersOption
-from equiqml.experiments.figure3._reproduce import reproduce_figure3
+from equiqml.experiments.figure3._reproduce import panel_files, reproduce_figure3
 from equiqml.experiments.figure3._settings import ARCHITECTURES, RUNS
 from equiqml.training._executors import open_executor
 
@@ -43,6 +44,9 @@ def figure3(
         f"-from-{first_seed}" if first_seed else ""
     )
     out = out or Path("figure3", mode + variant)
+    chosen = list(ARCHITECTURES) if architecture is None else [architecture.lower()]
+    if architecture is None:  # the second panel's files, before the first panel is trained
+        check_folder(out, panel_files(chosen[1]))
     with open_executor(workers, scheduler) as executor:
         results = [
             reproduce_figure3(
@@ -55,8 +59,11 @@ def figure3(
                 out=out,
                 executor=executor,
             )
-            for name in (ARCHITECTURES if architecture is None else [architecture.lower()])
+            for name in chosen
         ]
+    others = [file for name in ARCHITECTURES if name not in chosen for file in panel_files(name)]
+    if kept := [name for name in others if (out / name).exists()]:
+        say(f"Kept the other panel in {out}, which is from an earlier run: {', '.join(kept)}.")
     summaries = {result.architecture: result.to_dict() for result in results}
     summary = results[0].to_dict()
     if architecture is None:

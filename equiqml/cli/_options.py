@@ -1,5 +1,7 @@
 """The arguments and options that several commands take."""
 
+import csv
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +12,29 @@ def lower_case(text: str | None) -> str | None:
     return text and text.strip().lower()
 
 
+def column_names(lists: list[str] | None) -> list[str] | None:
+    if not lists:
+        return None
+    names = [name.strip() for row in csv.reader(lists, skipinitialspace=True) for name in row]
+    if not names or not all(names):
+        raise ValueError("--columns has an empty name. Write it as in `--columns width,height`.")
+    return names
+
+
+def warn_unused(option: str, value: object, reason: str) -> None:
+    if value is not None:
+        warnings.warn(f"{option} has no effect {reason}.", stacklevel=2)
+
+
 DATA_HELP = "An .npz of `states` and `labels`, a .csv or .tsv table, or graph6 lines (.g6)."
 
 ModelArgument = Annotated[Path, typer.Argument(help="A saved model.", show_default=False)]
 DataArgument = Annotated[Path, typer.Argument(help=DATA_HELP, show_default=False)]
 LabelOption = Annotated[str | None, typer.Option(help="The name of a table's label column.")]
+ColumnsOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B,...", help="A table's feature columns, in the order of encoding."),
+]
 EncodingOption = Annotated[
     str | None,
     typer.Option(help="How a table's rows become states: angle or amplitude.", callback=lower_case),

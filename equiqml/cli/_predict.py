@@ -1,5 +1,7 @@
 """`equiqml predict`."""
 
+import sys
+
 from equiqml.cli import _options
 from equiqml.cli._output import JsonFlag, emit
 from equiqml.data._files import read_inputs
@@ -12,15 +14,21 @@ def predict(
     data: _options.DataArgument,
     label: _options.LabelOption = None,
     encoding: _options.EncodingOption = None,
+    columns: _options.ColumnsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Print a saved model's class for each sample, one to a line. Labels may be absent."""
     loaded = load(model)
-    states = read_inputs(data, **reading_options(loaded, label, encoding))
+    states = read_inputs(
+        data, **reading_options(loaded, label, encoding, _options.column_names(columns))
+    )
     predictions = loaded.predict(states).tolist()
     result = {
         "predictions": predictions,
         "classes": loaded.class_names or list(range(loaded.classes)),
         "probabilities": loaded.probabilities(states).tolist(),
     }
-    emit("\n".join(map(str, predictions)), result, as_json=as_json)
+    # Escaped where need be, not spelt out, or the classes "α" and "alpha" would print alike.
+    codec = getattr(sys.stdout, "encoding", None) or "utf-8"
+    text = "\n".join(map(str, predictions)).encode(codec, "backslashreplace").decode(codec)
+    emit(text, result, as_json=as_json)

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from equiqml._atomic import replacing
 from equiqml.circuits._to_pennylane import to_pennylane
 from equiqml.data._dataset import Dataset, require_two_classes
+from equiqml.experiments._compare_folder import write_comparison
 from equiqml.models._channel_layer import ChannelLayer
 from equiqml.models._equivariant import EquivariantLayer
 from equiqml.models._model import Model
-from equiqml.models._saving import save
 from equiqml.report import _wording
 from equiqml.report._comparison import BoundComparison, checked_report_inputs, compare_bounds
 from equiqml.report._report import AbstractReport
@@ -42,12 +41,14 @@ class ModelComparison(AbstractReport):
         circuit_error: The largest difference between the probabilities of the equivariant model
             and of its PennyLane circuit, or None if the circuit is too large to build.
         objective: What the equivariant model was trained on.
+        training_samples: With a learned prior, the data on which alone its certificate holds.
     """
 
     equivariant: BoundComparison
     general: BoundComparison | None
     circuit_error: float | None
     objective: str
+    training_samples: Dataset | None = None
 
     def plot(self) -> "Figure":
         """The errors and bounds of both models."""
@@ -56,17 +57,11 @@ class ModelComparison(AbstractReport):
         return plot_comparisons(self._reports)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write both models, the plot, and the report as JSON, Markdown and LaTeX."""
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, report in self._reports.items():
-            save(report.model, folder / f"{name}.equiqml")
-        texts = {"json": self.to_json(), "md": self.to_markdown(), "tex": self.to_latex()}
-        for suffix, text in texts.items():
-            with replacing(folder / f"comparison.{suffix}") as file:
-                file.write(text.encode())
-        with replacing(folder / "comparison.png") as file:
-            self.plot().savefig(file, format="png", dpi=110)
+        """Write both models, the plot, and the report as JSON, Markdown and LaTeX.
+
+        They replace the whole of an earlier comparison in `folder`, and no other file.
+        """
+        write_comparison(self, Path(folder))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -123,13 +118,16 @@ def compare_models(
     )
     # A bad setting is refused before the training, not after it.
     checked_report_inputs(model, data, test, margin, delta, unlabelled, shots)
-    options: dict[str, Any] = {"seed": seed, "delta": delta, "progress": progress}
+    options: dict[str, Any] = {"seed": seed, "progress": progress}
+    if objective == "certificate":
+        options["delta"] = delta
     model = fit(model, data, objective, unlabelled, prior_fraction, steps=steps, **options)
     general = None
     if data.qubits <= GENERAL_QUBITS:
         general = bounds(fit_general(data, min(steps, _GENERAL_STEPS), seed, progress))
     equivariant = bounds(model, unlabelled=unlabelled)
-    return ModelComparison(equivariant, general, _circuit_error(model), objective)
+    samples = data if prior_fraction else None
+    return ModelComparison(equivariant, general, _circuit_error(model), objective, samples)
 
 
 def equivariant_model(data: Dataset, group: Group, seed: int) -> Model:

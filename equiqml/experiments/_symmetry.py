@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import os
 import statistics
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from equiqml._atomic import PNG, check_folder, replacing_run
 from equiqml._checks import check_choice, check_count
 from equiqml._rounding import rounded_up
 from equiqml.experiments._compare import equivariant_model
@@ -36,6 +38,7 @@ QUANTITIES = {
     "equivariant_printed": "equivariant bound, as printed",
     "ptm_printed": "PTM bound, as printed",
 }
+_FILES = {"symmetry.csv": rb"task,group,samples,seed,", "symmetry.png": PNG}
 _TABLES = (
     {"test_error": "test error", "gap": "gap", "certificate": "certificate"},
     {
@@ -140,7 +143,7 @@ def reproduce_symmetry(
     samples: Sequence[int] = SAMPLES,
     runs: int = 3,
     steps: int = 500,
-    out: Path | None = None,
+    out: str | os.PathLike[str] | None = None,
     executor: Executor | None = None,
 ) -> SymmetryResults:
     """Train on the certificate under each group of a chain, for each N and each of `runs` seeds.
@@ -154,15 +157,17 @@ def reproduce_symmetry(
         for seed, task in itertools.product(range(check_count("runs", runs)), tasks)
         for group, size in itertools.product(CHAINS[task], sizes)
     ]
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)
-    run = functools.partial(_run, qubits=check_count("qubits", qubits, 3), steps=steps)
-    results = SymmetryResults(
-        sweep(run, items, executor=executor, checkpoint=out and out / "symmetry.jsonl")
+    run = functools.partial(
+        _run, qubits=check_count("qubits", qubits, 3), steps=check_count("steps", steps, 0)
     )
-    if out is not None:
-        write_csv(out / "symmetry.csv", results.rows)
-        results.plot().savefig(out / "symmetry.png", dpi=100)
+    if out is None:
+        return SymmetryResults(sweep(run, items, executor=executor))
+    check_folder(out, _FILES)
+    checkpoint = Path(out, "symmetry.jsonl")
+    results = SymmetryResults(sweep(run, items, executor=executor, checkpoint=checkpoint))
+    with replacing_run(out, _FILES) as stage:
+        write_csv(stage / "symmetry.csv", results.rows)
+        results.plot().savefig(stage / "symmetry.png", dpi=100)
     return results
 
 

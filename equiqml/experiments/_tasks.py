@@ -1,7 +1,8 @@
 """The data and group of a run: a built-in task, or a user's files."""
 
 import re
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,13 +73,14 @@ def problem_from_files(
     *,
     label: str | None,
     encoding: str | None,
+    columns: Sequence[str] | None,
     test: Path | None,
     test_fraction: float,
     unlabelled: Path | None,
     seed: int,
 ) -> Problem:
     """A user's data. Without a test file, a random `test_fraction` of it is held out."""
-    train = read_dataset(data, label=label, encoding=encoding)
+    train = read_dataset(data, label=label, encoding=encoding, columns=columns)
     require_two_classes(train)
     symmetry = read_group(group, train.qubits)
     like: dict[str, Any] = {
@@ -91,6 +93,9 @@ def problem_from_files(
         return Problem(symmetry, train, read_dataset(test, **like), others)
     held = round(check_interval("test_fraction", test_fraction, 0, 1, "[)") * len(train))
     if held == 0:
+        if test_fraction:
+            message = f"`test_fraction` = {test_fraction:g} of {len(train)} samples holds out none."
+            warnings.warn(message, stacklevel=2)
         return Problem(symmetry, train, None, others)
     if held == len(train):
         raise ValueError(f"`test_fraction` = {test_fraction:g} leaves no samples for training.")
@@ -98,14 +103,23 @@ def problem_from_files(
     return Problem(symmetry, train[~tested], train[tested], others)
 
 
-def reading_options(model: Model, label: str | None, encoding: str | None) -> dict[str, Any]:
-    """How to read a file for `model`: with the encoding and the columns of its training data."""
+def reading_options(
+    model: Model, label: str | None, encoding: str | None, columns: Sequence[str] | None
+) -> dict[str, Any]:
+    """How to read a file for `model`: with the encoding and the columns of its training data.
+
+    `columns` may give those columns other names, but not another number or order.
+    """
     schema = model._schema
     trained = schema and schema.encoding
     if trained and encoding and encoding != trained:
         raise ValueError(f"The model was trained with the {trained} encoding, not {encoding}.")
-    return {
-        "label": label,
-        "encoding": encoding or trained,
-        "columns": schema and schema.feature_names,
-    }
+    known = schema.feature_names if schema else None
+    if known and columns:
+        old, new = ([name.casefold() for name in names] for names in (known, columns))
+        if len(old) != len(new) or any(b in old and a != b for a, b in zip(old, new, strict=True)):
+            raise ValueError(
+                f"The model was trained on the columns {', '.join(known)}, in that order, not on "
+                f"{', '.join(columns)}. Leave out --columns to find them by name."
+            )
+    return {"label": label, "encoding": encoding or trained, "columns": columns or known}

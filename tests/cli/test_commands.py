@@ -120,3 +120,32 @@ assert not {"pennylane", "matplotlib", "pandas", "numba", "sklearn"} & sys.modul
 assert not sys.modules["jax"].config.jax_enable_x64
 """
     assert "compare" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_columns_pick_the_features_in_every_command(run, table, tmp_path):
+    features, _ = table
+    data = "table.csv --label level"
+    run(f"compare {data} --columns c,a --group S2 --encoding angle --steps 2 --out o")
+    expected = eq.load("o/general.equiqml").probabilities(eq.angle_encode(features[:, [2, 0]]))
+    text = (tmp_path / "table.csv").read_text()
+    (tmp_path / "renamed.csv").write_text(text.replace("a,b,c", "x,y,z"))
+    renamed = "o/general.equiqml renamed.csv --label level --columns z --columns x --json"
+    np.testing.assert_allclose(run(f"predict {renamed}")["probabilities"], expected)
+    certificate = run(f"certify o/general.equiqml {data} --columns c,a --json")
+    assert run(f"certify o/general.equiqml {data} --json") == certificate
+    assert "feature_names" in run(f"certify {renamed}", status=2)
+    for columns in ("a,c", "c,a,b"):
+        assert "in that order" in run(f"predict o/general.equiqml {data} --columns {columns}", 2)
+
+
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize(
+    ("options", "remark"),
+    [
+        ("--test-fraction 0.5", "no effect without DATA"),
+        ("table.csv --test table.csv --test-fraction 0.5", "no effect with --test"),
+        ("table.csv --label level --encoding angle --test-fraction 0.001", "holds out none"),
+    ],
+)
+def test_a_test_fraction_without_effect_is_warned_of(run, table, options, remark):
+    assert remark in run(f"compare --group S3 --delta 2 {options}", status=2)

@@ -40,8 +40,20 @@ def test_a_file_and_a_json_summary(saved):
 
 def test_a_dry_run_builds_nothing(saved):
     out = saved.with_name("model.qasm")
-    assert run(saved, "--dry-run", "--out", out).startswith("At most 4 wires")
+    with pytest.warns(UserWarning, match="--out has no effect"):
+        assert run(saved, "--dry-run", "--out", out).startswith("At most 4 wires")
     assert not out.exists()
+
+
+def test_only_a_program_is_replaced(saved):
+    table, out = saved.with_name("data.csv"), saved.with_name("circuit.txt")
+    table.write_text("a,label")
+    with pytest.raises(FileExistsError, match=r"data\.csv.*another kind"):
+        run(saved, "--out", table)
+    assert table.read_text() == "a,label"
+    for method, version in [("gates", 2), ("dynamic", 3), ("gates", 2)]:
+        run(saved, "--out", out, "--method", method)
+        assert f"OPENQASM {version}" in out.read_text()
 
 
 def test_mistakes_leave_the_model_alone(saved):

@@ -1,6 +1,7 @@
 """The compiled loops: run a tape's instructions, and train on them with Adam."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,18 @@ from numba import njit
 from equiqml.experiments.figure3._assembly import FIELD_BITS
 from equiqml.experiments.figure3._tape import LANES, ZERO, Opcode
 from equiqml.experiments.figure3._vectors import add_product, load_cell, store_sum
+
+
+def _entry_point(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile without the GIL, and keep the code on disk if numba finds a folder to write to."""
+
+    def compiled(function: Callable[..., Any]) -> Any:
+        try:
+            return njit(cache=True, nogil=True, **options)(function)
+        except RuntimeError:
+            return njit(nogil=True, **options)(function)
+
+    return compiled
 
 
 @njit
@@ -80,7 +93,7 @@ def _apply(opcode: int, words: np.ndarray, memory: np.ndarray) -> None:
             memory[out, lane], memory[slope, lane] = value, derivative
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@_entry_point(error_model="numpy")
 def execute(code: np.ndarray, memory: np.ndarray) -> None:
     """Run the code of an `Executable`."""
     # Unsigned positions spare numba its test for negative indices.
@@ -120,7 +133,7 @@ def execute(code: np.ndarray, memory: np.ndarray) -> None:
             at = end
 
 
-@njit(cache=True, nogil=True)
+@_entry_point()
 def set_parameters(
     memory: np.ndarray, waves: np.ndarray, frequencies: np.ndarray, parameters: np.ndarray
 ) -> None:
@@ -132,7 +145,7 @@ def set_parameters(
             memory[waves[row, 3], lane], memory[waves[row, 4], lane] = cos, sin
 
 
-@njit(cache=True, nogil=True)
+@_entry_point()
 def read_gradient(
     memory: np.ndarray, waves: np.ndarray, frequencies: np.ndarray, gradient: np.ndarray
 ) -> None:
@@ -148,7 +161,7 @@ def read_gradient(
         gradient[waves[row, 0]] += frequencies[row] * (by_sin * cos - by_cos * sin) / LANES
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@_entry_point(error_model="numpy")
 def descend(
     code: np.ndarray,
     memory: np.ndarray,

@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from types import MappingProxyType
 
+from equiqml._atomic import PNG, check_folder, replacing_run
 from equiqml._checks import check_choice, check_count
 from equiqml.experiments._csv import write_csv
 from equiqml.experiments.figure3._result import GAPS, Figure3Result
@@ -49,6 +50,8 @@ def reproduce_figure3(
     if not isinstance(regularise, bool):
         raise TypeError(f"`regularise` must be True or False, but got {regularise!r}.")
     seeds = _seeds(check_count("first_seed", first_seed, 0), check_count("runs", runs, 2))
+    if out is not None:
+        check_folder(out, panel_files(architecture))
     from equiqml.experiments.figure3._run import timed_run  # loads numba
 
     results = sweep(
@@ -62,8 +65,15 @@ def reproduce_figure3(
     seconds = statistics.median(result["seconds"] for result in results)
     result = Figure3Result(architecture, mode, gap, regularise, rows, seconds)
     if out is not None:
-        _write(result, Path(out))
+        with replacing_run(out, panel_files(architecture)) as stage:
+            _write(result, stage)
     return result
+
+
+def panel_files(architecture: str) -> dict[str, bytes]:
+    """The name and kind of each file that one panel leaves beside its checkpoint."""
+    plots = [architecture, "qcnn-f1"] if architecture == "qcnn" else [architecture]
+    return {f"{architecture}.csv": rb"seed,lambda,"} | {f"{name}.png": PNG for name in plots}
 
 
 def _seeds(first: int, runs: int) -> range:
