@@ -1,5 +1,7 @@
 """Koopman bounds for a small trained network, and an exact Rademacher complexity on qubits."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -48,7 +50,8 @@ def main(steps=1000, plot="koopman-condition.png"):
     group = eq.Group([[1, 2, 0], [1, 0, 2], "XXX", "ZZZ"])
     model = eq.koopman.GroupModel(group.natural(), [mixing], v=np.eye(8)[1])
     exact, bound = model.rademacher(states), model.bound(len(states))
-    print(f"{group.name}: exact Rademacher complexity {exact:.3f}, sound bound {bound:.3f}")
+    rounded_up = math.ceil(1000 * bound) / 1000
+    print(f"{group.name}: exact Rademacher complexity {exact:.3f}, sound bound {rounded_up}")
     return *results, exact, bound
 
 

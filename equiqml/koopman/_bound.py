@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import erf
 
 from equiqml._checks import check_count, check_interval
 from equiqml._precision import is_traced
-from equiqml.koopman._boxes import read_activation, read_domain
+from equiqml.koopman._boxes import DEFAULT_SLOPE, Box, read_activation, read_domain
 from equiqml.koopman._linear import Spectrum
 from equiqml.koopman._network import (
     LOG_GAUSSIAN_NORM,
@@ -28,7 +29,7 @@ def bound(
     activation: str,
     domain: Any,
     samples: int,
-    slope: float = 0.1,
+    slope: float = DEFAULT_SLOPE,
     head: str = "gaussian",
     scale: float = 1.0,
     c: float = 2 * math.pi,
@@ -36,17 +37,19 @@ def bound(
     """Bound the Rademacher complexity of networks f(x) = v(W_L σ(… σ(W_1 x + b_1) …) + b_L).
 
     The bound is B‖p‖/√S, with B ≥ ‖f‖ in L²(domain). It holds for the class of networks whose B is
-    at most this one's, each smoothed by the probe p_x(y) = (c/π)^(d/2) exp(−c‖y − x‖²). It says
-    nothing about the unsmoothed f.
+    at most this one's, each smoothed over the box alone: F(x) = ∫_domain f(y) p_x(y) dy, with the
+    probe p_x(y) = (c/π)^(d/2) exp(−c‖y − x‖²). It says nothing about f itself, nor about the
+    paper's model, which is smoothed over all of R^d. The result gives the probe's mass in the box.
 
     Args:
         weights: for each layer a matrix of shape (out, in), of any rank, or a `Convolution`.
-            NumPy, JAX and PyTorch arrays and nested lists are all read as float64.
+            NumPy, JAX and PyTorch arrays and nested lists are read. The arithmetic is in float64,
+            and the rank leaves out singular values that the rounding of their dtype can explain.
         biases: for each layer a vector (for a convolution, one number a channel), or None.
         activation: "tanh", "sigmoid" or "leaky_relu". It follows every layer but the last.
         domain: the input box (low, high), each a number or one number for each input.
         samples: the sample size S.
-        slope: the leaky ReLU's slope on negative numbers.
+        slope: the leaky ReLU's slope on negative numbers. PyTorch's and JAX's default is 0.01.
         head: "gaussian" for v(z) = scale·exp(−‖z‖²), or "bounded" for any |v| ≤ |scale|, such as
             one output of a softmax.
         scale: the head's size.
@@ -69,7 +72,8 @@ def bound(
     with np.errstate(over="ignore", invalid="ignore"):
         stages = propagate(layers, box, sigma)
         log_head = _or_infinite(log_unit_head_norm(head, stages[-1].preactivations))
-        terms = [_layer_terms(stage, stage is stages[-1], head) for stage in stages]
+        terms = [_best_terms(stage, stage is stages[-1], head) for stage in stages]
+        log_probe_mass = _log_probe_mass(box, float(c))
     printed = log_head + sum(layer.log_printed for layer in terms)
     chain = log_head + sum(layer.log_sound for layer in terms)
     log_chain = _or_infinite(log_scale + chain + log_probe - log_root_samples)
@@ -82,6 +86,8 @@ def bound(
         log_trivial=log_scale,
         theorem=_theorem(terms),
         layers=tuple(terms),
+        activation=str(sigma),
+        log_probe_mass=log_probe_mass,
     )
 
 
@@ -90,8 +96,20 @@ def log_probe_norm(dim: int, c: Any) -> float:
     return dim / 4 * math.log(check_interval("c", c, 0, math.inf) / (2 * math.pi))
 
 
-def _layer_terms(stage: Stage, last: bool, head: str) -> LayerTerms:
-    linear, spectrum = stage.linear, stage.linear.spectrum()
+def _log_probe_mass(box: Box, c: float) -> tuple[float, float]:
+    """ln ∫_box p_x, for x at a corner and at the centre."""
+    widths = math.sqrt(c) * (box.high - box.low)
+    return float(np.log(erf(widths) / 2).sum()), float(np.log(erf(widths / 2)).sum())
+
+
+def _best_terms(stage: Stage, last: bool, head: str) -> LayerTerms:
+    """The terms at the rank that the dtype supports. Every rank is sound, so take the best."""
+    terms = [_layer_terms(stage, spectrum, last, head) for spectrum in stage.linear.spectra()]
+    return terms[0]._replace(log_sound=min(layer.log_sound for layer in terms))
+
+
+def _layer_terms(stage: Stage, spectrum: Spectrum, last: bool, head: str) -> LayerTerms:
+    linear = stage.linear
     nullity = linear.width_in - spectrum.rank
     log_measure = stage.log_measure(nullity) + stage.log_pool_measure
     if last:
@@ -119,7 +137,7 @@ def _log_gaussian_alpha(stage: Stage, spectrum: Spectrum) -> float:
         return 0.0
     # A singular value that was counted as zero can still carry an input some way off the plane.
     drift = spectrum.largest_dropped * np.hypot.reduce(stage.inputs.reach)
-    distance = np.fmax(stage.linear.bias_off_range() - drift, 0)
+    distance = np.fmax(stage.linear.bias_off_range(spectrum.threshold) - drift, 0)
     return float(-missing * LOG_GAUSSIAN_NORM - distance**2)
 
 

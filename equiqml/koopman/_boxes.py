@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from equiqml._precision import Array, namespace
 from equiqml.koopman._arrays import read_array
 
 ACTIVATIONS = ("tanh", "sigmoid", "leaky_relu")
+DEFAULT_SLOPE = 0.1
 
 # Saturation can round a width to 0, whose logarithm would make a bound −∞.
 _LEAST_WIDTH = 1e-12
@@ -63,6 +65,9 @@ class Activation:
     name: str
     slope: float
 
+    def __str__(self) -> str:
+        return f"{self.name} of slope {self.slope!r}" if self.name == "leaky_relu" else self.name
+
     def __call__(self, z: Array) -> Array:
         xp = namespace(z)
         if self.name == "tanh":
@@ -92,13 +97,14 @@ def read_activation(activation: Any, slope: Any) -> Activation:
             "ReLU is flat on half the line, so its Koopman operator has no finite norm and no "
             'theorem applies. Use activation="leaky_relu" with a positive `slope`.'
         )
-    return Activation(
-        check_choice("activation", activation, ACTIVATIONS),
-        check_interval("slope", slope, 0, math.inf),
-    )
+    name = check_choice("activation", activation, ACTIVATIONS)
+    slope = check_interval("slope", slope, 0, math.inf)
+    if name != "leaky_relu" and slope != DEFAULT_SLOPE:
+        warnings.warn(f'`slope` has no effect on {name}. It belongs to "leaky_relu".', stacklevel=3)
+    return Activation(name, slope)
 
 
-def log_activation_norm(activation: str, domain: Any, *, slope: float = 0.1) -> float:
+def log_activation_norm(activation: str, domain: Any, *, slope: float = DEFAULT_SLOPE) -> float:
     """ln‖K_σ‖ for h ↦ h∘σ, on the box `domain` = (low, high) of pre-activations (Lemmas 2 to 4).
 
     >>> round(eq.koopman.log_activation_norm("tanh", ([-1.0], [0.5])), 4)  # ln cosh 1

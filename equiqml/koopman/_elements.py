@@ -7,7 +7,7 @@ from typing import Any, Self
 import equinox as eqx
 import numpy as np
 
-from equiqml.koopman._arrays import read_array, read_shaped
+from equiqml.koopman._arrays import read_array, read_shaped, rounding_of
 
 # Takes points of shape (N, d) to values of shape (N,).
 Function = Callable[[np.ndarray], np.ndarray]
@@ -64,9 +64,9 @@ class Affine(AbstractElement):
     def __init__(self, weight: Any, shift: Any) -> None:
         self.shift = _read_vector("shift", shift)
         self.weight = read_shaped("weight", weight, (len(self.shift),) * 2)
-        if np.linalg.matrix_rank(self.weight) < len(self.shift):
+        if _could_be_singular(self.weight, rounding_of(weight)):
             raise ValueError(
-                "`weight` is singular, so it is not in the affine group. "
+                "`weight` is singular at its precision, so it is not in the affine group. "
                 "`bound` covers networks with singular layers, by Theorem 18."
             )
 
@@ -117,6 +117,13 @@ class Heisenberg(AbstractElement):
             self.shift + other.shift,
             self.phase + other.phase + twist,
         )
+
+
+def _could_be_singular(matrix: np.ndarray, rounding: float) -> bool:
+    """A relative change u of each entry keeps W invertible if u |W⁻¹||W| has no eigenvalue ≥ 1."""
+    if np.linalg.matrix_rank(matrix) < len(matrix):
+        return True
+    return rounding * abs(np.linalg.eigvals(abs(np.linalg.inv(matrix)) @ abs(matrix))).max() >= 1
 
 
 def _read_vector(name: str, value: Any) -> np.ndarray:

@@ -11,9 +11,10 @@ from scipy.special import logsumexp, ndtri
 from equiqml._checks import check_count, check_interval
 from equiqml.koopman._arrays import read_rows
 from equiqml.koopman._bound import log_probe_norm
-from equiqml.koopman._boxes import Activation, leaky_log_norm, read_activation
+from equiqml.koopman._boxes import DEFAULT_SLOPE, Activation, leaky_log_norm, read_activation
 from equiqml.koopman._elements import AbstractElement
 from equiqml.koopman._network import LOG_GAUSSIAN_NORM
+from equiqml.koopman._result import exp_of_bound
 from groups._limits import require_memory
 
 Parameters = Sequence[AbstractElement]
@@ -42,7 +43,7 @@ class FunctionModel(eqx.Module):
     depth: int = eqx.field(static=True)
     slope: float = eqx.field(static=True)
 
-    def __init__(self, dim: int, depth: int, *, slope: float = 0.1) -> None:
+    def __init__(self, dim: int, depth: int, *, slope: float = DEFAULT_SLOPE) -> None:
         self.dim = check_count("dim", dim)
         self.depth = check_count("depth", depth)
         self.slope = read_activation("leaky_relu", slope).slope
@@ -81,8 +82,7 @@ class FunctionModel(eqx.Module):
         """Theorem 11 with the probe's norm, ‖v‖ ‖K‖^(L−1) ‖p‖/√S, for either group. It is sound."""
         log_norm = self.dim * LOG_GAUSSIAN_NORM + log_probe_norm(self.dim, c)
         log_norm += (self.depth - 1) * leaky_log_norm(self.dim, self.slope)
-        with np.errstate(over="ignore"):
-            return float(np.exp(log_norm)) / math.sqrt(check_count("samples", samples))
+        return exp_of_bound(log_norm - math.log(check_count("samples", samples)) / 2)
 
     def _push(self, g: Parameters, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """ln f(g)(x), and the log density of x when the head's argument follows |v|²/‖v‖²."""

@@ -1,6 +1,7 @@
 """The deep model of Section 3 of arXiv 2509.21895, for a representation on qubits."""
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import equinox as eqx
 import numpy as np
 
 from equiqml._checks import check_count
+from equiqml._random import private_stream
 from equiqml.koopman._arrays import read_array, read_list, read_rows, read_shaped
 from equiqml.koopman._enumeration import has_every_phase, orbit, require_listable
 from groups import Representation, TooLargeError
@@ -105,13 +107,17 @@ class GroupModel(eqx.Module):
         """
         probes = self._read_probes(probes)
         count = 2 ** len(probes) if draws is None else check_count("draws", draws)
+        if draws is None and seed != 0:
+            warnings.warn("`seed` has no effect without `draws`: the value is exact.", stacklevel=2)
         overlaps, every_phase = self._overlaps(probes)
         if count * overlaps.shape[1] > _MAX_SUMS:
             raise TooLargeError(
                 f"2^{math.log2(count):.0f} sign vectors for each of {overlaps.shape[1]} outputs "
                 f"are too many. Estimate with `draws` of at most {_MAX_SUMS // overlaps.shape[1]}."
             )
-        rng = None if draws is None else np.random.default_rng(seed)
+        # Probes made of `default_rng(seed)`'s signs must not meet the same signs again.
+        number = int(np.random.default_rng(seed).integers(2**63))
+        rng = None if draws is None else private_stream("Rademacher signs", number)
         total = 0.0
         for signs in _signs(len(probes), count, _SUMS_AT_ONCE // max(overlaps.shape) + 1, rng):
             sums = abs(signs @ overlaps) if every_phase else signs @ overlaps

@@ -8,12 +8,12 @@ import equinox as eqx
 import numpy as np
 
 from equiqml._checks import check_count
-from equiqml._precision import Array, map_matrices, namespace
-from equiqml.koopman._arrays import read_array
+from equiqml._precision import Array, is_traced, map_matrices, namespace
+from equiqml.koopman._arrays import foreign_gradient, precision_of, read_array
 from equiqml.koopman._boxes import Box
 from groups._limits import require_memory
 
-# A singular value below this share of the largest counts as zero.
+# A singular value below this share of the largest is lost in the error of a float64 SVD.
 _RANK_TOLERANCE = 1e-12
 _RIDGE = 1e-6
 
@@ -38,6 +38,8 @@ class Convolution(eqx.Module):
     filter: Array
     shape: tuple[int, ...] = eqx.field(static=True)
     pool: tuple[int, ...] = eqx.field(static=True)
+    # The filter is a copy, so `penalty` could not otherwise tell that a gradient was cut off.
+    _cut_off_from: str | None = eqx.field(static=True, default=None, repr=False)
 
     def __init__(
         self, filter: Any, shape: int | Sequence[int], pool: int | Sequence[int] = 1
@@ -45,7 +47,11 @@ class Convolution(eqx.Module):
         self.shape = tuple(check_count("shape", n) for n in np.ravel(shape).tolist())
         sides = np.ravel(pool).tolist() * (1 if np.ndim(pool) else len(self.shape))
         self.pool = tuple(check_count("pool", side) for side in sides)
+        self._cut_off_from = foreign_gradient(filter)
         taps = read_array("filter", filter)
+        if not is_traced(taps):
+            taps = taps.astype(precision_of(filter))
+            taps.flags.writeable = False
         self.filter = taps[None, None] if taps.ndim == len(self.shape) else taps
         if self.filter.ndim != len(self.shape) + 2 or any(
             np.greater(self.filter.shape[2:], self.shape)
@@ -64,6 +70,7 @@ class Spectrum(NamedTuple):
     rank: int
     log_pdet: float
     largest_dropped: float
+    threshold: float
 
 
 class Linear(NamedTuple):
@@ -73,6 +80,7 @@ class Linear(NamedTuple):
     bias: Array
     shape: tuple[int, ...] = ()
     pool: tuple[int, ...] = ()
+    rounding: float = 0.0
 
     @property
     def width_in(self) -> int:
@@ -101,19 +109,23 @@ class Linear(NamedTuple):
         within = tuple(range(2, len(blocks) + 1, 2))
         return signal.reshape(-1, *blocks).mean(axis=within).ravel()
 
-    def singular_values(self) -> np.ndarray:
-        """One falling row for each frequency."""
-        return np.linalg.svd(self._by_frequency(self.filter), compute_uv=False)
+    def spectra(self) -> list[Spectrum]:
+        """Without the singular values that rounding the entries can explain, then with them."""
+        values = np.linalg.svd(self._by_frequency(self.filter), compute_uv=False)
+        resolved = _RANK_TOLERANCE * values.max()
+        # No singular value moves by more than the Frobenius norm of the entries' errors.
+        errors = self.rounding * abs(self.filter).reshape(*self.filter.shape[:2], -1).sum(axis=2)
+        spectra: dict[int, Spectrum] = {}
+        for threshold in (max(resolved, np.hypot.reduce(errors, axis=None)), resolved):
+            kept, dropped = values[values > threshold], values[values <= threshold]
+            spectrum = Spectrum(len(kept), np.log(kept).sum(), dropped.max(initial=0), threshold)
+            spectra[spectrum.rank] = spectrum
+        return list(spectra.values())
 
-    def spectrum(self) -> Spectrum:
-        values = self.singular_values()
-        kept = _significant(values)
-        return Spectrum(int(kept.sum()), np.log(values[kept]).sum(), values[~kept].max(initial=0))
-
-    def bias_off_range(self) -> float:
+    def bias_off_range(self, threshold: float) -> float:
         """‖b⊥‖, for the part of the bias that is orthogonal to the range."""
         left, values, _ = np.linalg.svd(self._by_frequency(self.filter), full_matrices=False)
-        basis = left * _significant(values)[:, None, :]
+        basis = left * (values > threshold)[:, None, :]
         bias = self._by_frequency(self.bias.reshape(-1, 1, *self.shape))
         rest = bias - basis @ (basis.conj().mT @ bias)
         # Rounding leaves a remainder even of a bias in the range, and it must not lower a bound.
@@ -146,7 +158,3 @@ class Linear(NamedTuple):
         axes = tuple(range(1, len(self.shape) + 1))
         channels = modes[..., 0].T.reshape(-1, *self.shape)
         return namespace(modes).fft.ifftn(channels, axes=axes).real.ravel()
-
-
-def _significant(singular_values: np.ndarray) -> np.ndarray:
-    return singular_values > _RANK_TOLERANCE * singular_values.max()

@@ -9,7 +9,7 @@ import numpy as np
 
 from equiqml._checks import check_choice
 from equiqml._precision import Array, namespace
-from equiqml.koopman._arrays import read_array, read_list, read_shaped
+from equiqml.koopman._arrays import read_array, read_list, read_shaped, rounding_of
 from equiqml.koopman._boxes import Activation, Box
 from equiqml.koopman._linear import Convolution, Linear
 
@@ -88,14 +88,15 @@ def read_layers(weights: Any, biases: Any) -> list[Linear]:
 def _read_layer(index: int, weight: Any, bias: Any) -> Linear:
     name = f"weights[{index}]"
     if isinstance(weight, Convolution):
-        taps, shape, pool = read_array(name, weight.filter), weight.shape, weight.pool
+        weight, shape, pool = weight.filter, weight.shape, weight.pool
     else:
-        taps, shape, pool = read_array(name, weight), (), ()
-        if taps.ndim != 2:
-            raise ValueError(
-                f"`{name}` must be a matrix of shape (out, in), or a filter wrapped in "
-                f"`Convolution`, but has shape {taps.shape}."
-            )
+        shape = pool = ()
+    taps = read_array(name, weight)
+    if taps.ndim != 2 + len(shape):
+        raise ValueError(
+            f"`{name}` must be a matrix of shape (out, in), or a filter wrapped in "
+            f"`Convolution`, but has shape {taps.shape}."
+        )
     channels, positions = len(taps), math.prod(shape)
     offsets = read_array(f"biases[{index}]", 0.0 if bias is None else bias)
     if offsets.shape not in ((), (channels,), (channels, *shape), (channels * positions,)):
@@ -104,4 +105,4 @@ def _read_layer(index: int, weight: Any, bias: Any) -> Linear:
             f"{taps.shape}, but has shape {offsets.shape}."
         )
     per_output = namespace(offsets).repeat(offsets.ravel(), channels * positions // offsets.size)
-    return Linear(taps, per_output, shape, pool)
+    return Linear(taps, per_output, shape, pool, rounding_of(weight))

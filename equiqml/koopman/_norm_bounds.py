@@ -99,8 +99,8 @@ def plot_against_condition(
     styles = ["-", "--", *[":"] * len(_AUTHORS)]
     for logs, label, style in zip(np.transpose(rows), labels, styles, strict=True):
         axes.plot(conditions, logs / math.log(10), style, label=label)
-    trivial = koopman.log_trivial / math.log(10)
-    axes.axhline(trivial, color="grey", lw=0.8, label="Koopman is vacuous above")
+    trivial = koopman.log_any_weights / math.log(10)
+    axes.axhline(trivial, color="grey", lw=0.8, label="Koopman is vacuous from here up")
     axes.set(xscale="log", xlabel="condition number of each matrix", ylabel="log₁₀ of the bound")
     figure.legend(loc="outside right center", frameon=False)
     return figure

@@ -36,3 +36,25 @@ def convolution_matrix(taps, shape):
         source = np.subtract(position, tap) % shape
         matrix[(out, *position, into, *source)] = taps[(out, into, *tap)]
     return matrix.reshape(len(taps) * np.prod(shape), -1)
+
+
+class Tensor:
+    """Like a PyTorch parameter, it gives NumPy nothing until it is detached."""
+
+    def __init__(self, array, requires_grad=True):
+        self.array, self.requires_grad = array, requires_grad
+        self.dtype = f"torch.{array.dtype}"
+
+    def __array__(self, *args, **kwargs):
+        raise RuntimeError("Can't call numpy() on Tensor that requires grad.")
+
+    def detach(self):
+        return Tensor(self.array, requires_grad=False)
+
+    cpu = detach
+
+    def is_complex(self):
+        return False
+
+    def double(self):
+        return self.array.astype(float)

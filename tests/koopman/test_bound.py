@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 
 import equiqml as eq
-from tests.koopman.networks import convolution_matrix, evaluate, grid, norm
+from tests.koopman.networks import Tensor, convolution_matrix, evaluate, grid, norm
 
 bound, Convolution = eq.koopman.bound, eq.koopman.Convolution
 ACTIVATIONS = ["tanh", "sigmoid", "leaky_relu"]
 OPTIONS = {"activation": "tanh", "domain": (-1, 1), "samples": 100}
 GOOD = {"weights": [np.eye(2), np.ones((1, 2))], "biases": [np.zeros(2), np.zeros(1)], **OPTIONS}
+
+# The reference cases and the random networks name a slope for every activation.
+pytestmark = pytest.mark.filterwarnings("ignore:`slope` has no effect")
 
 
 def test_reference_networks(reference):
@@ -171,33 +174,12 @@ def test_a_wide_network_stays_finite_in_logs_and_is_called_vacuous():
     assert 1000 < result.log_printed < math.inf
     assert result.vacuous
     assert "vacuous" in str(result)
-    assert "vacuous" not in str(bound(**GOOD))
+    assert "vacuous" not in str(bound([3 * np.eye(2)], None, **OPTIONS))
 
 
 def test_zero_weights_and_a_zero_head():
     assert bound([np.zeros((2, 2))], None, **OPTIONS).sound == pytest.approx(0.2)
     assert bound(**GOOD, scale=0, head="bounded").sound == 0
-
-
-class Tensor:
-    """Like a PyTorch parameter, it gives NumPy nothing until it is detached."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __array__(self, *args, **kwargs):
-        raise RuntimeError("Can't call numpy() on Tensor that requires grad.")
-
-    def detach(self):
-        return self
-
-    cpu = detach
-
-    def is_complex(self):
-        return False
-
-    def double(self):
-        return self.array
 
 
 @pytest.mark.parametrize(
@@ -221,6 +203,7 @@ def test_every_kind_of_array_gives_the_same_float64(convert):
         ({"weights": [np.eye(2), [1, 2]]}, "matrix"),
         ({"weights": [[[1, 2], [3]], [[1, 2]]]}, "unequal"),
         ({"weights": [np.eye(2), Convolution([1], 2, pool=2)]}, "Pooling"),
+        ({"weights": [np.eye(2), np.ma.masked_equal([[1, 2]], 2)]}, "masked"),
         ({"biases": [[0, 0]]}, "2 `weights` but 1 `biases`"),
         ({"biases": [[0], [0]]}, r"biases\[0\]"),
         ({"biases": [[0, np.inf], [0]]}, "finite"),

@@ -100,3 +100,12 @@ def test_bad_input():
         GroupModel(rep, [], [1, 0]).rademacher([[1, 0], [0, 2]])
     with pytest.raises(ValueError, match="unitary"):
         GroupModel(rep, [], [1, 0]).vector([2 * np.eye(2)])
+
+
+def test_the_signs_do_not_replay_the_users_stream():
+    # The probes are ±|0⟩, so signs equal to theirs would give 1.
+    model = eq.koopman.GroupModel(eq.Group(["X", "Z"]).natural(), [], [1, 0])
+    probes = np.outer(np.random.default_rng(0).choice([-1.0, 1.0], 400), [1, 0])
+    assert model.rademacher(probes, draws=1) < 0.2
+    with pytest.warns(UserWarning, match="`seed` has no effect"):
+        model.rademacher(probes[:2], seed=1)

@@ -1,13 +1,17 @@
 import functools
 import math
+import sys
+import types
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import pennylane as qml
 import pytest
 
 import equiqml as eq
+from tests.koopman.networks import Tensor
 
 OPTIONS = {"activation": "tanh", "domain": (-1, 1)}
 penalty = functools.partial(eq.koopman.penalty, **OPTIONS)
@@ -78,6 +82,34 @@ def test_an_optax_loop_lowers_the_sound_bound():
     for _ in range(30):
         weights, state = step(weights, state)
     assert eq.koopman.bound(weights, None, samples=1, **options).sound < before.sound / 3
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda wrap: {"weights": [np.eye(2), wrap(np.eye(2))]},
+        lambda wrap: {"weights": iter([wrap(np.eye(2))])},
+        lambda wrap: {"weights": [eq.koopman.Convolution(wrap(np.array([2.0, 1.0])), 2)]},
+        lambda wrap: {"biases": [wrap(np.ones(2))]},
+        lambda wrap: {"scale": wrap(np.array(2.0))},
+        lambda wrap: {"domain": (-1, wrap(np.ones(2)))},
+    ],
+)
+def test_a_pytorch_gradient_is_never_cut_off_in_silence(place, monkeypatch):
+    def value(wrap):
+        return penalty(**{"weights": [np.eye(2)], "biases": None} | place(wrap))
+
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    with pytest.raises(TypeError, match=r"require gradients from PyTorch.*jax\.grad"):
+        value(Tensor)
+    assert value(lambda array: Tensor(array).detach()) == value(np.array) == value(qml.numpy.array)
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(is_grad_enabled=lambda: False))
+    assert value(Tensor) == value(np.array)
+
+
+def test_pennylanes_gradient_is_refused_by_name():
+    with pytest.raises(TypeError, match="Autograd"):
+        qml.grad(lambda weight: penalty([weight], None))(qml.numpy.eye(2))
 
 
 def test_relu_is_refused():
