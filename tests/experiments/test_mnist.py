@@ -59,6 +59,12 @@ def test_npz_files(tmp_path, arrays):
     assert (len(train), len(test), train & test) == (1000, 30, set())
 
 
+def test_arrays_that_are_not_used_are_named(tmp_path):
+    np.savez(tmp_path / "a.npz", x=IMAGES, y=LABELS, test_x=IMAGES[:1], test_y=LABELS[:1])
+    with pytest.warns(UserWarning, match="do not use test_x, test_y"):
+        assert load_mnist(tmp_path / "a.npz").test is None
+
+
 def test_an_npz_keeps_its_test_set(tmp_path):
     np.savez(
         tmp_path / "a.npz", x_train=IMAGES, y_train=LABELS, x_test=IMAGES[:1], y_test=LABELS[:1]

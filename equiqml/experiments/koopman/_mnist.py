@@ -4,6 +4,7 @@ import gzip
 import math
 import os
 import re
+import warnings
 import zipfile
 import zlib
 from pathlib import Path
@@ -135,21 +136,30 @@ def _read_npz(path: Path) -> tuple[Digits, Digits | None]:
     except (zipfile.BadZipFile, ValueError, EOFError, zlib.error) as error:
         raise ValueError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
 
+    held = ", ".join(arrays) or "nothing"
+
     def find(part: str) -> Digits | None:
         for images, labels in _NPZ_NAMES:
             if (x := images + part) in arrays:
                 if (y := labels + part) not in arrays:
                     raise ValueError(f"{path} holds {x} but no {y}.")
-                return _checked(arrays[x], arrays[y], str(path))
+                return _checked(arrays.pop(x), arrays.pop(y), str(path))
         return None
 
     pool = find("_train") or find("")
     if pool is None:
         raise ValueError(
             f"{path} must hold x_train and y_train (x_test and y_test are optional), or images "
-            f"and labels, but it holds {', '.join(arrays) or 'nothing'}."
+            f"and labels, but it holds {held}."
         )
-    return pool, find("_test")
+    test = find("_test")
+    if arrays:
+        warnings.warn(
+            f"The experiments do not use {', '.join(arrays)} of {path}. "
+            "A test set must be named x_test and y_test.",
+            stacklevel=4,
+        )
+    return pool, test
 
 
 def _checked(images: np.ndarray, labels: np.ndarray, source: str) -> Digits:

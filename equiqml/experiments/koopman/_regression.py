@@ -8,7 +8,7 @@ import numpy as np
 
 from equiqml._precision import Array, double_precision
 from equiqml.experiments.koopman._starts import orthogonal
-from equiqml.koopman._boxes import read_activation, read_domain
+from equiqml.koopman._boxes import Activation, read_domain
 from equiqml.koopman._network import propagate, read_layers
 
 _TRAIN, _TEST, _BATCH = 1000, 10_000, 50
@@ -22,7 +22,7 @@ def regulariser(parameters: Parameters) -> Array:
     """r = |w| Π cosh² m_i / (pdet W_1 pdet W_2)^½. The bound itself has cosh, not cosh²."""
     *weights, scale = parameters
     box = read_domain((-1, 1), weights[0].shape[1])
-    hidden, _ = propagate(read_layers(weights, None), box, read_activation("tanh", 1))
+    hidden, _ = propagate(read_layers(weights, None), box, Activation("tanh", 1))
     log_pdets = sum(jnp.linalg.slogdet(weight.T @ weight)[1] for weight in weights) / 2
     return abs(scale) * jnp.exp(2 * hidden.log_activation - log_pdets / 2)
 

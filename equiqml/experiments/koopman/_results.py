@@ -1,13 +1,14 @@
 """The results of the three experiments: a summary with error bars, a figure and tables."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from equiqml._atomic import PNG, replacing_run
 from equiqml.experiments._csv import write_csv
 
 if TYPE_CHECKING:
@@ -17,6 +18,13 @@ if TYPE_CHECKING:
 Rows = Sequence[Mapping[str, Any]]
 
 _TITLES = {"regression": "(a) Regression", "dense": "(b) Dense network", "lenet": "(c) LeNet"}
+FIGURE = "koopman.png"
+FILES = {f"{name}.csv": rb"seed,(regulariser,)?epoch," for name in _TITLES} | {FIGURE: PNG}
+
+# The paper does not say which of these it means by "generalization error".
+_READINGS = {"gap": "|test − train| squared error", "test_error": "test squared error"}
+# A curve has levelled off if its last three tests average within this of the three before.
+_LEVEL = 0.002
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -44,18 +52,26 @@ class KoopmanExperiments:
         """The paper's Figure 1, with bands of one standard deviation over the seeds."""
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(4.2 * len(self.rows), 3.6), layout="constrained")
-        panels = figure.subplots(1, len(self.rows), squeeze=False)[0]
-        for axes, (name, rows) in zip(panels, self.rows.items(), strict=True):
-            (_plot_regression if name == "regression" else _plot_accuracy)(axes, rows)
-            axes.set_title(_TITLES[name])
+        panels = [
+            (name, column)
+            for name in self.rows
+            for column in (_READINGS if name == "regression" else ["test_accuracy"])
+        ]
+        across = min(len(panels), 2)
+        down = math.ceil(len(panels) / across)
+        figure = Figure(figsize=(4.6 * across, 3.6 * down), layout="constrained")
+        for number, (name, column) in enumerate(panels, start=1):
+            axes = figure.add_subplot(down, across, number, title=_TITLES[name])
+            plot = _plot_regression if name == "regression" else _plot_accuracy
+            plot(axes, self.rows[name], column)
         return figure
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write a CSV table for each experiment, and the figure as koopman.png."""
-        for name, rows in self.rows.items():
-            write_csv(Path(folder, f"{name}.csv"), rows)
-        self.plot().savefig(Path(folder, "koopman.png"), dpi=120)
+        """Write a CSV table for each experiment, and koopman.png, in place of an earlier run's."""
+        with replacing_run(folder, FILES) as stage:
+            for name, rows in self.rows.items():
+                write_csv(stage / f"{name}.csv", rows)
+            self.plot().savefig(stage / FIGURE, dpi=120)
 
     def __repr__(self) -> str:
         summaries = self.to_dict()
@@ -64,7 +80,9 @@ class KoopmanExperiments:
         for name in self.rows:
             summary = summaries[name]
             lines.append(f"{_TITLES[name]}: runs {summary['runs']}, epochs {summary['epochs']}")
-            lines += [f"  {label:<34}{_spell(spread)}" for label, spread in _labelled(summary)]
+            lines += [f"  {label:<37}{_spell(spread)}" for label, spread in _labelled(summary)]
+            if moving := [key for key, flat in summary.get("levelled_off", {}).items() if not flat]:
+                lines.append(f"  not levelled off, so train for longer: {', '.join(moving)}")
         return "\n".join(lines)
 
 
@@ -72,6 +90,7 @@ def _labelled(summary: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]
     if "correlation" in summary:
         return [
             ("correlation of r and the gap", summary["correlation"]),
+            ("correlation of r and the test error", summary["test_error_correlation"]),
             ("final |w|, from 1", summary["final_scale"]),
             ("final test error", summary["test_error"]),
         ]
@@ -107,37 +126,45 @@ def _by_regulariser(rows: Rows) -> dict[str, Rows]:
 
 
 def _regression_summary(rows: Rows) -> dict[str, Any]:
-    pairs = zip(_column(rows, "r"), _column(rows, "gap"), strict=True)
+    def correlation(name: str) -> dict[str, Any]:
+        pairs = zip(_column(rows, "r"), _column(rows, name), strict=True)
+        return _spread([np.corrcoef(r, error)[0, 1] for r, error in pairs if len(r) > 2])
+
     return {
-        "correlation": _spread([np.corrcoef(r, gap)[0, 1] for r, gap in pairs if len(r) > 2]),
+        "correlation": correlation("gap"),
+        "test_error_correlation": correlation("test_error"),
         "final_scale": _spread(abs(_column(rows, "scale")[:, -1])),
         "test_error": _spread(_column(rows, "test_error")[:, -1]),
     }
 
 
 def _accuracy_summary(rows: Rows) -> dict[str, Any]:
-    final = {
-        name: _column(own, "test_accuracy")[:, -1] for name, own in _by_regulariser(rows).items()
-    }
+    curves = {name: _column(own, "test_accuracy") for name, own in _by_regulariser(rows).items()}
+    final = {name: curve[:, -1] for name, curve in curves.items()}
     others = [name for name in final if name != "koopman"]
     return {
         "test_accuracy": {name: _spread(values) for name, values in final.items()},
         "gain_over": {name: _spread(final["koopman"] - final[name]) for name in others},
+        "levelled_off": {name: _levelled_off(curve.mean(axis=0)) for name, curve in curves.items()},
     }
 
 
-def _plot_regression(axes: "Axes", rows: Rows) -> None:
-    r, gap = _column(rows, "r"), _column(rows, "gap")
-    axes.plot(r.T, gap.T, color="lightgrey", lw=0.6, zorder=0)
-    points = axes.scatter(r, gap, c=_column(rows, "epoch"), s=6, cmap="viridis_r")
+def _levelled_off(curve: np.ndarray) -> bool:
+    return len(curve) >= 6 and bool(abs(curve[-3:].mean() - curve[-6:-3].mean()) < _LEVEL)
+
+
+def _plot_regression(axes: "Axes", rows: Rows, column: str) -> None:
+    r, error = _column(rows, "r"), _column(rows, column)
+    axes.plot(r.T, error.T, color="lightgrey", lw=0.6, zorder=0)
+    points = axes.scatter(r, error, c=_column(rows, "epoch"), s=6, cmap="viridis_r")
     axes.figure.colorbar(points, ax=axes, label="epoch")
     axes.ticklabel_format(axis="y", scilimits=(-2, 2))
-    axes.set(xlabel="regulariser r", ylabel="|test − train| squared error")
+    axes.set(xlabel="regulariser r", ylabel=_READINGS[column])
 
 
-def _plot_accuracy(axes: "Axes", rows: Rows) -> None:
+def _plot_accuracy(axes: "Axes", rows: Rows, column: str) -> None:
     for name, own in _by_regulariser(rows).items():
-        epochs, accuracy = _column(own, "epoch")[0], _column(own, "test_accuracy")
+        epochs, accuracy = _column(own, "epoch")[0], _column(own, column)
         mean, std = accuracy.mean(axis=0), accuracy.std(axis=0, ddof=min(1, len(accuracy) - 1))
         (line,) = axes.plot(epochs, mean, ".-", label=name)
         axes.fill_between(epochs, mean - std, mean + std, color=line.get_color(), alpha=0.2, lw=0)
