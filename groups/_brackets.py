@@ -24,7 +24,7 @@ def broken_rotation(source: Generators, target: Generators) -> str:
     if not source[1] or tuple(map(tuple, source)) == tuple(map(tuple, target)):
         return ""
     names = [f"g{len(source[0]) + index}" for index in range(len(source[1]))]
-    if element := _broken_bracket(_Algebra(*source), _Algebra(*target), names):
+    if element := _broken_bracket(Algebra(*source), Algebra(*target), names):
         return f"the images break the commutation relations, at {element}"
     for name, generator, image in zip(names, source[1], target[1], strict=True):
         if not _shares_period(generator, image):
@@ -35,17 +35,19 @@ def broken_rotation(source: Generators, target: Generators) -> str:
     return ""
 
 
-class _Algebra:
+class Algebra:
     """Gates and traceless Hermitian generators as matrices.
 
     Sums over wires stay such sums under brackets and wire-by-wire gates. They are then held as
-    the direct sum of their terms, of side 2n in place of 2^n.
+    the direct sum of their terms, of side 2n in place of 2^n, unless `whole` is set.
     """
 
-    def __init__(self, gates: Sequence[Unitary], axes: Sequence[Hermitian]) -> None:
+    def __init__(
+        self, gates: Sequence[Unitary], axes: Sequence[Hermitian], whole: bool = False
+    ) -> None:
         wired = [gate for gate in gates if isinstance(gate, WireUnitary)]
         sums = [axis.terms for axis in axes if axis.terms is not None]
-        if len(wired) + len(sums) == len(gates) + len(axes):
+        if not whole and len(wired) + len(sums) == len(gates) + len(axes):
             self.gates = [_direct_sum(gate.factors, gate.permutation) for gate in wired]
             self.axes = [_direct_sum([*map(_traceless, t)], range(len(t))) for t in sums]
         else:
@@ -58,7 +60,7 @@ class _Algebra:
         return turned + [1j * (axis @ element - element @ axis) / scale for axis, scale in pairs]
 
 
-def _broken_bracket(source: _Algebra, target: _Algebra, names: list[str]) -> str:
+def _broken_bracket(source: Algebra, target: Algebra, names: list[str]) -> str:
     """Span the Lie algebra by Gram–Schmidt, doing to the images whatever is done to the generators.
 
     The map is well defined exactly if an element's image vanishes whenever the element does.
@@ -71,7 +73,7 @@ def _broken_bracket(source: _Algebra, target: _Algebra, names: list[str]) -> str
     while queue:
         element, image, name = queue.pop(0)
         for known, known_image in basis:
-            overlap = (known.conj() * element).sum().real / known.shape[0]
+            overlap = inner(known, element)
             element, image = element - overlap * known, image - overlap * known_image
         if (size := _norm(element)) < _TOLERANCE:
             if _norm(image) > 10 * limit:
@@ -90,17 +92,28 @@ def _broken_bracket(source: _Algebra, target: _Algebra, names: list[str]) -> str
     return ""
 
 
-def _shares_period(generator: Hermitian, image: Hermitian) -> bool:
-    """Whether exp(it · image) is a phase at every t at which exp(it · generator) is."""
+def inner(left: Matrix, right: Matrix) -> float:
+    """Tr(left† right) / dim, for Hermitian matrices."""
+    return float((left.conj() * right).sum().real) / left.shape[0]
+
+
+def spacing(generator: Hermitian) -> float | None:
+    """The largest number of which all gaps between eigenvalues are whole multiples, if any is."""
     gaps = generator.spectrum() - generator.spectrum().min()
     if gaps.max() < _TOLERANCE * abs(generator.spectrum()).max() or not gaps.any():
-        return True
+        return None
     ratios = np.unique((gaps / gaps.max()).round(12))
     fractions = [Fraction(ratio).limit_denominator(1000) for ratio in ratios]
     if abs(np.array(fractions, dtype=float) - ratios).max() > 1e-9:
+        return None
+    return gaps.max() / math.lcm(*(fraction.denominator for fraction in fractions))
+
+
+def _shares_period(generator: Hermitian, image: Hermitian) -> bool:
+    """Whether exp(it · image) is a phase at every t at which exp(it · generator) is."""
+    if (step := spacing(generator)) is None:
         return True
-    spacing = gaps.max() / math.lcm(*(fraction.denominator for fraction in fractions))
-    steps = (image.spectrum() - image.spectrum().min()) / spacing
+    steps = (image.spectrum() - image.spectrum().min()) / step
     return bool(abs(steps - steps.round()).max() <= _TOLERANCE * max(1, steps.max()))
 
 

@@ -137,10 +137,9 @@ def decompose(rep: Representation) -> Decomposition:
         from groups._layer_decomposition import decompose_layer
 
         return decompose_layer(rep._factors[0].conj(), rep._factors[1])
-    return _decompose(rep, rep.group.name)
+    return _decompose(rep, rep._names)
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _decompose(rep: Representation, _name: str) -> Decomposition:
-    """The name is part of the key, as equal groups may differ in it and the result shows it."""
+def _decompose(rep: Representation, _names: Any) -> Decomposition:
     return Decomposition(rep, *isotypic_basis(rep))

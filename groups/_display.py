@@ -48,7 +48,8 @@ def _html_row(tag: str, cells: Sequence[Any]) -> str:
 def _spell_hermitian(generator: Hermitian) -> str:
     terms = generator.terms
     if terms is not None and np.allclose(terms, terms[0], rtol=1e-12, atol=0):
-        axes = np.flatnonzero(np.einsum("pij,ji->p", PAULIS[1:], terms[0]))
+        weights = abs(np.einsum("pij,ji->p", PAULIS[1:], terms[0]))
+        axes = np.flatnonzero(weights > 1e-12 * weights.max())
         if len(axes) == 1:
             return f"rotations about Σ{PAULI_LETTERS[axes[0] + 1]}"
     return f"rotations about a {generator.dim}×{generator.dim} Hermitian matrix"

@@ -13,7 +13,7 @@ from groups._group import Group
 from groups._hermitian import logarithm
 from groups._representation import Representation
 
-# A rotation by this angle determines its generator up to frequency 300.
+# A rotation by this angle determines its generator up to frequency 300. Past that, it is scaled.
 _SMALL_ANGLE = 0.01
 
 
@@ -35,10 +35,12 @@ def from_escnn(source: Any, representation: Any = None) -> Group | Representatio
     copies each of a conjugate pair of dimension s/2 (type C), or 2n copies of dimension s/2 (H).
 
     Args:
-        source: An `escnn.group.Group` or an `escnn.group.Representation`.
+        source: An `escnn.group.Group`, an `escnn.group.Representation`, or an `escnn.nn.FieldType`,
+            which stands for the direct sum of its fields' representations.
         representation: With a group as `source`, one of its representations to convert.
     """
     escnn = import_escnn()
+    source, representation = _fibre(source), _fibre(representation)
     if representation is not None:
         if not isinstance(representation, escnn.Representation) or representation.group != source:
             raise ValueError(f"{representation!r} is not an escnn representation of {source!r}.")
@@ -46,8 +48,12 @@ def from_escnn(source: Any, representation: Any = None) -> Group | Representatio
     if isinstance(source, escnn.Group):
         return _group(source)
     if not isinstance(source, escnn.Representation):
-        raise TypeError(f"`source` must be an escnn group or representation, but got {source!r}.")
-    gates, axes = _images(source, generators(source.group))
+        hint = " Use its `fibergroup`." * hasattr(source, "fibergroup")
+        raise TypeError(
+            f"`source` must be an escnn group or representation, but got {source!r}.{hint}"
+        )
+    angle = _SMALL_ANGLE / (1 + _largest(source.irreps) // 300)
+    gates, axes = _images(source, generators(source.group), angle)
     return _group(source.group).representation(gates + axes)
 
 
@@ -90,6 +96,18 @@ def regular_permutation(elements: list[Any], element: Any) -> np.ndarray:
     return np.array([index[element @ other] for other in elements])
 
 
+def _fibre(source: Any) -> Any:
+    is_field_type = hasattr(source, "gspace") and hasattr(source, "representations")
+    return source.representation if is_field_type else source
+
+
+def _largest(key: Any) -> int:
+    """The largest number in irreps' nested ids, which no frequency exceeds."""
+    if isinstance(key, tuple | list):
+        return max(map(_largest, key), default=0)
+    return key if isinstance(key, int) else 0
+
+
 def _turn(group: Any, axis: np.ndarray, angle: float) -> Any:
     return group.element(angle * axis, "EV")
 
@@ -100,9 +118,11 @@ def _included(subgroup: Any, include: Callable[[Any], Any]) -> Generators:
     return Generators([include(element) for element in elements], [*lifted])
 
 
-def _images(action: Callable[[Any], Any], source: Generators) -> tuple[list[Any], list[Any]]:
+def _images(
+    action: Callable[[Any], Any], source: Generators, angle: float = _SMALL_ANGLE
+) -> tuple[list[Any], list[Any]]:
     """The unitaries of the elements, and the Hermitian generators of the curves."""
-    axes = [logarithm(action(curve(_SMALL_ANGLE)), _SMALL_ANGLE) for curve in source.curves]
+    axes = [logarithm(action(curve(angle)), angle) for curve in source.curves]
     return [action(element) for element in source.elements], axes
 
 

@@ -1,10 +1,11 @@
 """Reading generators in the forms that people write them."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, cast
+from typing import Any, SupportsComplex, cast
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,7 @@ from groups._hermitian import Hermitian, simplest_hermitian
 from groups._limits import TooLargeError, require_memory
 from groups._matrices import Matrix
 from groups._unitaries import PAULI_LETTERS, PAULIS, Unitary, WireUnitary, compose, simplest_form
+from groups._warn import warn
 
 MAX_QUBITS = 64
 # Single precision passes, and entries rounded to a few decimals do not.
@@ -35,7 +37,10 @@ def check_qubits(name: str, value: Any, minimum: int = 1) -> int:
 
 def label_each(name: str, items: Any) -> dict[str, Any]:
     """Key the entries of a list argument by the way a message should name them."""
-    if isinstance(items, str | bytes | Mapping) or _is_operator(items):
+    if hasattr(items, "generators") and all(map(_is_sympy_permutation, items.generators)):
+        items = items.generators
+    single = _is_operator(items) or _is_sympy_permutation(items)
+    if single or isinstance(items, str | bytes | Mapping):
         raise TypeError(f"`{name}` must be a list, but got {items!r}. Put it in square brackets.")
     if not isinstance(items, Iterable):
         raise TypeError(f"`{name}` must be a list, but got {items!r}.")
@@ -43,13 +48,19 @@ def label_each(name: str, items: Any) -> dict[str, Any]:
 
 
 def register_size(items: Mapping[str, Any], qubits: int | None) -> int:
-    """The qubits that PennyLane operators are placed on: all that any of the items touches."""
+    """The qubits that operators and cycles are placed on: all that any of the items touches."""
     if qubits is not None:
         return check_qubits("qubits", qubits)
+    if items and all(map(_is_operator, items.values())):
+        wires = {wire for label, item in items.items() for wire in _wires(label, item)}
+        if wires and 0 not in wires:
+            warn_of_idle_first_wire("operator", max(wires) + 1)
     sizes = [1]
     for label, item in items.items():
         if _is_operator(item):
             sizes.append(max(_wires(label, item), default=0) + 1)
+        elif _is_sympy_permutation(item):
+            sizes.append(item.size)
         elif isinstance(item, str | Mapping):
             words = [item] if isinstance(item, str) else item
             sizes += [len(_pauli_string(label, word).permutation) for word in words]
@@ -57,6 +68,14 @@ def register_size(items: Mapping[str, Any], qubits: int | None) -> int:
             array = _numbers(label, item)
             sizes.append(len(array) if array.ndim == 1 else array.shape[0].bit_length() - 1)
     return check_qubits("generators", max(sizes))
+
+
+def warn_of_idle_first_wire(kind: str, size: int) -> None:
+    """Wires that were counted from 1 add a qubit, where nothing else gives the register's size."""
+    warn(
+        f"No {kind} touches wire 0, so the register has {size} qubits and the first is left alone. "
+        f"Number the wires from 0, or confirm that size with `qubits={size}`."
+    )
 
 
 def common_dim(operators: Mapping[str, Unitary | Hermitian], qubits: int | None) -> int:
@@ -82,11 +101,13 @@ def describe_dim(dim: int) -> str:
 
 
 def read_unitary(label: str, item: Any, qubits: int) -> Unitary:
-    """A group element from any accepted form. Only PennyLane operators need `qubits`."""
+    """A group element from any accepted form. Those of PennyLane and SymPy need `qubits`."""
     if isinstance(item, str):
         return _pauli_string(label, item)
     if _is_operator(item):
         return _placed(label, item, qubits)
+    if _is_sympy_permutation(item):
+        item = [*item.array_form, *range(item.size, qubits)]
     array = _numbers(label, item)
     return _permutation(label, array) if array.ndim == 1 else _unitary(label, array)
 
@@ -133,6 +154,10 @@ def _is_operator(item: Any) -> bool:
     )
 
 
+def _is_sympy_permutation(item: Any) -> bool:
+    return hasattr(item, "array_form") and hasattr(item, "cyclic_form")
+
+
 def _numbers(label: str, item: Any) -> Matrix:
     if sparse.issparse(item):
         return sparse.csr_array(item)
@@ -140,6 +165,10 @@ def _numbers(label: str, item: Any) -> Matrix:
         array = np.asarray(item)
     except ValueError:
         raise ValueError(f"`{label}` has rows of different lengths.") from None
+    if array.dtype == object and all(isinstance(x, SupportsComplex | Real) for x in array.flat):
+        with contextlib.suppress(TypeError, OverflowError):  # Exact numbers, unless with symbols.
+            array = array.astype(complex)
+            array = array if array.imag.any() else array.real
     if array.dtype.kind not in "iufc" or array.ndim == 0:
         hint = " A single generator needs square brackets too." * isinstance(item, Real)
         raise TypeError(f"`{label}` must be {_KINDS}, but got {item!r:.60}.{hint}")
@@ -174,7 +203,7 @@ def _pauli_sum(label: str, weights: Mapping[str, float]) -> Matrix:
         raise TypeError(f"`{label}` must map Pauli strings to real weights, but got {weights}.")
     common_dim(strings, None)
     terms = zip(weights.values(), strings.values(), strict=True)
-    return _square(label, sum(weight * string.matrix() for weight, string in terms))
+    return _square(label, sum(float(weight) * string.matrix() for weight, string in terms))
 
 
 def _square(label: str, matrix: Matrix) -> Matrix:

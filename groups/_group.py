@@ -9,11 +9,14 @@ from groups import _display, _generators
 from groups._hermitian import Hermitian
 from groups._homomorphism import read_images, require_homomorphism
 from groups._limits import TooLargeError
+from groups._matrices import NEGLIGIBLE
 from groups._orbits import MAX_POINTS, Action, permutation_action
 from groups._representation import Representation
+from groups._rotation_structure import split_rotation
 from groups._schreier_sims import StabiliserChain
 from groups._unitaries import Unitary, WireUnitary, unitary_from_record
 from groups._value import AbstractValue, Record
+from groups._warn import warn
 
 _MAX_NAME = 60
 
@@ -25,8 +28,8 @@ class Group(AbstractValue):
     that the generators of both generate, such as `su2(6) * cyclic(6)`.
 
     Args:
-        generators: Permutations (wire i goes to wire `p[i]`), Pauli strings, unitary matrices or
-            PennyLane operators on wires numbered from 0, freely mixed.
+        generators: Permutations (wire i goes to wire `p[i]`), Pauli strings, unitary matrices,
+            SymPy permutations or PennyLane operators on wires numbered from 0, freely mixed.
         hermitian: Generators H of continuous rotations exp(itH): Hermitian matrices, PennyLane
             observables, or Pauli strings with weights such as `{"ZI": 1, "IZ": 1}`.
         qubits: The size of the register, where PennyLane operators leave its last wires alone.
@@ -67,6 +70,12 @@ class Group(AbstractValue):
             raise ValueError(
                 f"The generators have side {dim}, but a matrix on n ≥ 1 qubits has side 2^n."
             )
+        for label, axis in continuous.items():
+            if axis.terms is not None and not axis.terms.any():
+                warn(
+                    f"`{label}` generates nothing, as entries below {NEGLIGIBLE:g} count as zero. "
+                    "Give it in units in which they are about 1."
+                )
         self._set(
             _discrete=tuple(discrete.values()), _continuous=tuple(continuous.values()), _name=name
         )
@@ -138,6 +147,11 @@ class Group(AbstractValue):
         else:
             discrete, continuous = read_images(self, images, qubits)
         require_homomorphism(self, discrete, continuous)
+        if cause := split_rotation(self, discrete, continuous):
+            warn(
+                f"In {self.name}, {cause}, but its image is not that rotation's. The two will "
+                "count as separate elements. Leave that generator out, or give it that image."
+            )
         return Representation(self, _images=(*discrete, *self._rotations(continuous)))
 
     def __mul__(self, other: "Group") -> "Group":

@@ -102,12 +102,12 @@ def decompose_layer(rep_in: Representation, rep_out: Representation) -> LayerDec
     """Decompose conj(rep_in) ⊗ rep_out, on which an equivariant channel's Choi matrix lives."""
     check_representation("rep_in", rep_in)
     check_representation("rep_out", rep_out)
-    return _decompose_layer(rep_in, rep_out, (rep_in.group.name, rep_out.group.name))
+    return _decompose_layer(rep_in, rep_out, (rep_in._names, rep_out._names))
 
 
 @lru_cache(maxsize=CACHE_SIZE)
 def _decompose_layer(
-    rep_in: Representation, rep_out: Representation, _names: tuple[str, str]
+    rep_in: Representation, rep_out: Representation, _names: Any
 ) -> LayerDecomposition:
     rep_in.group._require_same(rep_out.group)
     input, output = decompose(rep_in), decompose(rep_out)

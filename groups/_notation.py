@@ -11,9 +11,16 @@ import numpy as np
 
 from groups._automorphisms import automorphism_group
 from groups._families import alternating, cyclic, dihedral, su2, symmetric, u1
-from groups._generators import MAX_QUBITS, check_qubits, describe_dim, register_size
+from groups._generators import (
+    MAX_QUBITS,
+    check_qubits,
+    describe_dim,
+    register_size,
+    warn_of_idle_first_wire,
+)
 from groups._group import Group
 from groups._limits import require_memory
+from groups._warn import warn
 
 _SIZED = {"s": symmetric, "c": cyclic, "d": dihedral, "a": alternating}
 _UNSIZED = {
@@ -78,6 +85,11 @@ def _from_names(names: list[str], qubits: int | None) -> Group:
         (_UNSIZED.get(name) or _SIZED[name[0]])(check_qubits(name.upper(), sized.get(name, size)))
         for name in names
     ]
+    if len(set(names)) < len(names):
+        warn(
+            "The factors of a product act on the same wires, so a repeated one adds nothing. "
+            "Give factors on separate wires by their generators, as in '(0 1), (2 3)'."
+        )
     return functools.reduce(operator.mul, factors)
 
 
@@ -104,12 +116,16 @@ def _from_generators(
     axes = [_entry(item) for item in hermitian]
     others = {f"generators[{k}]": item for k, item in enumerate(items) if k not in cycles}
     others |= {f"hermitian[{k}]": item for k, item in enumerate(axes)}
-    last = max((wire for images in cycles.values() for wire in images), default=0)
+    wires = {wire for images in cycles.values() for wire in images}
+    last, from_one = max(wires, default=0), min(wires, default=0) > 0
     size = register_size(others, None) if others else qubits or min(last + 1, MAX_QUBITS)
     if last >= size:
         raise ValueError(
             f"A cycle moves wire {last}, but {describe_dim(2**size)} have wires 0 to {size - 1}."
+            + " Number the wires from 0." * from_one
         )
+    if from_one and not others and qubits is None:
+        warn_of_idle_first_wire("cycle", size)
     for index, images in cycles.items():
         items[index] = [images.get(wire, wire) for wire in range(size)]
     return Group(items, hermitian=axes, name=name)
@@ -125,6 +141,8 @@ def _cycle_images(text: str) -> dict[int, int]:
                     "be disjoint, and commas go between generators."
                 )
             images[wire] = image
+    if all(wire == image for wire, image in images.items()) and re.search(r"\d\d", text):
+        warn(f"{text!r:.60} moves nothing. Put spaces between the wires of a cycle, as in (0 1).")
     return images
 
 
@@ -159,7 +177,7 @@ def _from_json(content: str | bytes, qubits: int | None) -> Group:
     fields = _fields({"generators": spec} if isinstance(spec, list) else spec)
     own = check_qubits("qubits", fields["qubits"]) if "qubits" in fields else None
     if "edges" in fields:
-        return _from_edges(fields["edges"], own, fields.get("name"))
+        return _from_edges(fields["edges"], own, qubits, fields.get("name"))
     generators, hermitian = fields.get("generators", []), fields.get("hermitian", [])
     group = _from_generators(generators, hermitian, own or qubits, fields.get("name"))
     if own not in (None, group.qubits):
@@ -191,7 +209,7 @@ def _fields(spec: Any) -> dict[str, Any]:
     return fields
 
 
-def _from_edges(edges: list[Any], qubits: int | None, name: Any) -> Group:
+def _from_edges(edges: list[Any], qubits: int | None, register: int | None, name: Any) -> Group:
     import networkx as nx
 
     limit = qubits or MAX_QUBITS
@@ -203,6 +221,8 @@ def _from_edges(edges: list[Any], qubits: int | None, name: Any) -> Group:
                 f"but is {edge!r:.40}."
             )
     pairs = [(int(start), int(end)) for start, end in edges]
+    if pairs and max(map(max, pairs)) + 1 == register:
+        qubits = qubits or register
     if qubits is None and (not pairs or min(map(min, pairs)) > 0):
         raise ValueError("No edge touches wire 0. Number the wires from 0, or give `qubits`.")
     graph = nx.empty_graph(qubits or max(map(max, pairs)) + 1)

@@ -138,6 +138,11 @@ class Representation(AbstractValue):
         return cls(Group._from_record(record["group"]), _images=images)
 
     @property
+    def _names(self) -> tuple[Any, ...]:
+        """What equality leaves out. A cache whose results show a name needs this in its key."""
+        return self.group.name, *(factor._names for factor in self._factors)
+
+    @property
     def _title(self) -> str:
         acting = " acting trivially" * self.is_trivial
         return f"{self.group.name}{acting} on {describe_dim(self.dim)}"

@@ -13,13 +13,11 @@ class StabiliserChain:
     """The Schreier–Sims algorithm, for a group in which only the identity fixes all of `base`.
 
     Attributes:
-        given: The generators.
         definitions: The generators that were added to the given ones, as words in earlier ones.
         relators: Words that equal the identity, and from which all other such words follow.
     """
 
     def __init__(self, permutations: Sequence[np.ndarray], base: Sequence[int]) -> None:
-        self.given = list(permutations)
         self.definitions: list[Word] = []
         self.relators: list[Word] = []
         self._base = np.array(base)
@@ -37,16 +35,6 @@ class StabiliserChain:
     @property
     def order(self) -> int:
         return math.prod(len(tree) for tree in self._trees)
-
-    def is_isomorphic_by(self, images: Sequence[np.ndarray]) -> bool:
-        """Whether the generators map onto a regular group of equal order by these images."""
-        letters = [letter for image in images for letter in (image, np.argsort(image))]
-        for word in self.definitions:
-            product = _apply(letters, word, np.arange(len(images[0])))
-            letters += [product, np.argsort(product)]
-        if any(_apply(letters, word, np.array(0)) != 0 for word in self.relators):
-            return False
-        return StabiliserChain(images, [0]).order == self.order
 
     def _add(self, permutation: np.ndarray, levels: range) -> None:
         """Add a generator, and grow the orbits breadth first to keep words short."""

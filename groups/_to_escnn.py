@@ -1,22 +1,19 @@
 """Our representations as escnn's, with the change of basis found by our decomposition."""
 
-import itertools
-import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from groups._decomposition import decompose
-from groups._from_escnn import generators, import_escnn, regular_permutation
-from groups._group import Group
-from groups._limits import TooLargeError
+from groups._escnn_match import match
+from groups._from_escnn import import_escnn
 from groups._representation import Representation, check_representation
 from groups._unitaries import MatrixUnitary
 
-MAX_ORDER = 512
-_MAX_GUESSES = 100_000
+MAX_FREQUENCY = 1000
+# escnn's tables of Wigner matrices end here.
+MAX_SPIN = 150
 _TOLERANCE = 1e-6
 
 
@@ -29,16 +26,17 @@ def to_escnn(rep: Representation, group: Any = None) -> Any:
     Args:
         rep: A representation of a group that is isomorphic to one of escnn's.
         group: That escnn group. By default it is sought among the cyclic, dihedral, octahedral and
-            icosahedral groups, their products with C2, SO(2), O(2), SO(3) and O(3).
+            icosahedral groups, their products with C2, SO(2), O(2), SO(3), O(3), and the products
+            of one of these finite groups with SO(2), O(2) or SO(3).
     """
     escnn = import_escnn()
     check_representation("rep", rep)
     if not isinstance(group, escnn.Group | None):
         raise TypeError(f"`group` must be an escnn group, but got {group!r}.")
-    group, elements = _identify(rep.group, _known(rep.group) if group is None else iter([group]))
+    group, elements, turns = match(rep.group, group)
     real = _real_form(rep)
     irreps, basis = [], np.zeros((real.dim, 0))
-    for irrep in _irreps(group, real):
+    for irrep in _irreps(group, _frequencies(real, turns)):
         copies = _copies(real, np.array([irrep(element) for element in elements]))
         irreps += [irrep.id] * (copies.shape[1] // irrep.size)
         basis = np.hstack([basis, copies])
@@ -46,88 +44,22 @@ def to_escnn(rep: Representation, group: Any = None) -> Any:
         raise ValueError(
             f"{rep!r} is not a representation of escnn's {group.name}, whose matrices must "
             "multiply without phases. `rep.conj().tensor(rep)` has none."
+            + f" Frequencies end at {MAX_FREQUENCY} and spins at {MAX_SPIN}."
+            * bool(turns.size)
         )
     name = f"{rep._title} {rep._digest.hex()[:8]}"
-    return escnn.Representation(group, name, irreps, basis, change_of_basis_inv=basis.T)
+    return escnn.Representation(
+        group, name, irreps, basis, _nonlinearities(real), change_of_basis_inv=basis.T
+    )
 
 
-def _known(ours: Group) -> Iterator[Any]:
-    """The groups of escnn that have the right size."""
-    escnn = import_escnn()
-    if ours._continuous:
-        yield from (escnn.so2_group(), escnn.o2_group(), escnn.so3_group(), escnn.o3_group())
-        return
-    order = int(ours.order)
-    families = [
-        (1, escnn.cyclic_group),
-        (2, escnn.dihedral_group),
-        (2, escnn.cylinder_discrete_group),
-        (4, escnn.full_cylinder_discrete_group),
-    ]
-    solids = {
-        24: escnn.octa_group,
-        48: escnn.full_octa_group,
-        60: escnn.ico_group,
-        120: escnn.full_ico_group,
-    }
-    if order in solids:
-        yield solids[order]()
-    yield from (family(order // factor) for factor, family in families if order % factor == 0)
-
-
-def _identify(ours: Group, candidates: Iterator[Any]) -> tuple[Any, list[Any]]:
-    """The first isomorphic candidate, and its elements that stand for our generators."""
-    if not ours._continuous and ours.order > MAX_ORDER:
-        raise TooLargeError(
-            f"escnn would list the {ours.order} elements of {ours.name}, over the limit of "
-            f"{MAX_ORDER}."
-        )
-    for group in candidates:
-        elements, curves = generators(group)
-        if ours._continuous:
-            if (len(elements), len(curves)) == (len(ours._discrete), len(ours._continuous)):
-                pairs = zip(curves, ours._continuous, strict=True)
-                return group, elements + [curve(axis.time) for curve, axis in pairs]
-        elif group.order() == ours.order and (found := _isomorphism(ours, group)):
-            return group, found
-    raise ValueError(f"{ours!r} is not isomorphic to the escnn group given, or to any it knows.")
-
-
-def _isomorphism(ours: Group, group: Any) -> list[Any] | None:
-    """Elements that generate `group` and obey our relations. escnn's own generators go first."""
-    elements = list(group.elements)
-    own, table = _multiplication_table(group, elements)
-    orders = [_order(permutation) for permutation in table]
-    wanted = [_order(permutation) for permutation in ours._chain.given]
-    choices = [np.flatnonzero(np.equal(orders, order)).tolist() for order in wanted]
-    guesses = itertools.chain([tuple(own)], itertools.product(*choices))
-    for guess in itertools.islice(guesses, _MAX_GUESSES):
-        permutations = [table[index] for index in guess]
-        if len(guess) == len(wanted) and ours._chain.is_isomorphic_by(permutations):
-            return [elements[index] for index in guess]
-    return None
-
-
-def _multiplication_table(group: Any, elements: list[Any]) -> tuple[list[int], np.ndarray]:
-    """The positions of the generators, and the table. escnn multiplies too slowly to fill it."""
-    steps = [regular_permutation(elements, element) for element in generators(group).elements]
-    identity = elements.index(group.identity)
-    table = np.full((len(elements),) * 2, -1)
-    table[identity] = np.arange(len(elements))
-    reached = [identity]
-    for index in reached:
-        for step in steps:
-            if table[step[index], 0] < 0:
-                table[step[index]] = step[table[index]]
-                reached.append(step[index])
-    return [step[identity] for step in steps], table
-
-
-def _order(permutation: np.ndarray) -> int:
-    power, order = permutation, 1
-    while (np.diff(power) != 1).any():
-        power, order = permutation[power], order + 1
-    return order
+def _nonlinearities(rep: Representation) -> list[str]:
+    """escnn's names for the kinds of nonlinearity that commute with these orthogonal matrices."""
+    matrices = np.real(rep.matrices)
+    signed = abs(matrices - matrices.round()).max() < _TOLERANCE
+    permutes = signed and matrices.min() > -0.5
+    supported = {"concatenated": signed, "pointwise": permutes, "gate": permutes and rep.dim == 1}
+    return ["norm", "gated", *(name for name, holds in supported.items() if holds)]
 
 
 def _real_form(rep: Representation) -> Representation:
@@ -138,15 +70,34 @@ def _real_form(rep: Representation) -> Representation:
     return Representation(rep.group, _images=tuple(map(MatrixUnitary, doubled)))
 
 
-def _irreps(group: Any, rep: Representation) -> list[Any]:
-    """All irreps of a finite group. Of a continuous one, those up to the highest frequency."""
+def _frequencies(rep: Representation, turns: np.ndarray) -> set[int]:
+    """Each k for which the last rotation, by θ, has the eigenvalue exp(ikθ).
+
+    Large angles wrap round, so k cannot be had by dividing.
+    """
+    if not turns.size:
+        return set()
+    sizes = np.linalg.norm(turns, axis=1)
+    last = np.flatnonzero(sizes > _TOLERANCE)[-1]
+    values = np.concatenate([np.linalg.eigvals(irrep[last]) for irrep in decompose(rep)._irreps])
+    limit = MAX_SPIN if turns.shape[1] == 3 else MAX_FREQUENCY
+    powers = np.exp(1j * sizes[last] * np.arange(limit + 1))
+    return set(np.flatnonzero(abs(powers[:, None] - values).min(axis=1) < 1e-4).tolist())
+
+
+def _irreps(group: Any, frequencies: set[int]) -> list[Any]:
+    """All irreps of a finite group. Of a continuous one, those of these frequencies."""
     if group.order() > 0:
         return group.irreps()
-    if not hasattr(group, "bl_irreps"):
-        raise ValueError(f"The irreps of escnn's continuous group {group.name} cannot be listed.")
-    angles = [np.angle(np.linalg.eigvals(irrep[-1])) for irrep in decompose(rep)._irreps]
-    frequency = math.ceil(abs(np.concatenate(angles)).max() / rep.group._continuous[-1].time)
-    return [group.irrep(*key) for key in group.bl_irreps(frequency)]
+    if not isinstance(group, import_escnn().DirectProductGroup):
+        keys = group.bl_irreps(max(frequencies, default=0))
+        return [group.irrep(*key) for key in keys if key[-1] in frequencies]
+    return [
+        group.irrep(first.id, second.id, index)
+        for first in _irreps(group.G1, frequencies)
+        for second in _irreps(group.G2, frequencies)
+        for index in range(1 + (first.type == second.type == "C"))
+    ]
 
 
 def _copies(rep: Representation, irrep: np.ndarray) -> np.ndarray:
@@ -169,12 +120,26 @@ def _intertwiners(rep: Representation, irrep: np.ndarray) -> Iterator[np.ndarray
     """A basis of the complex T with R(g) T = T ψ(g)."""
     blocks, size = decompose(rep), irrep.shape[-1]
     for index, (ours, d) in enumerate(zip(blocks._irreps, blocks.dims, strict=True)):
-        if size not in (d, 2 * d):
-            continue
-        pairs = zip(ours, irrep, strict=True)
-        equations = np.vstack(
-            [np.kron(a, np.eye(size)) - np.kron(np.eye(d), b.T) for a, b in pairs]
-        )
-        _, values, solutions = scipy.linalg.svd(equations, full_matrices=False)
-        for solution in solutions[values < _TOLERANCE].conj():
-            yield from blocks._irrep_columns(index).transpose(2, 0, 1) @ solution.reshape(d, size)
+        if size in (d, 2 * d):
+            for solution in _solutions(ours, irrep):
+                yield from blocks._irrep_columns(index).transpose(2, 0, 1) @ solution
+
+
+def _solutions(left: np.ndarray, right: np.ndarray) -> Iterator[np.ndarray]:
+    """A basis of the T with A T = T B, for each pair of unitaries in the two stacks.
+
+    T maps the eigenvectors of a sum of the B to those of the same sum of the A with the same
+    eigenvalue. That leaves about d unknown entries in place of d².
+    """
+    weights = np.random.default_rng(0).standard_normal((len(left), 2)) @ [1, 1j]
+    sums = [np.tensordot(weights, stack, 1) for stack in (left, right)]
+    (ours, u), (theirs, v) = (np.linalg.eigh(total + total.conj().T) for total in sums)
+    rows, columns = np.nonzero(abs(ours[:, None] - theirs) < 1e-3)
+    a, b = u.conj().T @ left @ u, v.conj().T @ right @ v
+    # On those entries, T ↦ mean of A T B† has the solutions as its fixed points.
+    mean = (a[:, rows][:, :, rows] * b[:, columns][:, :, columns].conj()).mean(axis=0)
+    values, vectors = np.linalg.eigh(mean + mean.conj().T)
+    for entries in vectors.T[values > 2 - 1e-3]:
+        solution = (u[:, rows] * entries) @ v[:, columns].conj().T
+        if np.linalg.norm(left @ solution - solution @ right) < _TOLERANCE:
+            yield solution

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import groups
+from groups import Group
+from groups._escnn_match import match
 
 escnn = pytest.importorskip("escnn.group")
 
@@ -21,6 +23,7 @@ FINITE = [
     escnn.direct_product(escnn.cyclic_group(3), escnn.cyclic_group(4)),
 ]
 CONTINUOUS = [escnn.so2_group(3), escnn.o2_group(3), escnn.so3_group(3), escnn.o3_group(3)]
+CYLINDERS = [escnn.cylinder_group(2), escnn.full_cylinder_group(2)]
 
 
 class Quaternions(escnn.Group):
@@ -77,7 +80,7 @@ class Quaternions(escnn.Group):
 
 # The bridge needs no subgroups, grids or samples.
 Quaternions.__abstractmethods__ = frozenset()
-ALL = [*FINITE, Quaternions(), *CONTINUOUS]
+ALL = [*FINITE, Quaternions(), *CONTINUOUS, *CYLINDERS]
 
 
 def table(rep):
@@ -126,9 +129,138 @@ def test_quaternionic_irrep_counts_twice():
     assert table(groups.from_escnn(Quaternions().irrep(4))) == [(2, 2)]
 
 
-def test_product_with_a_continuous_factor():
-    rep = mixture(escnn.cylinder_group(2))
-    assert table(groups.from_escnn(rep)) == complexified(rep)
+def real_matrices(rep):
+    matrices = np.array(rep.matrices)
+    if abs(matrices.imag).max() < 1e-12:
+        return matrices.real
+    return np.block([[matrices.real, -matrices.imag], [matrices.imag, matrices.real]])
+
+
+def assert_converts(rep, name):
+    """escnn's own matrices, at the elements that stand for our generators, are ours."""
+    back = groups.to_escnn(rep)
+    assert back.group.name == name
+    theirs = [back(element) for element in match(rep.group, back.group)[1]]
+    np.testing.assert_allclose(theirs, real_matrices(rep), atol=1e-7)
+    return back
+
+
+@pytest.mark.parametrize("group", [*CONTINUOUS, *CYLINDERS], ids=str)
+def test_continuous_group_comes_back_as_itself(group):
+    assert groups.to_escnn(groups.from_escnn(mixture(group))).group == group
+
+
+def total(letter, qubits, weight=1):
+    return {"I" * k + letter + "I" * (qubits - k - 1): weight for k in range(qubits)}
+
+
+X, Y, Z = (total(letter, 2) for letter in "XYZ")
+
+
+@pytest.mark.parametrize(
+    ("ours", "name"),
+    [
+        (groups.u1(2) * groups.cyclic(2), "Cylindrical"),
+        (groups.u1(3) * groups.cyclic(3), "C3 X SO(2)"),
+        (groups.u1(3) * groups.symmetric(3), "D3 X SO(2)"),
+        (groups.u1(2) * Group(["ZZ"]), "SO(2)"),
+        (Group([np.diag(np.exp([0, 1j]))]) * groups.u1(1), "SO(2)"),
+        (Group(hermitian=[np.diag([0, 0.3, 0.6, 0.9])]), "SO(2)"),
+        (Group(hermitian=[Z, total("Z", 2, -3)]), "SO(2)"),
+        (Group(["XX"], hermitian=[Z]), "O(2)"),
+        (Group(["XX", "YY"], hermitian=[total("Z", 2, 0.5)]), "O(2)"),
+        (Group(["XX", [1, 0]], hermitian=[Z]), "FullCylindrical"),
+        (Group(hermitian=[X, Y, Z]), "SO(3)"),
+        (Group(hermitian=[Z, Y, X]), "SO(3)"),
+        (Group(hermitian=[X, {**X, **total("Z", 2, 0.7)}]), "SO(3)"),
+        (Group([np.kron(*[np.diag([1, 1j])] * 2) / 1j], hermitian=[X]), "SO(3)"),
+        (groups.su2(2) * groups.cyclic(2), "O(3)"),
+        (groups.su2(4) * Group(["XXXX"]), "SO(3)"),
+        (groups.su2(4) * groups.cyclic(4), "C4 X SO(3)"),
+    ],
+    ids=str,
+)
+def test_continuous_groups_match_by_structure(ours, name):
+    assert_converts(ours.natural(), name)
+
+
+def test_scale_of_the_spin_does_not_matter():
+    spins = groups.to_escnn(Group(hermitian=[X, Y, Z]).natural())
+    assert Counter(spins.irreps) == {(0,): 2, (1,): 2}
+
+
+@pytest.mark.parametrize(
+    ("ours", "given"),
+    [
+        (groups.u1(2) * groups.cyclic(2), escnn.o2_group()),
+        (Group(["XX"], hermitian=[Z]), escnn.cylinder_group()),
+        (groups.su2(2), escnn.so2_group()),
+        (groups.u1(2), escnn.cyclic_group(1)),
+        (groups.cyclic(4), escnn.dihedral_group(2)),
+    ],
+    ids=str,
+)
+def test_group_of_another_structure_is_refused(ours, given):
+    with pytest.raises(ValueError, match="not isomorphic to escnn's"):
+        groups.to_escnn(ours.natural(), given)
+
+
+@pytest.mark.parametrize(
+    ("group", "key"),
+    [
+        (escnn.so2_group(), (18,)),
+        (escnn.so2_group(), (400,)),
+        (escnn.o2_group(), (1, 34)),
+        (escnn.so3_group(), (20,)),
+        (escnn.o3_group(), (1, 40)),
+        (escnn.cylinder_group(), ((1,), (25,), 0)),
+    ],
+    ids=str,
+)
+def test_high_frequencies(group, key):
+    rep = group.irrep(*key) + group.trivial_representation
+    assert Counter(assert_converts(groups.from_escnn(rep), group.name).irreps) == Counter(
+        rep.irreps
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("(0 1), (0 2), (0 3), (1 2), (1 3), (2 3)", "Octahedral"),
+        ("(0 1 2), (0 1 3), (0 1 4), (1 2 3), (2 3 4), (0 2 4)", "Icosahedral"),
+        ("(0 1), (2 3), (3 4), (4 5), (2 5), (0 1)(2 4)", "FullOctahedral"),
+    ],
+)
+def test_many_generators(text, name):
+    assert_converts(groups.read_group(text).natural(), name)
+
+
+def test_search_that_gives_up_says_so(monkeypatch):
+    monkeypatch.setattr("groups._isomorphism.MAX_GUESSES", 1)
+    with pytest.raises(groups.TooLargeError, match="gave up"):
+        groups.to_escnn(groups.symmetric(4).natural())
+
+
+def test_field_type_and_nonlinearities():
+    import torch
+    from escnn import gspaces, nn
+
+    space = gspaces.no_base_space(escnn.dihedral_group(4))
+    group = space.fibergroup
+    fields = nn.FieldType(space, [group.regular_representation, group.trivial_representation])
+    ours = groups.from_escnn(fields)
+    assert ours == groups.from_escnn(group, fields) == groups.from_escnn(fields.representation)
+    back = nn.FieldType(space, [groups.to_escnn(ours)])
+    relu, inputs = nn.ReLU(back), back(torch.linspace(-1, 1, 9)[None])
+    for g in group.elements:
+        assert torch.allclose(
+            relu(inputs.transform(g)).tensor, relu(inputs).transform(g).tensor, atol=1e-6
+        )
+    for irrep in group.irreps():
+        again = groups.to_escnn(groups.from_escnn(irrep))
+        assert again.supported_nonlinearities >= irrep.supported_nonlinearities
+        assert ("pointwise" in again.supported_nonlinearities) == irrep.is_trivial()
 
 
 @pytest.mark.parametrize(
@@ -188,6 +320,10 @@ def test_escnn_representation_can_be_an_output():
         (groups.Group(["X", "Z"]).natural(), "without phases"),
         (groups.alternating(4).natural(), "not isomorphic"),
         (groups.symmetric(8).natural(), "40320 elements"),
+        (Group(hermitian=["ZI", "IZ"]).natural(), "2 independent ones that commute"),
+        (Group(hermitian=["ZII", "IZI", "IIZ"]).natural(), "3 independent ones that commute"),
+        (Group([[1, 0]], hermitian=["ZI", "XI"]).natural(), "dimension 4 or more"),
+        (Group(hermitian=[np.diag([0, 1, 2**0.5, 0])]).natural(), "not whole multiples"),
     ],
     ids=str,
 )

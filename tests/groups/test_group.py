@@ -199,6 +199,7 @@ def test_names_are_escaped_in_notebooks():
         (nx.MultiGraph([(0, 1), (0, 1), (1, 2), (2, 0)]), 2),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Wires follow the order")
 def test_automorphism_orders(graph, order):
     assert groups.automorphism_group(graph).order == order
 
@@ -223,6 +224,6 @@ def test_wires_follow_the_order_of_the_nodes():
 def test_groups_stands_alone():
     code = (
         "import sys, groups; groups.decompose(groups.Group(['XX', [1, 0]]).natural());"
-        "assert not {'jax', 'pennylane', 'escnn', 'equiqml'} & set(sys.modules)"
+        "assert not {'jax', 'pennylane', 'escnn', 'sympy', 'equiqml'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
