@@ -84,9 +84,7 @@ def _with_notes(data: Dataset, notes: dict[str, np.ndarray]) -> Dataset:
 
 def _warn_of_unread(unread: list[str]) -> None:
     if unread:
-        warn(
-            f"Not read from the archive, and so without effect: {list_names(unread)}."
-        )
+        warn(f"Not read from the archive, and so without effect: {list_names(unread)}.")
 
 
 def _check_columns(columns: Names, own: Names, encoding: str | None, qubits: int) -> None:

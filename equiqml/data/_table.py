@@ -47,6 +47,8 @@ class Table:
                 f"Line {self._header_line} is read as the header. If it is a sample of the class "
                 "'target', put a header that names the columns above it."
             )
+        if name_key(labels[-1]) in ("total", "sum", "mean") and labels.count(labels[-1]) == 1:
+            warn(f"Line {self.lines[-1]} is read as a sample of the class {labels[-1]!r}.")
         return np.array(labels, dtype=object)
 
     def features(self) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -64,7 +66,7 @@ class Table:
         cells = map(operator.itemgetter(*picked), (row for _, row in self._samples()))
         flat = itertools.chain.from_iterable(cells) if picked[1:] else cells
         numbers = parse_numbers(flat, len(self.lines), names, self._delimiter)
-        if self._columns is None and len(numbers) >= _LONG_COUNT:
+        if self._columns is None:
             _warn_of_counters(numbers, names)
         return numbers, names
 
@@ -218,9 +220,12 @@ def _could_be_a_sample(header: list[str], label: int) -> bool:
 
 
 def _warn_of_counters(numbers: np.ndarray, names: Sequence[str]) -> None:
-    for column in np.flatnonzero(numbers[1] - numbers[0] == 1):
-        if (np.diff(numbers[:, column]) == 1).all():
+    """Warn of features that number the rows in any order, or whose name says that they might."""
+    spans = numbers.max(axis=0) == numbers.min(axis=0) + len(numbers) - 1
+    for name, column, spans_rows in zip(names, numbers.T, spans, strict=True):
+        counts = spans_rows and len(column) >= _LONG_COUNT and (np.diff(np.sort(column)) == 1).all()
+        if counts or (name_key(name) in ("index", "id") and (column % 1 == 0).all()):
             warn(
-                f"Column {names[column]!r} counts the rows, but is read as a feature. To leave it "
-                "out, name the features in `columns` (--columns)."
+                f"Column {name!r} looks like a row index, but is read as a feature. Name the "
+                "features in `columns` (--columns), with it or without."
             )

@@ -89,10 +89,19 @@ def test_a_feature_is_not_taken_for_an_index(write, text):
     assert eq.read_dataset(write(text), encoding="angle").qubits == 2
 
 
-def test_a_counter_of_any_name_is_warned_of(write):
-    path = write("trial,a,label\n" + "".join(f"{i},0.5,{i % 2}\n" for i in range(12)))
-    with pytest.warns(UserWarning, match="'trial' counts the rows"):
-        assert eq.read_dataset(path, encoding="angle").feature_names == ("trial", "a")
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("trial", range(12)), ("trial", np.arange(12) * 5 % 12), ("index", [0, 1, 0, 1])],
+)
+def test_a_feature_that_looks_like_an_index_is_warned_of(write, name, cells):
+    path = write(f"{name},a,label\n" + "".join(f"{cell},0.5,oak\n" for cell in cells))
+    with pytest.warns(UserWarning, match=f"'{name}' looks like a row index"):
+        assert eq.read_dataset(path, encoding="angle").feature_names == (name, "a")
+
+
+def test_a_row_of_totals_is_warned_of(write):
+    with pytest.warns(UserWarning, match="Line 5 .*'Total'"):
+        eq.read_dataset(write(CLEAN + "4,-0.825,Total\n"), encoding="angle")
 
 
 @pytest.mark.parametrize(
