@@ -69,15 +69,19 @@ def check_file(path: Path, kind: bytes = b"") -> None:
 
 
 def check_folder(folder: str | os.PathLike[str], kinds: Mapping[str, bytes]) -> None:
-    """Make `folder`, and refuse it unless a file of each name and kind can be written there."""
+    """Refuse `folder` unless a file of each name and kind can be written there. Make nothing."""
     folder = Path(folder)
     with _naming(folder):
-        if folder.exists() and not folder.is_dir():
-            raise NotADirectoryError("it is a file, and a folder is needed")
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    for name, kind in kinds.items():
-        check_file(folder / name, kind)
+        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        if not nearest.is_dir():
+            raise NotADirectoryError(f"{nearest} is not a folder")
+        # A trial in a folder of its own cannot disturb another process that makes the real one.
+        with tempfile.TemporaryDirectory(prefix=".", dir=nearest) as trial:
+            missing = (part for part in folder.relative_to(nearest).parts if part != "..")
+            Path(trial, *missing).mkdir(parents=True, exist_ok=True)
+    if nearest == folder:
+        for name, kind in kinds.items():
+            check_file(folder / name, kind)
 
 
 @contextlib.contextmanager
@@ -89,6 +93,7 @@ def replacing_run(folder: str | os.PathLike[str], kinds: Mapping[str, bytes]) ->
     """
     folder = Path(folder)
     check_folder(folder, {})
+    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", suffix=".partial", dir=folder) as stage:
         yield Path(stage)
         written = sorted(os.listdir(stage))

@@ -76,3 +76,8 @@ def test_an_unusable_folder_is_refused_by_its_name(tmp_path, name):
     (tmp_path / "file").touch()
     with pytest.raises(OSError, match=f"Cannot write {tmp_path / name}: "):
         check_folder(tmp_path / name, KINDS)
+
+
+def test_checking_a_folder_makes_nothing(tmp_path):
+    check_folder(tmp_path / "new/below", KINDS)
+    assert not list(tmp_path.iterdir())

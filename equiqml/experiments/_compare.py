@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -151,7 +152,11 @@ def fit_general(data: Dataset, steps: int, seed: int, progress: bool) -> Model:
         data.qubits, (data.classes - 1).bit_length(), seed=seed, rank=2**data.qubits
     )
     options: dict[str, Any] = {"learning_rate": _GENERAL_RATE, "seed": seed, "progress": progress}
-    return fit(Model([layer], data.classes), data, "logistic", steps=steps, **options)
+    with warnings.catch_warnings(record=True) as caught:
+        model = fit(Model([layer], data.classes), data, "logistic", steps=steps, **options)
+    for warning in caught:  # or the user would take it for one about the equivariant model
+        warnings.warn(f"The general model: {warning.message}", warning.category, stacklevel=3)
+    return model
 
 
 def _circuit_error(model: Model) -> float | None:

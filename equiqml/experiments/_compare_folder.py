@@ -1,6 +1,7 @@
 """The folder that holds one comparison."""
 
 import io
+import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,7 +35,6 @@ def check_comparison_folder(folder: Path, *, prior: bool, inputs: Sequence[Path]
 
 def write_comparison(result: "ModelComparison", folder: Path, inputs: Sequence[Path] = ()) -> None:
     """Replace the comparison in `folder`. The files `inputs`, which it was read from, stay."""
-    check_folder(folder, {})
     with replacing_run(folder, _FILES | {_SAMPLES: _samples_kind(folder, inputs)}) as stage:
         for name, report in result._reports.items():
             save(report.model, stage / f"{name}.equiqml")
@@ -55,7 +55,7 @@ def _samples_kind(folder: Path, inputs: Sequence[Path]) -> bytes:
     """Saved samples look like the user's own data, so only the report beside them can tell."""
     report, samples = folder / "comparison.json", folder / _SAMPLES
     left_by_a_run = (
-        samples.is_file()
+        os.path.isfile(samples)
         and is_of_kind(report, _FILES[report.name])
         and b"learned prior" in report.read_bytes()
         and not any(path.exists() and path.samefile(samples) for path in inputs)

@@ -58,6 +58,7 @@ class Checkpoint:
         header = _line({"format": _FORMAT, "settings": self._settings})
         if not self._path.is_file():
             check_folder(self._path.parent, {self._path.name: b""})
+            self._path.parent.mkdir(parents=True, exist_ok=True)
         stored = self._path.read_bytes() if self._path.exists() else b""
         if header.startswith(stored):
             self._append(header[len(stored) :])
