@@ -1,15 +1,20 @@
 """Carrying a tensor through a circuit, step by step, on only the wires that are live."""
 
+import functools
 import math
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from equiqml._precision import Array
+from equiqml._precision import Array, is_traced
 from equiqml.models._circuit_paulis import Step, apply_kraus
 from groups._limits import require_memory
+
+# A gradient keeps the tensor of every step.
+_MAX_GRADIENT_BYTES = 2**32
 
 
 class Tensor(NamedTuple):
@@ -69,12 +74,33 @@ def run_steps(tensor: Tensor, steps: Sequence[Step], ends: Ends) -> Tensor:
     live = {axis for axis in tensor.axes if isinstance(axis, int)}
     idle = sorted((live | set(ends.free)) - touched - set(ends.wanted))
     tensor = _closed(_opened(tensor, idle, ends), idle, ends)
+    kept = 0
     for step, finished in _schedule(steps, live, ends):
+        if is_traced(step.matrix):
+            # A wide gate also keeps a complex copy for each Kraus operator.
+            copies = 1 if step.matrix.ndim == 2 else 2 + 2 * len(step.matrix)
+            kept += copies * tensor.array.size * tensor.array.dtype.itemsize
         if step.matrix.ndim == 2:
             tensor = _apply_matrix(tensor, step, finished, ends)
         else:
             tensor = _closed(_apply_kraus(_opened(tensor, step.wires, ends), step), finished, ends)
+    if kept > _MAX_GRADIENT_BYTES:
+        tensor = tensor._replace(array=_without_gradient(kept, tensor.array))
     return _opened(tensor, ends.wanted, ends)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _without_gradient(size: int, array: Array) -> Array:
+    """The array. Asking for its gradient is refused while tracing, before any memory is taken."""
+    return array
+
+
+@_without_gradient.defjvp
+def _refuse_gradient(size: int, *_: Any) -> Any:
+    remedy = "Use fewer wires or gates. Without noise, a small `batch_size` also helps."
+    require_memory(
+        "The circuit's gradient", size, itemsize=1, limit=_MAX_GRADIENT_BYTES, remedy=remedy
+    )
 
 
 def _schedule(

@@ -54,6 +54,7 @@ def wide(p):
 
 def idle(p):
     qml.RX(p[0], "unseen")
+    qml.Identity("blank")
     qml.RY(p[1], 1)
     qml.IntegerComparator(1, wires=[0, 1, 2])
     qml.IntegerComparator(3, wires=[1, 2, 0])
@@ -116,6 +117,7 @@ def test_every_route_gives_the_circuits_channel(name):
 
 
 @given(st.integers(0, 10**6))
+@pytest.mark.filterwarnings("ignore:.*Check the.* labels")
 def test_random_circuits_give_their_channel(seed):
     def qfunc(params):
         rng, outcomes = np.random.default_rng(seed), []
@@ -281,6 +283,20 @@ def test_too_many_wires_are_refused_before_memory_is_taken():
     for call in (layer.channel, lambda: layer.pull_back(np.eye(2)[None])):
         with pytest.raises(eq.TooLargeError):
             call()
+
+
+def test_a_gradient_past_the_limit_is_refused_but_the_value_is_not():
+    def ladder(p):
+        for step in range(200):
+            qml.IsingXX(p, [step % 12, (step + 1) % 12])
+
+    def value(layer):
+        return layer.pull_back(np.diag([1.0, -1.0])[None]).real.sum()
+
+    layer = eq.CircuitLayer(ladder, 0.3, range(12), keep=[8])
+    assert jax.eval_shape(value, layer).shape == ()
+    with pytest.raises(eq.TooLargeError, match="gradient would need"):
+        jax.eval_shape(jax.grad(value), layer)
 
 
 def leaky(p):
