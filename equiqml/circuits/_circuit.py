@@ -39,6 +39,8 @@ class Circuit:
     input_wires: tuple[int, ...]
     output_wires: tuple[int, ...]
     _gates: tuple[Gate, ...] = field(repr=False)
+    # The number of classes, if the circuit realises a model.
+    _classes: int | None = field(default=None, repr=False)
 
     # PennyLane's transforms read the name of the function that they wrap.
     __name__ = "circuit"

@@ -19,7 +19,8 @@ def to_openqasm(
     """The circuit of `to_pennylane` as OpenQASM 2 ("gates") or OpenQASM 3 ("dynamic").
 
     Wire i is `q[i]`, and comments at the top list the input and output wires. The program ends by
-    measuring the output wires into `c`, with the most significant bit in `c[0]`.
+    measuring the output wires into `c`, with the most significant bit in `c[0]`. For a model, the
+    comments also say how to read a class from `c`.
 
     >>> print(eq.to_openqasm(eq.Channel.from_kraus([np.eye(2)])), end="")
     OPENQASM 2.0;
@@ -72,12 +73,13 @@ def _version_3(circuit: Circuit) -> Iterator[str]:
         yield f"c[{bit}] = measure q[{wire}];"
 
 
-def _comments(circuit: Circuit) -> tuple[str, str]:
+def _comments(circuit: Circuit) -> Iterator[str]:
     inputs, outputs = _qubits(circuit.input_wires), _qubits(circuit.output_wires)
-    return (
-        f"// Input, most significant first: {inputs}. Any other qubit starts in 0.",
-        f"// Output, most significant first: {outputs}.",
-    )
+    yield f"// Input, most significant first: {inputs}. Any other qubit starts in 0."
+    yield f"// Output, most significant first: {outputs}."
+    if circuit._classes:
+        yield f"// Outcome b, with c[0] most significant, means class b mod {circuit._classes}."
+        yield "// Over several shots, count by class, and predict the most frequent class."
 
 
 def _statement(gate: Gate) -> str:

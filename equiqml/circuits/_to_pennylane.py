@@ -1,5 +1,7 @@
 """Channels and models as PennyLane circuits."""
 
+import dataclasses
+
 from equiqml._checks import check_choice
 from equiqml.channels._channel import Channel
 from equiqml.circuits._circuit import Circuit
@@ -50,7 +52,8 @@ def to_pennylane(
     """
     dilation = dilate(model_or_channel, check_choice("method", method, _BUILDERS), as_measurement)
     require_buildable(dilation, method)
-    return _BUILDERS[method](dilation)
+    classes = model_or_channel.classes if isinstance(model_or_channel, Model) else None
+    return dataclasses.replace(_BUILDERS[method](dilation), _classes=classes)
 
 
 def circuit_cost(

@@ -1,3 +1,5 @@
+import pytest
+
 from examples import certify_circuit, reuploading, tic_tac_toe
 
 
@@ -9,7 +11,11 @@ def test_symmetry_tightens_the_certificate_of_a_users_circuit():
 def test_reuploading_learns_the_disc_and_gets_a_bound():
     error, bound = reuploading.main(depth=4, samples=100, steps=200)
     assert error < 0.4
-    assert error <= bound.sound <= 1
+    # A one-qubit unitary's W is a 3×3 rotation, and the four encoders must not be counted.
+    assert bound.sparsity == (9, 9, 9, 9)
+    assert bound.frobenius_sq == pytest.approx(4 * 3)
+    assert (bound.samples, bound.margin) == (100, 0.1)
+    assert bound.sound == 1, "100 samples are too few for this bound to say anything"
 
 
 def test_tic_tac_toe_compares_both_circuits(capsys):

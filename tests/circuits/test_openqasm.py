@@ -52,6 +52,17 @@ def test_aer_runs_the_feed_forward():
     assert ones / 4000 == pytest.approx(0.7 * 0.9 + 0.3 * 0.1, abs=0.03)
 
 
+@pytest.mark.parametrize("method", ["gates", "dynamic"])
+def test_the_comments_give_the_rule_that_the_certificate_is_for(method):
+    model, states = eq.Model([eq.ChannelLayer(1, 2, seed=0)], classes=3), random_states(1, 1)
+    text = eq.to_openqasm(model, method, as_measurement=False)
+    assert "class b mod 3" in text
+    assert "most frequent class" in text
+    by_class = np.bincount(np.arange(4) % 3, outcome_probabilities(text, states[0]))
+    np.testing.assert_allclose(by_class, model.probabilities(states)[0], atol=1e-10)
+    assert "class" not in eq.to_openqasm(model.layers[0].channel(), method)
+
+
 def test_methods_without_gates_are_refused():
     with pytest.raises(ValueError, match="'gates', 'dynamic'"):
         eq.to_openqasm(random_channel(1, 1), "unitary")
