@@ -99,7 +99,7 @@ class Channel:
         """The channel of a PennyLane quantum function, or QNode, without arguments.
 
         It may hold templates, noise, mid-circuit measurements and `qml.cond`. Their outcomes are
-        averaged over, and measurements that the function returns are ignored.
+        averaged over. The output is a state, whatever measurements the function returns.
 
         >>> import pennylane as qml
         >>> copy = eq.Channel.from_pennylane(lambda: qml.CNOT(["a", "b"]), wires=["a"], keep=["b"])

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from equiqml.channels._conversions import kraus_to_choi
+from equiqml.channels._interface import settle_wires
+from equiqml.channels._labels import Wires
 from equiqml.channels._network import Legs, Network, Tensor
 from equiqml.channels._operators import Step, to_step
-from equiqml.channels._tape import Wires, check_wires, record
+from equiqml.channels._tape import record
 from groups._limits import require_memory
 
 # A sweep holds about three arrays of its largest size.
@@ -37,10 +39,10 @@ def read_channel(
     qfunc: Callable[[], Any], wires: Any, keep: Any
 ) -> tuple[tuple[int, int], dict[str, np.ndarray]]:
     """(d_in, d_out), and the channel's "kraus" or "choi", whichever is cheaper to compute."""
-    instructions = record(qfunc)
-    inputs, outputs = check_wires(wires, keep, instructions)
+    recording = record(qfunc)
+    inputs, outputs = settle_wires(recording, wires, keep)
     d_in, d_out = dims = 2 ** len(inputs), 2 ** len(outputs)
-    kets = _connect([to_step(instruction) for instruction in instructions], inputs, outputs)
+    kets = _connect(list(map(to_step, recording.instructions)), inputs, outputs)
     single = Network(kets.tensors, kets.environment + kets.outputs + kets.inputs)
     network = _cheapest_sweep(single, _doubled(kets))
     if network.output != single.output:

@@ -7,13 +7,15 @@ import numpy as np
 import pennylane as qml
 
 from equiqml.channels._conversions import renormalise
-from equiqml.channels._tape import MEASUREMENTS, Instruction, Wires
+from equiqml.channels._labels import Wires, wires_of
+from equiqml.channels._tape import MEASUREMENTS, Instruction
 from equiqml.channels._validation import check_trace_preserving
 from groups._limits import TooLargeError, require_memory
 
 # What PennyLane itself accepts from a `QubitChannel`.
 _TOLERANCE = 1e-5
 _MAX_OUTCOMES_IN_CONDITION = 16
+_HINT = "Every operation of `qfunc` must be unitary or a channel, with finite parameters."
 
 
 class Step(NamedTuple):
@@ -30,11 +32,16 @@ class Step(NamedTuple):
 def to_step(instruction: Instruction) -> Step:
     """The instruction's operators, or an error if they are not a channel's."""
     operation, conditions = instruction
-    wires = tuple(operation.wires)
+    wires = instruction.wires
     require_memory(f"The matrix of {operation.name} on {len(wires)} wires", 4 ** len(wires))
     if isinstance(operation, MEASUREMENTS):
         return Step(_projectors(operation)[:, None], wires, (operation,))
     kraus = _kraus(operation)
+    if kraus.shape[-1] != 2 ** len(wires):
+        raise ValueError(
+            f"`qfunc` applies {operation.name} of dimension {kraus.shape[-1]} to the wires "
+            f"{list(wires)}, but every wire must be a qubit."
+        )
     if not conditions:
         return Step(kraus, wires)
     measurements = tuple(dict.fromkeys(m for value in conditions for m in value.measurements))
@@ -70,7 +77,7 @@ def _projectors(measurement: Any) -> np.ndarray:
 def _kraus(operation: Any) -> np.ndarray:
     """Checked, and freed of rounding error so that it cannot add up over a long circuit."""
     dim = 2 ** len(operation.wires)
-    name = f"{operation.name}(wires={list(operation.wires)})"
+    name = f"{operation.name}(wires={list(wires_of(operation))})"
     if isinstance(operation, qml.StatePrep):
         # The wires are known to be in |0⟩, so one column is enough.
         state = _exact(name, np.reshape(operation.state_vector(), (1, dim, 1)))
@@ -80,14 +87,18 @@ def _kraus(operation: Any) -> np.ndarray:
         weights, vectors = np.linalg.eigh(np.asarray(operation.data[0]))
         states = vectors * np.sqrt(weights.clip(0))
         return _exact(name, np.einsum("ak,ji->kjai", states, np.eye(dim)).reshape(-1, dim, dim))
+    if isinstance(operation, qml.ThermalRelaxationError):
+        hint = (
+            "PennyLane's operators lose accuracy where T2 > T1 and the gate time is far above T2."
+        )
+        return _exact(name, operation.kraus_matrices(), hint)
     if isinstance(operation, qml.operation.Channel):
         return _exact(name, operation.kraus_matrices())
     return _exact(name, [operation.matrix()])
 
 
-def _exact(name: str, operators: Any) -> np.ndarray:
+def _exact(name: str, operators: Any, hint: str = _HINT) -> np.ndarray:
     kraus = np.array(operators, dtype=complex)
     stacked = kraus.reshape(-1, kraus.shape[-1])
-    hint = "Every operation of `qfunc` must be unitary or a channel, with finite parameters."
     check_trace_preserving(name, stacked.conj().T @ stacked, _TOLERANCE, hint)
     return renormalise(kraus)

@@ -8,6 +8,7 @@ import numpy as np
 
 from equiqml._checks import check_count
 from equiqml._precision import Array, namespace
+from equiqml.channels._warn import warn
 from equiqml.circuits._built_layer import BuiltLayer
 from equiqml.models import _circuit_engine as engine
 from equiqml.models._circuit_gates import Circuit
@@ -184,9 +185,12 @@ def _qcnn_widths(qubits: int, readout: int) -> list[int]:
 def _parameters(
     shapes: Mapping[str, tuple[int, ...]], params: Mapping[str, Any] | None, seed: int
 ) -> dict[str, Array]:
+    seed = check_count("seed", seed, 0)
     if params is None:
-        rng = np.random.default_rng(check_count("seed", seed, 0))
+        rng = np.random.default_rng(seed)
         return {name: rng.random(shape) for name, shape in shapes.items()}
+    if seed:
+        warn("`seed` has no effect, since `params` gives every angle. Pass one or the other.")
     if not isinstance(params, Mapping):
         raise TypeError(f"`params` must be a dict of arrays with the shapes {shapes}.")
     arrays = {name: namespace(value).asarray(value) for name, value in params.items()}

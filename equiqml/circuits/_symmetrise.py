@@ -9,6 +9,7 @@ import numpy as np
 
 from equiqml._checks import check_count
 from equiqml._precision import Array
+from equiqml.channels._warn import warn
 from equiqml.circuits._built_layer import BuiltLayer
 from equiqml.circuits._pauli_sums import PauliSum, is_parallel, rotate, twirled
 from equiqml.models._circuit_records import unpack
@@ -31,7 +32,7 @@ def symmetrised_ansatz(
 
     Twirled terms that commute become one Pauli rotation each. Those that do not become their exact
     exponential, one matrix on their wires. A generator whose twirl vanishes, or repeats an earlier
-    one, is left out.
+    one, is left out, with a warning unless it only repeats the gate just before it.
 
     With `keep` or `readout` the output is invariant, so `certify` can use the symmetry. With
     neither, every wire is kept and `rep` acts on the output too, ready for an `EquivariantLayer`.
@@ -130,14 +131,22 @@ class SymmetrisedLayer(BuiltLayer):
 
 def _distinct_twirls(rep: Representation, generators: Iterable[Any]) -> tuple[PauliSum, ...]:
     distinct: list[PauliSum] = []
+    left_out = []
     for label, generator in label_each("generators", generators).items():
         terms = twirled(rep, label, generator)
         if terms and not any(is_parallel(terms, earlier) for earlier in distinct):
             distinct.append(terms)
+        elif not (terms and is_parallel(terms, distinct[-1])):
+            left_out.append(f"`{label}`")
     if not distinct:
         raise ValueError(
             f"No operator in `generators` survives the twirl over {rep.group.name}, so the circuit "
             "would have no gates. Add generators on two wires, such as ZZ."
+        )
+    if left_out:
+        warn(
+            f"The circuit has no gate for {', '.join(left_out)}: the twirl over {rep.group.name} "
+            "vanishes or repeats an earlier one. To repeat gates, raise `depth`."
         )
     return tuple(distinct)
 
@@ -156,6 +165,8 @@ def _observables(rep: Representation, readout: Iterable[Any]) -> tuple[PauliSum,
 
 
 def _invariant_wires(rep: Representation, keep: Iterable[int]) -> list[int]:
+    if isinstance(keep, set | frozenset) and len(keep) > 1:
+        warn("`keep` is a set, but the order of the output wires matters. Pass a list.")
     wires = [check_count(label, wire, 0) for label, wire in label_each("keep", keep).items()]
     for wire in wires:
         if wire >= rep.qubits:

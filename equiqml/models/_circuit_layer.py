@@ -13,7 +13,7 @@ from equiqml.models import _circuit_engine as engine
 from equiqml.models import _circuit_records as records
 from equiqml.models._circuit_noise import into_range
 from equiqml.models._circuit_program import AbstractProgramLayer, Program
-from equiqml.models._layer import Record
+from equiqml.models._layer import Record, assemble
 
 _DRAWS = 50
 
@@ -25,10 +25,11 @@ class CircuitLayer(AbstractProgramLayer):
     Compute with `params` through `jax.numpy` or `qml.math`, so that JAX can trace it.
 
     Args:
-        qfunc: Applies the gates. What it returns is ignored.
+        qfunc: Applies the gates. It may be a QNode.
         params: An array of real numbers, or a pytree of such arrays.
         wires: The input wires, most significant first. Any other wire starts in |0⟩.
-        keep: The output wires, most significant first; by default `wires`. The rest are discarded.
+        keep: The output wires, most significant first. The rest are discarded. By default they are
+            those that `qfunc` measures, as in `return qml.expval(qml.Z(0))`, or else `wires`.
 
     >>> import pennylane as qml
     >>> def pool(params):
@@ -50,10 +51,7 @@ class CircuitLayer(AbstractProgramLayer):
         keep: Iterable[Hashable] | None = None,
     ) -> None:
         self.params = _checked_params(params)
-        try:
-            self._program = Program.read(qfunc, self.params, wires, keep)
-        except LookupError as error:
-            raise ValueError(f"`qfunc` reads more than `params` holds: {error!r}.") from error
+        self._program = _read(qfunc, self.params, wires, keep, strict=True)
         self.qubits_in, self.qubits_out = len(self.wires), len(self.keep)
 
     @property
@@ -140,7 +138,12 @@ class CircuitLayer(AbstractProgramLayer):
     @classmethod
     def _from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
         qfunc = records.next_function(functions, record)
-        layer = cls(qfunc, *records.unpack(record["arguments"]))
+        params, wires, keep = records.unpack(record["arguments"])
+        params = _checked_params(params)
+        # A saved model must open, so what can be a warning is one.
+        program = _read(qfunc, params, wires, keep, strict=False)
+        sizes = {"qubits_in": len(wires), "qubits_out": len(keep)}
+        layer = assemble(cls, params=params, _program=program, **sizes)
         records.check_fingerprint(layer._fingerprint(), record)
         return layer
 
@@ -152,6 +155,13 @@ def check_operators(name: str, operators: Array, qubits: int) -> Array:
             f"`{name}` must be a stack of {dim}×{dim} matrices, but has shape {operators.shape}."
         )
     return operators
+
+
+def _read(qfunc: Any, params: Any, wires: Any, keep: Any, strict: bool) -> Program:
+    try:
+        return Program.read(qfunc, params, wires, keep, strict)
+    except LookupError as error:
+        raise ValueError(f"`qfunc` reads more than `params` holds: {error!r}.") from error
 
 
 def _evaluate(

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from equiqml._precision import double_precision, is_traced
+from equiqml.channels._labels import read_labels
 from equiqml.models._circuit_gates import Circuit, light_cone
 from equiqml.models._layer import AbstractLayer
 
@@ -27,15 +28,13 @@ class Program:
     unitary_wires: int | None = None
 
     @classmethod
-    def unread(cls, qfunc: Any, wires: Any, keep: Any, recorded: Any = ()) -> Self:
+    def unread(cls, qfunc: Any, wires: Any, keep: Any = None) -> Self:
         """Check the function and the wire labels, without calling the function."""
-        from equiqml.channels._tape import check_wires
+        from equiqml.channels._tape import check_function
 
-        if not callable(qfunc):
-            raise TypeError(
-                f"`qfunc` must be a function that applies PennyLane operations, but got {qfunc!r}."
-            )
-        wires, keep = check_wires(wires, keep, recorded)
+        check_function(qfunc)
+        wires = read_labels("wires", wires)
+        keep = wires if keep is None else keep
         if not wires or not keep:
             raise ValueError("`wires` and `keep` must each name at least one wire.")
         try:
@@ -46,15 +45,17 @@ class Program:
         return cls(qfunc, wires, keep)
 
     @classmethod
-    def read(cls, qfunc: Any, params: Any, wires: Any, keep: Any) -> Self:
+    def read(cls, qfunc: Any, params: Any, wires: Any, keep: Any, strict: bool = True) -> Self:
         """Run the function once, and refuse it if it gives no channel at `params`."""
-        from equiqml.models._circuit_reading import instructions, to_circuit
+        from equiqml.channels._interface import settle_wires
+        from equiqml.models._circuit_reading import to_circuit, trace
 
         found = []
 
         def run(argument: Any) -> None:
-            recorded = instructions(qfunc, argument)
-            program = cls.unread(qfunc, wires, keep, recorded)
+            recorded = trace(qfunc, argument)
+            ends = settle_wires(recorded, wires, keep, is_read=True, strict=strict)
+            program = cls.unread(qfunc, *ends)
             circuit = light_cone(to_circuit(recorded, program.wires, program.keep, clip=True))
             used = set(circuit.inputs + circuit.outputs).union(*(g.wires for g in circuit.gates))
             unitary = all(gate.is_unitary for gate in circuit.gates)
@@ -69,15 +70,22 @@ class Program:
 
     def operations(self, argument: Any) -> list[Any]:
         """The PennyLane operations that the function applies."""
-        from equiqml.models._circuit_reading import instructions
+        from equiqml.models._circuit_reading import trace
 
-        return [operation for operation, _ in instructions(self.qfunc, argument)]
+        return [operation for operation, _ in trace(self.qfunc, argument).instructions]
 
     def circuit(self, argument: Any, clip: bool = True) -> Circuit:
         """The gates. Concrete values are checked; traced probabilities are clipped, or give NaN."""
-        from equiqml.models._circuit_reading import instructions, to_circuit
+        from equiqml.models._circuit_reading import to_circuit, trace
 
-        return to_circuit(instructions(self.qfunc, argument), self.wires, self.keep, clip)
+        return to_circuit(trace(self.qfunc, argument), self.wires, self.keep, clip)
+
+    def review(self, argument: Any) -> None:
+        """Warn of what `read` would, for a function whose argument was not known until now."""
+        from equiqml.channels._interface import settle_wires
+        from equiqml.models._circuit_reading import trace
+
+        settle_wires(trace(self.qfunc, argument), self.wires, None, strict=False)
 
     def _require_repeatable(self, argument: Any) -> None:
         first, second = self.circuit(argument), self.circuit(argument)

@@ -13,10 +13,13 @@ import numpy as np
 import pennylane as qml
 
 from equiqml._precision import Array, is_traced
+from equiqml.channels._interface import check_preparations
+from equiqml.channels._labels import Wires
 from equiqml.channels._operators import to_step
-from equiqml.channels._tape import Instruction, check_wires, record
+from equiqml.channels._tape import Instruction, Recording, decomposition, record, untraceable
 from equiqml.models._circuit_gates import CONSTANTS, Circuit, Gate, group_by, store
 from equiqml.models._circuit_noise import clipped
+from equiqml.models._circuit_powers import has_traced_values, with_traceable_powers
 from groups._limits import TooLargeError, require_memory
 
 # These decompose exactly, into gates that cost far less than their own wide matrix.
@@ -34,10 +37,10 @@ _TRACED_TOLERANCE = 1e-3
 _CHUNK = 64
 
 
-def instructions(qfunc: Callable[..., Any], *arguments: Any) -> list[Instruction]:
-    """What the function applies, with wide Pauli rotations as ladders of small gates."""
+def trace(qfunc: Callable[..., Any], argument: Any) -> Recording:
+    """What the function applies to a concrete or traced argument."""
     try:
-        return list(_split(record(qfunc, *arguments)))
+        return record(qfunc, argument)
     except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as error:
         raise TypeError(
             "JAX cannot trace `qfunc`. Compute with its argument through `jax.numpy` or "
@@ -45,22 +48,24 @@ def instructions(qfunc: Callable[..., Any], *arguments: Any) -> list[Instruction
         ) from error
 
 
-def to_circuit(recorded: list[Instruction], wires: Any, keep: Any, clip: bool) -> Circuit:
+def to_circuit(recording: Recording, wires: Wires, keep: Wires, clip: bool) -> Circuit:
     """Measurements are deferred: a measured wire lives on as the control of later gates."""
-    wires, keep = check_wires(wires, keep, recorded)
+    check_preparations(recording, wires)
     with qml.QueuingManager.stop_recording():
+        recorded = list(_split(recording.instructions))
         values, entries = _all_entries([operation for operation, _ in recorded], clip)
         fresh = itertools.count()
         numbers = {label: next(fresh) for label in dict.fromkeys(wires + keep)}
         inputs = tuple(numbers[label] for label in wires)
         bits: dict[Any, int] = {}
         gates = []
-        for position, (operation, conditions) in enumerate(recorded):
-            numbers.update({w: next(fresh) for w in operation.wires if w not in numbers})
-            on = tuple(numbers[label] for label in operation.wires)
+        for position, instruction in enumerate(recorded):
+            (operation, conditions), labels = instruction, instruction.wires
+            numbers.update({w: next(fresh) for w in labels if w not in numbers})
+            on = tuple(numbers[label] for label in labels)
             if isinstance(operation, qml.ops.MidMeasure):
                 bits[operation] = on[0]
-                numbers[operation.wires[0]] = successor = next(fresh)
+                numbers[labels[0]] = successor = next(fresh)
                 if not operation.reset:
                     gates.append(Gate((*on, successor), _CNOT))
             elif isinstance(operation, qml.ops.PauliMeasure):
@@ -72,6 +77,7 @@ def to_circuit(recorded: list[Instruction], wires: Any, keep: Any, clip: bool) -
 
 
 def _split(recorded: Iterable[Instruction], outer: tuple[Any, ...] = ()) -> Iterator[Instruction]:
+    """The instructions, with wide Pauli rotations as ladders of small gates."""
     for operation, conditions in recorded:
         if any(isinstance(data, qml.ops.MeasurementValue) for data in operation.data):
             raise ValueError(
@@ -79,7 +85,8 @@ def _split(recorded: Iterable[Instruction], outer: tuple[Any, ...] = ()) -> Iter
                 "Apply the gate under `qml.cond` instead."
             )
         if operation.name in _SPLIT_WHEN_WIDE and len(operation.wires) > 3:
-            yield from _split(record(operation.decomposition), outer + conditions)
+            parts = record(lambda gates: list(map(qml.apply, gates)), decomposition(operation))
+            yield from _split(parts.instructions, outer + conditions)
         else:
             yield Instruction(operation, outer + conditions)
 
@@ -111,6 +118,11 @@ def _all_entries(operations: Sequence[Any], clip: bool) -> tuple[Array, dict[int
     copies = group_by(range(len(kinds)), lambda i: (kinds[i], *numbers[i]))
     copies = [same for same in copies if not isinstance(operations[same[0]], qml.ops.MidMeasure)]
     groups = group_by(copies, lambda same: kinds[same[0]])
+    require_memory(
+        "The matrices of the circuit's gates",
+        sum(4 ** len(operations[same[0]].wires) for group in groups for same in group),
+        remedy="Use fewer wide gates.",
+    )
     stacks = [_kraus_stack([operations[same[0]] for same in group], clip) for group in groups]
     values, positions = store(CONSTANTS, stacks)
     return values, {
@@ -134,18 +146,19 @@ def _kind(operation: Any) -> Any:
 def _kraus_stack(operations: list[Any], clip: bool) -> Array:
     """(operations, count, D, D), for operations of one kind."""
     first = operations[0]
-    # An evolution's `data` leaves out its Hamiltonian's weights, but its pytree has them.
-    if not is_traced(first.data, first):
+    if not has_traced_values(first):
         return _concrete_kraus(first)[None]
-    require_memory(f"The matrix of {first.name}", len(operations) * 4 ** len(first.wires))
-    if _kind(first) == id(first):
-        return _traced_kraus(first, clip)[None]
 
     def build(*data: Array) -> Array:
         return _traced_kraus(qml.ops.functions.bind_new_parameters(first, data), clip)
 
-    columns = zip(*(operation.data for operation in operations), strict=True)
-    return jax.vmap(build)(*(_vector(list(map(jnp.asarray, column))) for column in columns))
+    try:
+        if _kind(first) == id(first):
+            return _traced_kraus(first, clip)[None]
+        columns = zip(*(operation.data for operation in operations), strict=True)
+        return jax.vmap(build)(*(_vector(list(map(jnp.asarray, column))) for column in columns))
+    except (TypeError, NotImplementedError, jax.errors.JAXIndexError) as error:
+        raise untraceable(first) from error
 
 
 def _vector(scalars: Sequence[Array]) -> Array:
@@ -195,7 +208,7 @@ def _traced_kraus(operation: Any, clip: bool) -> Array:
         data = clipped(operation.name, data) if clip else data
         kraus = jnp.stack(operation.compute_kraus_matrices(*data, **operation.hyperparameters))
     else:
-        kraus = operation.matrix()[None]
+        kraus = with_traceable_powers(operation).matrix()[None]
         if _kind(operation) != id(operation):
             return kraus
     stacked = jax.lax.stop_gradient(kraus).reshape(-1, kraus.shape[-1])

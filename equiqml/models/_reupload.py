@@ -41,7 +41,7 @@ class Reupload(AbstractProgramLayer):
     _reads_features: ClassVar[bool] = True
 
     def __init__(self, qfunc: Callable[[Any], Any], wires: Iterable[Hashable]) -> None:
-        self._program = Program.unread(qfunc, wires, None)
+        self._program = Program.unread(qfunc, wires)
         self.qubits_in = self.qubits_out = len(self.wires)
 
     def push_forward(self, states: Array, features: Array = None) -> Array:
@@ -80,7 +80,9 @@ class Reupload(AbstractProgramLayer):
     def _check_width(self, count: int) -> None:
         """JAX clamps an index that is out of range, so let NumPy try one row first."""
         try:
-            self._program.fault(_sample_features(1, count)[0])
+            # Values that the encoder rejects are reported with their row, later.
+            with contextlib.suppress(ValueError):
+                double_precision(self._program.review)(_sample_features(1, count)[0])
         except IndexError as error:
             raise ValueError(
                 f"`features` has {count} columns, but the encoder reads more: {error}."

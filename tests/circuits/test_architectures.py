@@ -112,3 +112,12 @@ def test_records_need_no_function(name):
 def test_bad_arguments_are_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.parametrize("build", [eq.dynamic_pqc, eq.qcnn])
+def test_a_seed_beside_params_is_warned_of(build):
+    params = build(2, classes=2).layers[0].params
+    if build is eq.qcnn:
+        params = {"conv": [params["conv"]], "pool": [params["pool"]], "dyn1": params["dyn"][0]}
+    with pytest.warns(UserWarning, match="`seed` has no effect"):
+        build(2, classes=2, params=params, seed=1)

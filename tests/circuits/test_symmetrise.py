@@ -25,6 +25,7 @@ def dense(terms):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.filterwarnings("ignore:The circuit has no gate")
 def test_gates_are_the_exponentials_of_the_twirls(name):
     group, generators, _ = CASES[name]
     rep = group.natural()
@@ -39,6 +40,7 @@ def test_gates_are_the_exponentials_of_the_twirls(name):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.filterwarnings("ignore:The circuit has no gate")
 def test_readout_is_invariant_and_the_certificate_uses_it(name):
     group, generators, observable = CASES[name]
     model = eq.Model([eq.symmetrised_ansatz(group.natural(), generators, readout=[observable])])
@@ -50,7 +52,9 @@ def test_readout_is_invariant_and_the_certificate_uses_it(name):
 
 
 def test_twirls_are_orbits_without_zeros_or_repeats():
-    layer = eq.symmetrised_ansatz(eq.u1(2).natural(), ["XI", "XX", qml.Y(0) @ qml.Y(1), "XY", "II"])
+    generators = ["XI", "XX", qml.Y(0) @ qml.Y(1), "XY", "II"]
+    with pytest.warns(UserWarning, match=r"no gate for `generators\[0\]`, `generators\[4\]`"):
+        layer = eq.symmetrised_ansatz(eq.u1(2).natural(), generators)
     assert layer.generators == [
         pytest.approx({"XX": 1, "YY": 1}),
         pytest.approx({"XY": 1, "YX": -1}),
