@@ -107,8 +107,13 @@ def _record(qfunc: Callable[..., Any], arguments: tuple[Any, ...]) -> Recording:
     else:
         with qml.queuing.AnnotatedQueue() as queue:
             result = qfunc(*arguments)
+            items = result if isinstance(result, list | tuple) else [result]
+            # A measurement that was made outside the function is returned without being queued.
+            for item in items:
+                if isinstance(item, qml.measurements.MeasurementProcess) and item not in queue:
+                    queue.append(item)
         tape = qml.tape.QuantumScript.from_queue(queue)
-        recording.remarks += _left_out_of_result(result, queue)
+        recording.remarks += _left_out_of_result(items, queue)
     recording.measurements = tape.measurements
     for operation in tape.operations:
         recording.mentioned.update(wires_of(operation))
@@ -129,8 +134,7 @@ def _left_out_of_qnode(qnode: Any) -> Iterator[str]:
         )
 
 
-def _left_out_of_result(result: Any, queue: Any) -> Iterator[str]:
-    items = result if isinstance(result, list | tuple) else [result]
+def _left_out_of_result(items: Any, queue: Any) -> Iterator[str]:
     if any(hasattr(item, "dtype") for item in items):
         message = (
             "`qfunc` returned numbers, which are no part of a channel. If it calls a QNode, call "
@@ -141,8 +145,8 @@ def _left_out_of_result(result: Any, queue: Any) -> Iterator[str]:
         yield message
     elif not len(queue) and any(item is not None for item in items):
         yield (
-            f"`qfunc` applied no operation, and the {type(result).__name__} that it returns is not "
-            "read. Call a function inside `qfunc`, and pass an existing operation to `qml.apply`."
+            "`qfunc` applied no operation, and what it returns is not read. Call a function inside "
+            "`qfunc`, and pass an existing operation to `qml.apply`."
         )
 
 

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 ZEROS = np.diag([1.0, 0, 0, 0])
 PREBUILT = qml.X(0)
+PREBUILT_MEASUREMENT = qml.probs([0])
 
 
 def as_channel(qfunc, wires, keep=None):
@@ -110,6 +111,7 @@ def measuring(measure):
         (lambda: [qml.expval(qml.Z(1)), qml.expval(qml.Z(0))], [1, 0]),
         (lambda: qml.probs([qml.numpy.array(1)]), [1]),
         (qml.state, [0, 1]),
+        (lambda: PREBUILT_MEASUREMENT, [0]),
     ],
 )
 def test_a_layer_reads_the_wires_that_are_measured(measure, wires):
