@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
-from equiqml.data._cluster import cluster_states
-from equiqml.experiments.figure3._settings import ARCHITECTURES, LEARNING_RATE, STEPS, draw_run
+from equiqml.datasets._cluster import cluster_states
+from equiqml.papers.figure3._settings import ARCHITECTURES, LEARNING_RATE, STEPS, draw_run
 
 Array = Any
 Parameters = dict[str, Array]

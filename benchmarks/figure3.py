@@ -16,7 +16,7 @@ if hasattr(os, "sched_setaffinity"):
 
 from _figure3_pennylane import pennylane_run
 
-from equiqml.experiments.figure3._run import train_once
+from equiqml.papers.figure3._run import train_once
 
 # Two seeds of the paper's own runs, and how closely two correct versions agree on each.
 CASES = {"dynamic-pqc": (8404, 1e-9), "qcnn": (572, 1e-2)}

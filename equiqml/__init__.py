@@ -1,56 +1,72 @@
 """Equivariant quantum channel models, their circuits and their generalisation bounds."""
 
-from equiqml import datasets, koopman
+import importlib
+import importlib.util
+from typing import TYPE_CHECKING, Any
+
+from equiqml import _released_paths
 from equiqml._version import __version__ as __version__
-from equiqml.bounds._certificate import Certificate, certify
-from equiqml.bounds._comparison_terms import comparison_terms
-from equiqml.bounds._complexity import complexity
-from equiqml.bounds._holdout import HoldoutBound, holdout_bound
-from equiqml.bounds._layerwise import LayerwiseBound, layerwise_bound
-from equiqml.bounds._perturbation import kraus_perturbation_bound, perturbation_bound
-from equiqml.channels._channel import Channel
-from equiqml.circuits._architectures import dynamic_pqc, qcnn
-from equiqml.circuits._circuit import Circuit
-from equiqml.circuits._cost import CircuitCost
-from equiqml.circuits._openqasm import to_openqasm
-from equiqml.circuits._symmetrise import symmetrised_ansatz
-from equiqml.circuits._to_pennylane import circuit_cost, to_pennylane
-from equiqml.data._dataset import Dataset
-from equiqml.data._encodings import amplitude_encode, angle_encode, graph_encode
-from equiqml.data._files import read_dataset, read_inputs
-from equiqml.experiments._compare import ModelComparison, compare_models
-from equiqml.experiments._symmetry import reproduce_symmetry
-from equiqml.experiments.figure3._reproduce import reproduce_figure3
-from equiqml.experiments.koopman._reproduce import reproduce_koopman
-from equiqml.models._channel_layer import ChannelLayer
-from equiqml.models._circuit_layer import CircuitLayer
-from equiqml.models._equivariant import EquivariantLayer
-from equiqml.models._model import Model
-from equiqml.models._reupload import Reupload
-from equiqml.models._saving import load, save
-from equiqml.report._comparison import BoundComparison, compare_bounds
-from equiqml.report._plots import plot_blocks, plot_margins, plot_training
-from equiqml.training._fit import fit
-from equiqml.training._sweep import sweep
-from groups import (
-    Decomposition,
-    Group,
-    Representation,
-    TooLargeError,
-    alternating,
-    automorphism_group,
-    cyclic,
-    decompose,
-    dihedral,
-    from_escnn,
-    read_group,
-    su2,
-    symmetric,
-    to_escnn,
-    u1,
-)
+
+if TYPE_CHECKING:
+    from equiqml import datasets, koopman
+    from equiqml.bounds import (
+        AbstractCertificate,
+        Certificate,
+        HoldoutBound,
+        LayerwiseBound,
+        certify,
+        comparison_terms,
+        complexity,
+        holdout_bound,
+        kraus_perturbation_bound,
+        layerwise_bound,
+        perturbation_bound,
+    )
+    from equiqml.channels import Channel
+    from equiqml.compare import ModelComparison, compare_models
+    from equiqml.data import Dataset, amplitude_encode, angle_encode, graph_encode
+    from equiqml.export import Circuit, CircuitCost, circuit_cost, to_openqasm, to_pennylane
+    from equiqml.io import load, read_dataset, read_inputs, save
+    from equiqml.layers import (
+        AbstractLayer,
+        ChannelLayer,
+        CircuitLayer,
+        EquivariantLayer,
+        Reupload,
+        symmetrised_ansatz,
+    )
+    from equiqml.models import Model, dynamic_pqc, qcnn
+    from equiqml.papers import reproduce_figure3, reproduce_koopman, reproduce_symmetry
+    from equiqml.report import (
+        BoundComparison,
+        compare_bounds,
+        plot_blocks,
+        plot_margins,
+        plot_training,
+    )
+    from equiqml.sweeps import sweep
+    from equiqml.training import fit
+    from groups import (
+        Decomposition,
+        Group,
+        Representation,
+        TooLargeError,
+        alternating,
+        automorphism_group,
+        cyclic,
+        decompose,
+        dihedral,
+        from_escnn,
+        read_group,
+        su2,
+        symmetric,
+        to_escnn,
+        u1,
+    )
 
 __all__ = [
+    "AbstractCertificate",
+    "AbstractLayer",
     "BoundComparison",
     "Certificate",
     "Channel",
@@ -113,3 +129,22 @@ __all__ = [
     "to_pennylane",
     "u1",
 ]
+
+# Names are imported at their first use, so that `equiqml --help` need not wait for JAX.
+_PACKAGES = "channels data layers models export bounds training sweeps io report compare papers"
+
+_released_paths.install()
+
+
+def __getattr__(name: str) -> Any:
+    if name.isidentifier() and importlib.util.find_spec(f"equiqml.{name}"):
+        return importlib.import_module(f"equiqml.{name}")
+    if name in __all__:
+        for path in ["groups", *(f"equiqml.{package}" for package in _PACKAGES.split())]:
+            if name in vars(package := importlib.import_module(path)):
+                return globals().setdefault(name, vars(package)[name])
+    raise AttributeError(f"module 'equiqml' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -4,18 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from equiqml._checks import check_choice, check_count, check_interval
-from equiqml.bounds._certificate import certify
-from equiqml.data._dataset import Dataset, require_two_classes
-from equiqml.data._encodings import FEATURE_ENCODINGS
-from equiqml.data._states import check_states
-from equiqml.models._channel_layer import ChannelLayer
-from equiqml.models._equivariant import EquivariantLayer
-from equiqml.models._layer import AbstractLayer
-from equiqml.models._model import Model
-from equiqml.training._fit import fit
-from groups import Group, Representation
-from groups._notation import read_group
+from equiqml._core import check_choice, check_count, check_interval
+from equiqml.bounds import certificate_from_record, certificate_to_record, certify
+from equiqml.data import FEATURE_ENCODINGS, Dataset, check_states, require_two_classes
+from equiqml.io import model_from_bytes, model_to_bytes
+from equiqml.layers import AbstractLayer, ChannelLayer, EquivariantLayer
+from equiqml.models import Model
+from equiqml.training import fit
+from groups import Group, Representation, read_group
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -28,6 +24,8 @@ except ImportError as error:
     ) from error
 
 __all__ = ["EquivariantClassifier"]
+
+_SYMMETRIES: dict[str, Any] = {"group": Group, "representation": Representation}
 
 
 class EquivariantClassifier(ClassifierMixin, BaseEstimator):
@@ -111,6 +109,26 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         """The probability that one shot gives each class, (N, K). It is not calibrated."""
         check_is_fitted(self, "model_")
         return self.model_.probabilities(self._states(X, reset=False))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Records in place of objects, so that a pickle outlives the library's layout."""
+        state = dict(super().__getstate__())
+        if "model_" in state:
+            state["model_"] = model_to_bytes(state["model_"])
+            state["certificate_"] = certificate_to_record(state["certificate_"])
+        for name, kind in _SYMMETRIES.items():
+            if isinstance(state["group"], kind):
+                state |= {"group": state["group"].to_record(), "_group_kind": name}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if isinstance(state.get("model_"), bytes):  # earlier releases pickled the objects
+            state["model_"] = model_from_bytes(state["model_"])
+            state["certificate_"] = certificate_from_record(state["certificate_"])
+        if kind := state.pop("_group_kind", None):
+            state["group"] = _SYMMETRIES[kind].from_record(state["group"])
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -60,7 +60,7 @@ class Decomposition(AbstractValue):
         remedy = "`dims`, `multiplicities` and layers do not need it."
         require_memory(f"The basis of {self.rep._title}", self.rep.dim**2, remedy=remedy)
 
-    def _to_isotypic(self, vectors: np.ndarray) -> np.ndarray:
+    def to_isotypic(self, vectors: np.ndarray) -> np.ndarray:
         """Take each row v of an (n, dim) array to basis† v."""
         return _block_basis.times_conjugate(np.asarray(vectors), self._blocks)
 
@@ -84,9 +84,9 @@ class Decomposition(AbstractValue):
         return irreps
 
     def _identity(self) -> Any:
-        return self.rep, self._to_record()
+        return self.rep, self.to_record()
 
-    def _to_record(self) -> Record:
+    def to_record(self) -> Record:
         return {
             "dims": list(self.dims),
             "multiplicities": list(self.multiplicities),
@@ -94,11 +94,11 @@ class Decomposition(AbstractValue):
         }
 
     @classmethod
-    def _from_record(cls, record: Record, rep: Any = None) -> "Decomposition":
+    def from_record(cls, record: Record, rep: Any = None) -> "Decomposition":
         if "couplings" in record:
             from groups._layer_decomposition import LayerDecomposition
 
-            return LayerDecomposition._from_record(record)
+            return LayerDecomposition.from_record(record)
         blocks = tuple(Blocks.from_record(item) for item in record["blocks"])
         found = Decomposition(rep, record["dims"], record["multiplicities"], blocks)
         if not rep.dim == found._starts[-1] == sum(item.rows.size for item in blocks):

@@ -208,17 +208,17 @@ class Group(AbstractValue):
     def _identity(self) -> Any:
         return self._discrete, self._continuous
 
-    def _to_record(self) -> Record:
+    def to_record(self) -> Record:
         return {
             "name": self._name,
-            "generators": [generator._to_record() for generator in self._discrete],
-            "hermitian": [generator._to_record() for generator in self._continuous],
+            "generators": [generator.to_record() for generator in self._discrete],
+            "hermitian": [generator.to_record() for generator in self._continuous],
         }
 
     @classmethod
-    def _from_record(cls, record: Record) -> "Group":
+    def from_record(cls, record: Record) -> "Group":
         discrete = [unitary_from_record(item) for item in record["generators"]]
-        continuous = [Hermitian._from_record(item) for item in record["hermitian"]]
+        continuous = [Hermitian.from_record(item) for item in record["hermitian"]]
         return cls._of(discrete, continuous, record["name"])
 
     def __repr__(self) -> str:

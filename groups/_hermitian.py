@@ -73,13 +73,13 @@ class Hermitian(AbstractValue):
             _matrices.require_eigenproblem("A Hermitian generator", parts.shape[1])
         return [(p, *np.linalg.eigh(_matrices.diagonal_blocks(self._matrix, p))) for p in stacks]
 
-    def _to_record(self) -> Record:
+    def to_record(self) -> Record:
         if self.terms is not None:
             return {"terms": self.terms}
         return {"matrix": _matrices.matrix_to_record(self._matrix)}
 
     @classmethod
-    def _from_record(cls, record: Record) -> "Hermitian":
+    def from_record(cls, record: Record) -> "Hermitian":
         if "terms" in record:
             return cls(terms=record["terms"])
         return cls(matrix=_matrices.matrix_from_record(record["matrix"]))

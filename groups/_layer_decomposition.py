@@ -79,21 +79,21 @@ class LayerDecomposition(Decomposition):
     def _identity(self) -> Any:
         return self.input, self.output, _pack(self.couplings)
 
-    def _to_record(self) -> Record:
+    def to_record(self) -> Record:
         return {
-            "rep_in": self.input.rep._to_record(),
-            "rep_out": self.output.rep._to_record(),
-            "input": self.input._to_record(),
-            "output": self.output._to_record(),
+            "rep_in": self.input.rep.to_record(),
+            "rep_out": self.output.rep.to_record(),
+            "input": self.input.to_record(),
+            "output": self.output.to_record(),
             "couplings": _pack(self.couplings),
         }
 
     @classmethod
-    def _from_record(cls, record: Record, rep: Any = None) -> "LayerDecomposition":
-        rep_in, rep_out = (Representation._from_record(record[k]) for k in ("rep_in", "rep_out"))
+    def from_record(cls, record: Record, rep: Any = None) -> "LayerDecomposition":
+        rep_in, rep_out = (Representation.from_record(record[k]) for k in ("rep_in", "rep_out"))
         return cls(
-            Decomposition._from_record(record["input"], rep_in),
-            Decomposition._from_record(record["output"], rep_out),
+            Decomposition.from_record(record["input"], rep_in),
+            Decomposition.from_record(record["output"], rep_out),
             _unpack(record["couplings"]),
         )
 

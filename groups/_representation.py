@@ -119,23 +119,23 @@ class Representation(AbstractValue):
     def _identity(self) -> Any:
         return self.group, self._images, self._factors
 
-    def _to_record(self) -> Record:
+    def to_record(self) -> Record:
         if self._factors:
-            return {"factors": [factor._to_record() for factor in self._factors]}
+            return {"factors": [factor.to_record() for factor in self._factors]}
         return {
-            "group": self.group._to_record(),
-            "images": [image._to_record() for image in self._images],
+            "group": self.group.to_record(),
+            "images": [image.to_record() for image in self._images],
         }
 
     @classmethod
-    def _from_record(cls, record: Record) -> "Representation":
+    def from_record(cls, record: Record) -> "Representation":
         from groups._group import Group
 
         if "factors" in record:
-            factors = tuple(map(cls._from_record, record["factors"]))
+            factors = tuple(map(cls.from_record, record["factors"]))
             return cls(factors[0].group, _factors=factors)
         images = tuple(map(unitary_from_record, record["images"]))
-        return cls(Group._from_record(record["group"]), _images=images)
+        return cls(Group.from_record(record["group"]), _images=images)
 
     @property
     def _names(self) -> tuple[Any, ...]:

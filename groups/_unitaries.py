@@ -109,7 +109,7 @@ class WireUnitary(AbstractValue):
         )
         return unitary
 
-    def _to_record(self) -> Record:
+    def to_record(self) -> Record:
         return {
             "permutation": self.permutation,
             "factors": self.factors,
@@ -159,7 +159,7 @@ class MatrixUnitary(AbstractValue):
     def conj(self) -> "MatrixUnitary":
         return MatrixUnitary(self._matrix.conj())
 
-    def _to_record(self) -> Record:
+    def to_record(self) -> Record:
         return {"matrix": _matrices.matrix_to_record(self._matrix)}
 
 

@@ -15,12 +15,12 @@ class AbstractValue:
     def _set(self, **fields: Any) -> None:
         vars(self).update(fields)
 
-    def _to_record(self) -> Record:
+    def to_record(self) -> Record:
         """Nested dicts and lists of JSON values and arrays, which hold the whole object."""
         raise NotImplementedError
 
     def _identity(self) -> Any:
-        return self._to_record()
+        return self.to_record()
 
     @cached_property
     def _digest(self) -> bytes:

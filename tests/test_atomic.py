@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from equiqml._atomic import check_folder, replacing, replacing_run
+from equiqml._core._atomic import check_folder, replacing, replacing_run
 
 KINDS = {"table.csv": rb"seed,", "extra.csv": rb"seed,"}
 

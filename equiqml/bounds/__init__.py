@@ -1,1 +1,64 @@
 """Layer-wise bounds, the certificate and the hold-out bound."""
+
+from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, holdout_bound, stale_rows
+from equiqml.bounds._kl import binary_kl
+from equiqml.bounds.certificates._certification import (
+    AbstractCertificate,
+    AbstractCertification,
+    certificate_from_record,
+    certificate_to_record,
+)
+from equiqml.bounds.certificates._certify import certification_of, certify, checked_request
+from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior
+from equiqml.bounds.certificates._symmetry import certified_commutant, check_symmetry
+from equiqml.bounds.certificates._terms import (
+    AbstractNoise,
+    budget,
+    noise_of,
+    normal_cdf,
+    posterior_losses,
+    standard_scores,
+    weight,
+)
+from equiqml.bounds.certificates._unlabelled import checked_unlabelled
+from equiqml.bounds.layerwise._bound import LayerwiseBound, layerwise_bound
+from equiqml.bounds.layerwise._comparison_terms import ComparisonTerm, comparison_terms
+from equiqml.bounds.layerwise._complexity import complexity
+from equiqml.bounds.layerwise._formalisms import dimensions, gain
+from equiqml.bounds.layerwise._perturbation import kraus_perturbation_bound, perturbation_bound
+
+__all__ = [
+    "AbstractCertificate",
+    "AbstractCertification",
+    "AbstractNoise",
+    "Certificate",
+    "ComparisonTerm",
+    "HoldoutBound",
+    "LayerwiseBound",
+    "LearnedPrior",
+    "binary_kl",
+    "budget",
+    "certificate_from_record",
+    "certificate_to_record",
+    "certification_of",
+    "certified_commutant",
+    "certify",
+    "check_symmetry",
+    "checked_request",
+    "checked_unlabelled",
+    "comparison_terms",
+    "complexity",
+    "dimensions",
+    "gain",
+    "holdout_beyond",
+    "holdout_bound",
+    "kraus_perturbation_bound",
+    "layerwise_bound",
+    "noise_of",
+    "normal_cdf",
+    "perturbation_bound",
+    "posterior_losses",
+    "stale_rows",
+    "standard_scores",
+    "weight",
+]

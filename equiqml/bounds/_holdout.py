@@ -1,18 +1,15 @@
 """The hold-out bound."""
 
 import dataclasses
-import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 import scipy.special
 
-from equiqml._checks import check_interval
-from equiqml.data._dataset import Dataset
-from equiqml.data._overlap import copied_rows
-from equiqml.models._model import Model, require_model
-from equiqml.models._seen import SeenRows
+from equiqml._core import check_interval, warn
+from equiqml.data import Dataset, Fingerprints, copied_rows
+from equiqml.models import Model, require_model
 
 _FRESH = "A hold-out bound needs fresh samples."
 _SOURCES = {"training": "the training data", "unlabelled": "the `unlabelled` states"}
@@ -63,29 +60,28 @@ def holdout_bound(model: Model, test: Dataset, delta: float = 0.05) -> HoldoutBo
     A tie counts as an error. The model remembers the rows of every `fit`. Test data that repeats
     them far more than chance allows is refused; where only a few do, they earn no credit.
     """
-    return holdout_beyond(require_model(model)._seen, model, test, delta)
+    return holdout_beyond(require_model(model).seen, model, test, delta)
 
 
 def holdout_beyond(
-    seen: Iterable[SeenRows], model: Model, test: Dataset, delta: float
+    seen: Iterable[Fingerprints], model: Model, test: Dataset, delta: float
 ) -> HoldoutBound:
     delta = check_interval("delta", delta, 0, 1)
-    test = model._aligned(test, "test")
+    test = model.aligned(test, "test")
     stale = stale_rows(seen, model, test)
     right = model.margins(test) > 0
     if stale.any():
-        warnings.warn(
+        warn(
             f"{stale.sum()} rows of `test` repeat what the model was trained on, far more than "
             "chance allows. Those that it gets right are left out of the hold-out bound.",
-            stacklevel=3,
         )
     # Some of them may be fresh after all, so their errors stay.
     return HoldoutBound._counted(right[~(stale & right)], delta)
 
 
-def stale_rows(seen: Iterable[SeenRows], model: Model, test: Dataset) -> np.ndarray:
+def stale_rows(seen: Iterable[Fingerprints], model: Model, test: Dataset) -> np.ndarray:
     """Which rows of `test` copy a `seen` sample. Raises if many do."""
-    rows = model._rows_of(test)
+    rows = model.fingerprints(test)
     stale = np.zeros(len(test), dtype=bool)
     for sample in seen:
         # The digest leaves out the features, in which alone re-uploaded samples may differ.

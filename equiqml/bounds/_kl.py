@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from equiqml._precision import Array
+from equiqml._core import Array
 
 # The inverse rises with q, so raising q to this floor is safe, and it keeps (u − q)/q finite.
 _SMALLEST_RATE = 1e-300

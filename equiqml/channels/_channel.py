@@ -7,9 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from equiqml.channels import _conversions as convert
-from equiqml.channels import _validation as validate
-from groups._limits import require_memory
+from equiqml import algebra
+from groups import require_memory
 
 
 class Channel:
@@ -45,20 +44,20 @@ class Channel:
     def from_kraus(cls, kraus: ArrayLike) -> "Channel":
         """φ(ρ) = Σ K ρ K†, from a list of operators of shape (d_out, d_in)."""
         expected = "a list of Kraus operators, each of shape (d_out, d_in)"
-        operators, tolerance = validate.read_array("kraus", kraus, 3, expected)
-        dims = validate.check_dims("kraus", operators.shape[:0:-1])
+        operators, tolerance = algebra.read_array("kraus", kraus, 3, expected)
+        dims = algebra.check_dims("kraus", operators.shape[:0:-1])
         stacked = operators.reshape(-1, dims[0])
         require_memory("Checking Σ K†K", dims[0] ** 2)
-        validate.check_trace_preserving("kraus", stacked.conj().T @ stacked, tolerance)
-        if tolerance > validate.TOLERANCE:
-            operators = convert.renormalise(operators)
+        algebra.check_trace_preserving("kraus", stacked.conj().T @ stacked, tolerance)
+        if tolerance > algebra.TOLERANCE:
+            operators = algebra.renormalise(operators)
         return cls._unchecked(dims, kraus=operators)
 
     @classmethod
     def from_choi(cls, choi: ArrayLike, dims: tuple[int, int]) -> "Channel":
         """From J = Σ |i⟩⟨j| ⊗ φ(|i⟩⟨j|): input factor first, trace d_in, `dims` = (d_in, d_out)."""
-        d_in, d_out = validate.check_dims("dims", dims)
-        matrix, tolerance = validate.read_array("choi", choi, 2, "a square matrix")
+        d_in, d_out = algebra.check_dims("dims", dims)
+        matrix, tolerance = algebra.read_array("choi", choi, 2, "a square matrix")
         if matrix.shape != (d_in * d_out,) * 2:
             raise ValueError(
                 f"`choi` has shape {matrix.shape}, but `dims` = {(d_in, d_out)} needs "
@@ -74,25 +73,25 @@ class Channel:
     @classmethod
     def from_ptm(cls, ptm: ArrayLike) -> "Channel":
         """From R(A, B) = Tr[σ_A φ(σ_B)] / √(d_in d_out), of shape (d_out², d_in²)."""
-        matrix, tolerance = validate.read_array("ptm", ptm, 2, "a matrix of shape (d_out², d_in²)")
-        dims = validate.check_pauli_shape("ptm", matrix)
+        matrix, tolerance = algebra.read_array("ptm", ptm, 2, "a matrix of shape (d_out², d_in²)")
+        dims = algebra.check_pauli_shape("ptm", matrix)
         if (imaginary := np.abs(matrix.imag).max()) > tolerance:
             raise ValueError(
                 f"`ptm` has an imaginary part of {imaginary:.3g}, but a channel's PTM is real."
             )
         hint = "The first row of a PTM is (√(d_in/d_out), 0, …, 0)."
-        return cls._checked("ptm", convert.ptm_to_choi(matrix.real, dims), dims, tolerance, hint)
+        return cls._checked("ptm", algebra.ptm_to_choi(matrix.real, dims), dims, tolerance, hint)
 
     @classmethod
     def from_process_matrix(cls, process_matrix: ArrayLike) -> "Channel":
         """From χ with φ(ρ) = Σ χ(A, B) σ_A ρ σ_B, of shape (d², d²) and trace 1."""
         name = "process_matrix"
-        matrix, tolerance = validate.read_array(name, process_matrix, 2, "a square matrix")
-        dims = validate.check_pauli_shape(name, matrix)
+        matrix, tolerance = algebra.read_array(name, process_matrix, 2, "a square matrix")
+        dims = algebra.check_pauli_shape(name, matrix)
         if dims[0] != dims[1]:
             raise ValueError(f"`{name}` must be a square matrix, but has shape {matrix.shape}.")
         hint = f"Its trace is {matrix.trace().real:.6g}, and must be 1 (Qiskit's `Chi` has d)."
-        return cls._checked(name, convert.process_matrix_to_choi(matrix), dims, tolerance, hint)
+        return cls._checked(name, algebra.process_matrix_to_choi(matrix), dims, tolerance, hint)
 
     @classmethod
     def from_pennylane(cls, qfunc: Callable[[], Any], wires: Any, keep: Any = None) -> "Channel":
@@ -131,7 +130,7 @@ class Channel:
     def choi(self) -> np.ndarray:
         """J = Σ |i⟩⟨j| ⊗ φ(|i⟩⟨j|), of shape (d_in d_out, d_in d_out) and trace d_in."""
         self._require_dense("Choi matrix")
-        return _read_only(convert.kraus_to_choi(self.kraus))
+        return _read_only(algebra.kraus_to_choi(self.kraus))
 
     @cached_property
     def kraus(self) -> np.ndarray:
@@ -139,13 +138,13 @@ class Channel:
 
         Those computed from another form are as few as possible, orthogonal and largest first.
         """
-        return _read_only(convert.choi_to_kraus(self.choi, self.dims))
+        return _read_only(algebra.choi_to_kraus(self.choi, self.dims))
 
     @cached_property
     def ptm(self) -> np.ndarray:
         """R(A, B) = Tr[σ_A φ(σ_B)] / √(d_in d_out): real, of shape (d_out², d_in²)."""
         self._require_dense("PTM")
-        return _read_only(convert.choi_to_ptm(self.choi, self.dims))
+        return _read_only(algebra.choi_to_ptm(self.choi, self.dims))
 
     @cached_property
     def process_matrix(self) -> np.ndarray:
@@ -156,7 +155,7 @@ class Channel:
                 f"qubits to {self.qubits_out}. Use `.ptm` or `.choi`."
             )
         self._require_dense("process matrix")
-        return _read_only(convert.choi_to_process_matrix(self.choi))
+        return _read_only(algebra.choi_to_process_matrix(self.choi))
 
     def __call__(self, rho: ArrayLike) -> np.ndarray:
         """φ(ρ), for one matrix of shape (d_in, d_in) or a stack of them."""
@@ -186,7 +185,7 @@ class Channel:
             if count <= d_in * d_out:
                 require_memory(what, count * d_in * d_out)
                 products = (other.kraus[:, None] @ self.kraus[None]).reshape(-1, d_out, d_in)
-                return self._unchecked((d_in, d_out), kraus=convert.fewest_kraus(products))
+                return self._unchecked((d_in, d_out), kraus=algebra.fewest_kraus(products))
         require_memory(what, (d_in * d_out) ** 2)
         images = self.choi.reshape(d_in, d_mid, d_in, d_mid).transpose(0, 2, 1, 3)
         choi = other(images).transpose(0, 2, 1, 3).reshape(d_in * d_out, -1)
@@ -218,11 +217,11 @@ class Channel:
         cls, name: str, choi: np.ndarray, dims: tuple[int, int], tolerance: float, hint: str
     ) -> "Channel":
         effect = np.einsum("iaja->ij", choi.reshape(*dims, *dims))
-        validate.check_trace_preserving(name, effect, tolerance, hint)
-        validate.check_completely_positive(name, choi, tolerance)
-        if tolerance > validate.TOLERANCE:
-            kraus = convert.choi_to_kraus(choi, dims, noise=tolerance / 50)
-            return cls._unchecked(dims, kraus=convert.renormalise(kraus))
+        algebra.check_trace_preserving(name, effect, tolerance, hint)
+        algebra.check_completely_positive(name, choi, tolerance)
+        if tolerance > algebra.TOLERANCE:
+            kraus = algebra.choi_to_kraus(choi, dims, noise=tolerance / 50)
+            return cls._unchecked(dims, kraus=algebra.renormalise(kraus))
         return cls._unchecked(dims, choi=choi)
 
     @classmethod

@@ -12,13 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiqml.channels._conversions import kraus_to_choi
-from equiqml.channels._interface import settle_wires
-from equiqml.channels._labels import Wires
+from equiqml.algebra import kraus_to_choi
 from equiqml.channels._network import Legs, Network, Tensor
-from equiqml.channels._operators import Step, to_step
-from equiqml.channels._tape import record
-from groups._limits import require_memory
+from equiqml.engine import Step, Wires, record, settle_wires, to_step
+from groups import require_memory
 
 # A sweep holds about three arrays of its largest size.
 _MAX_BYTES = 2**29

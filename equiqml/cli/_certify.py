@@ -6,14 +6,12 @@ from typing import Annotated
 
 import typer
 
-from equiqml.bounds import _certificate
+from equiqml import bounds
 from equiqml.cli import _options
 from equiqml.cli._output import JsonFlag, emit
-from equiqml.data._files import read_dataset, read_inputs
-from equiqml.experiments._tasks import reading_options
-from equiqml.models._saving import load
-from equiqml.report._provenance import Provenance
-from equiqml.report._wording import ASSUMPTIONS
+from equiqml.compare import reading_options
+from equiqml.io import load, read_dataset, read_inputs
+from equiqml.report import ASSUMPTIONS, Provenance
 from groups import read_group
 
 
@@ -39,7 +37,7 @@ def certify(
     loaded = load(model)
     options = reading_options(loaded, label, encoding, _options.column_names(columns))
     samples = read_dataset(data, **options)
-    certificate = _certificate.certify(
+    certificate = bounds.certify(
         loaded,
         samples,
         margin,

@@ -7,9 +7,14 @@ import typer
 
 from equiqml.cli import _options
 from equiqml.cli._output import JsonFlag, emit
-from equiqml.experiments._compare import compare_models
-from equiqml.experiments._compare_folder import check_comparison_folder, write_comparison
-from equiqml.experiments._tasks import TASKS, built_in_problem, problem_from_files
+from equiqml.compare import (
+    TASKS,
+    built_in_problem,
+    check_comparison_folder,
+    compare_models,
+    problem_from_files,
+    write_comparison,
+)
 
 
 def compare(

@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from equiqml.cli._output import JsonFlag, emit
-from groups._notation import read_group
-from groups._summary import summarise
+from groups import read_group, summarise
 
 _GROUP_HELP = (
     "A name (S6, C4, D5, A4, Z2, U1, SU2), generators ('XX,ZZ', '(0 1 2)') or a .json file."

@@ -6,13 +6,11 @@ from typing import Annotated
 
 import typer
 
-from equiqml._atomic import check_file, replacing
-from equiqml._checks import check_choice
-from equiqml.circuits._openqasm import METHODS, program
-from equiqml.circuits._to_pennylane import circuit_cost, to_pennylane
+from equiqml._core import check_choice, check_file, replacing
 from equiqml.cli._options import warn_unused
 from equiqml.cli._output import JsonFlag, emit, say
-from equiqml.models._saving import load
+from equiqml.export import METHODS, circuit_cost, program, to_pennylane
+from equiqml.io import load
 
 _PROGRAM = rb"(\s|//[^\n]*\n)*+OPENQASM"
 _TEXT = rb"[^\0]*\Z"

@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from equiqml._atomic import check_folder
+from equiqml._core import check_folder
 from equiqml.cli._output import JsonFlag, emit, say
 from equiqml.cli._sweep_options import SchedulerOption, WorkersOption
-from equiqml.experiments.figure3._reproduce import panel_files, reproduce_figure3
-from equiqml.experiments.figure3._settings import ARCHITECTURES, RUNS
-from equiqml.training._executors import open_executor
+from equiqml.papers import ARCHITECTURES, RUNS, panel_files, reproduce_figure3
+from equiqml.sweeps import open_executor
 
 
 def figure3(

@@ -7,8 +7,8 @@ import typer
 
 from equiqml.cli._output import JsonFlag, emit
 from equiqml.cli._sweep_options import SchedulerOption, WorkersOption
-from equiqml.experiments.koopman._reproduce import EXPERIMENTS, reproduce_koopman
-from equiqml.training._executors import open_executor
+from equiqml.papers import EXPERIMENTS, reproduce_koopman
+from equiqml.sweeps import open_executor
 
 
 def koopman(

@@ -4,9 +4,8 @@ import sys
 
 from equiqml.cli import _options
 from equiqml.cli._output import JsonFlag, emit
-from equiqml.data._files import read_inputs
-from equiqml.experiments._tasks import reading_options
-from equiqml.models._saving import load
+from equiqml.compare import reading_options
+from equiqml.io import load, read_inputs
 
 
 def predict(

@@ -7,8 +7,8 @@ import typer
 
 from equiqml.cli._output import JsonFlag, emit
 from equiqml.cli._sweep_options import SchedulerOption, WorkersOption
-from equiqml.experiments._symmetry import CHAINS, SAMPLES, reproduce_symmetry
-from equiqml.training._executors import open_executor
+from equiqml.papers import CHAINS, SAMPLES, reproduce_symmetry
+from equiqml.sweeps import open_executor
 
 
 def symmetry(

@@ -1,1 +1,51 @@
-"""Datasets, encodings, built-in tasks and users' files."""
+"""`Dataset`, kinds of input, encodings and audits of a sample."""
+
+from equiqml.data._columns import is_index_name, name_key
+from equiqml.data._dataset import Dataset, require_two_classes
+from equiqml.data._encodings import (
+    ENCODINGS,
+    FEATURE_ENCODINGS,
+    amplitude_encode,
+    angle_encode,
+    check_features,
+    graph_encode,
+    qubits_for,
+    require_states_fit,
+)
+from equiqml.data._fingerprints import Fingerprints, distinct
+from equiqml.data._inputs import AbstractInputs, DenseStates, as_inputs
+from equiqml.data._labels import Names, check_names, class_key, label_array, list_names
+from equiqml.data._overlap import copied_rows
+from equiqml.data._rows import RowError, frozen
+from equiqml.data._states import check_states
+from equiqml.data._symmetry_check import warn_if_labels_contradict
+
+__all__ = [
+    "ENCODINGS",
+    "FEATURE_ENCODINGS",
+    "AbstractInputs",
+    "Dataset",
+    "DenseStates",
+    "Fingerprints",
+    "Names",
+    "RowError",
+    "amplitude_encode",
+    "angle_encode",
+    "as_inputs",
+    "check_features",
+    "check_names",
+    "check_states",
+    "class_key",
+    "copied_rows",
+    "distinct",
+    "frozen",
+    "graph_encode",
+    "is_index_name",
+    "label_array",
+    "list_names",
+    "name_key",
+    "qubits_for",
+    "require_states_fit",
+    "require_two_classes",
+    "warn_if_labels_contradict",
+]

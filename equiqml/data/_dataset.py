@@ -4,22 +4,17 @@ import copy
 import functools
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from equiqml._checks import check_choice
-from equiqml.data._encodings import (
-    ENCODINGS,
-    FEATURE_ENCODINGS,
-    check_features,
-    graph_encode,
-)
+from equiqml._core import check_choice, warn
+from equiqml.data._columns import is_index_name
+from equiqml.data._encodings import ENCODINGS, FEATURE_ENCODINGS, check_features, graph_encode
+from equiqml.data._inputs import AbstractInputs, DenseStates, as_inputs
 from equiqml.data._labels import Names, check_names, code_labels, recode
-from equiqml.data._row_index import is_index_name
-from equiqml.data._rows import chunks, frozen, is_reordered, warn
-from equiqml.data._states import check_states, qubits_of
+from equiqml.data._rows import frozen, is_reordered
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -42,12 +37,14 @@ class Dataset:
     (array([0, 1]), ('even', 'odd'))
     """
 
-    states: np.ndarray
+    inputs: AbstractInputs = field(init=False)
     labels: np.ndarray
     features: np.ndarray | None
     encoding: str | None
     class_names: Names
     feature_names: Names
+    # A field, so that `dataclasses.replace` works, but built only on request.
+    states: np.ndarray = property(lambda self: self.inputs.dense())  # type: ignore[assignment]  # noqa: RUF009
 
     def __init__(
         self,
@@ -59,14 +56,14 @@ class Dataset:
         class_names: Iterable[str] | None = None,
         feature_names: Iterable[str] | None = None,
     ) -> None:
-        states = check_states(states)
+        inputs = as_inputs(states)
         _warn_if_misaligned(features, labels)
-        labels, names = code_labels(labels, len(states), class_names)
+        labels, names = code_labels(labels, len(inputs), class_names)
         columns = _column_names(features, check_names("feature_names", feature_names))
         vars(self).update(
-            states=states,
+            inputs=inputs,
             labels=labels,
-            features=None if features is None else _features_of(features, len(states), columns),
+            features=None if features is None else _features_of(features, len(inputs), columns),
             encoding=None if encoding is None else check_choice("encoding", encoding, ENCODINGS),
             class_names=names,
             feature_names=columns,
@@ -108,7 +105,7 @@ class Dataset:
     @property
     def qubits(self) -> int:
         """The number of qubits of each state."""
-        return qubits_of(self.states)
+        return self.inputs.qubits
 
     @property
     def classes(self) -> int:
@@ -118,9 +115,8 @@ class Dataset:
     @functools.cached_property
     def digest(self) -> str:
         """The SHA-256 of the states and labels, in hexadecimal."""
-        digest = hashlib.sha256(repr(self.states.shape).encode())
-        for rows in chunks(self.states):
-            digest.update(self.states[rows] + 0.0)  # Adding zero turns −0.0 into 0.0.
+        digest = hashlib.sha256()
+        self.inputs.update_digest(digest)
         digest.update(self.labels.tobytes())
         return digest.hexdigest()
 
@@ -136,27 +132,25 @@ class Dataset:
         return self._replace(labels=recode(self.labels, self.class_names, names), class_names=names)
 
     def __len__(self) -> int:
-        return len(self.states)
+        return len(self.inputs)
 
     def __getitem__(self, index: Any) -> Self:
         """The samples that a number, a slice, a list of numbers or a mask picks."""
         rows = np.atleast_1d(np.arange(len(self))[index])
         if rows.ndim != 1 or rows.size == 0:
             raise ValueError("The index must pick a list of at least one sample.")
-        states = self.states[index if isinstance(index, slice) else rows]
-        if np.iscomplexobj(states) and not states.imag.any():
-            states = states.real
         return self._replace(
-            states=frozen(np.ascontiguousarray(states)),
+            inputs=self.inputs[index if isinstance(index, slice) else rows],
             labels=frozen(self.labels[rows]),
             features=None if self.features is None else frozen(self.features[rows]),
         )
 
     def __repr__(self) -> str:
-        kind = "state vectors" if self.states.ndim == 2 else "density matrices"
-        return f"Dataset({len(self)} {kind} on {self.qubits} qubits, {self.classes} classes)"
+        return f"Dataset({self.inputs}, {self.classes} classes)"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "states" in state:  # an earlier release's pickle
+            state["inputs"] = DenseStates(frozen(state.pop("states")))
         # Pickled and copied arrays come back writable.
         vars(self).update(
             {k: frozen(v) if isinstance(v, np.ndarray) else v for k, v in state.items()}

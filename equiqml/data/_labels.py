@@ -84,7 +84,7 @@ def check_names(argument: str, names: Any) -> Names:
     return listed
 
 
-def list_names(names: Iterable[str], most: int = 8) -> str:
+def list_names(names: Iterable[object], most: int = 8) -> str:
     """Names for a message: quoted, and cut short when there are many."""
     quoted = [repr(name) for name in names]
     return ", ".join(quoted[:most]) + (f", … ({len(quoted)} in all)" if quoted[most:] else "")

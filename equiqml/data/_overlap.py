@@ -5,12 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from equiqml._random import private_stream
-
 # The chance below which an overlap is no accident, and the share from which it is wholesale.
 _IMPLAUSIBLE = 1e-6
 _WHOLESALE = 0.2
-_PROBES = 3
 
 
 def copied_rows(views: list[tuple[np.ndarray, np.ndarray]], refusal: str) -> tuple[Any, Any]:
@@ -30,23 +27,6 @@ def copied_rows(views: list[tuple[np.ndarray, np.ndarray]], refusal: str) -> tup
         if share > 0:
             ours, theirs = ours | np.isin(first, second), theirs | np.isin(second, first)
     return ours, theirs
-
-
-def state_keys(states: np.ndarray) -> np.ndarray:
-    """A few expectation values, the same for a vector, its phases and its density matrix."""
-    vectors = probes("states", states.shape[1])
-    if states.ndim == 2:
-        return np.abs(states @ vectors.real - 1j * (states @ vectors.imag)) ** 2
-    return (vectors.conj() * (states @ vectors)).sum(axis=1).real
-
-
-def probes(purpose: str, length: int) -> np.ndarray:
-    """(length, 3): generic complex vectors. Model files hold keys made with them.
-
-    NumPy keeps the raw bits of a generator the same across releases, but not its distributions.
-    """
-    bits = private_stream(f"probes for {purpose}").bit_generator.random_raw((length, 2 * _PROBES))
-    return (np.asarray(bits) / 2.0**64 - 0.5).view(complex)
 
 
 def _copied_share(first: np.ndarray, second: np.ndarray) -> float:

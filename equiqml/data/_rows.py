@@ -1,7 +1,5 @@
 """Faults that belong to one row of the input."""
 
-import inspect
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -38,14 +36,6 @@ def refuse_masked(name: str, rows: Any) -> None:
 def is_reordered(names: Sequence[Any], others: Sequence[Any]) -> bool:
     """Whether two lists hold the same names in different orders."""
     return list(names) != list(others) and set(names) == set(others)
-
-
-def warn(message: str) -> None:
-    """Warn at the caller's line outside this package, however deep the reader is."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("equiqml."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
 
 
 def chunks(array: np.ndarray) -> Iterator[slice]:

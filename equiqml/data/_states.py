@@ -28,11 +28,6 @@ def check_states(states: Any, qubits: int | None = None) -> np.ndarray:
     return frozen(array)
 
 
-def qubits_of(states: np.ndarray) -> int:
-    """The number of qubits of checked states."""
-    return states.shape[1].bit_length() - 1
-
-
 def _check_shape(shape: tuple[int, ...], qubits: int | None) -> None:
     dim = shape[1]
     if shape[2:] not in ((), (dim,)):

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equiqml._precision import Array, is_traced
+from equiqml._core import Array, is_traced
 
 _NARROW_FLOATS = ("float32", "float16", "bfloat16")
 

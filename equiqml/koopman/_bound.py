@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import erf
 
-from equiqml._checks import check_count, check_interval
-from equiqml._precision import is_traced
+from equiqml._core import check_count, check_interval, is_traced
 from equiqml.koopman._boxes import DEFAULT_SLOPE, Box, read_activation, read_domain
 from equiqml.koopman._linear import Spectrum
 from equiqml.koopman._network import (

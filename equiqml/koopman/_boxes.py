@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiqml._checks import check_choice, check_interval
-from equiqml._precision import Array, namespace
+from equiqml._core import Array, check_choice, check_interval, namespace
 from equiqml.koopman._arrays import read_array
 
 ACTIVATIONS = ("tanh", "sigmoid", "leaky_relu")

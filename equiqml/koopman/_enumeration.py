@@ -5,8 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from groups import Representation
-from groups._limits import require_memory
+from groups import Representation, require_memory
 
 _MAX_BYTES = 2**27
 _MAX_PHASE_ORDER = 1024

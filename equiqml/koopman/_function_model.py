@@ -8,14 +8,14 @@ import equinox as eqx
 import numpy as np
 from scipy.special import logsumexp, ndtri
 
-from equiqml._checks import check_count, check_interval
+from equiqml._core import check_count, check_interval
 from equiqml.koopman._arrays import read_rows
 from equiqml.koopman._bound import log_probe_norm
 from equiqml.koopman._boxes import DEFAULT_SLOPE, Activation, leaky_log_norm, read_activation
 from equiqml.koopman._elements import AbstractElement
 from equiqml.koopman._network import LOG_GAUSSIAN_NORM
 from equiqml.koopman._result import exp_of_bound
-from groups._limits import require_memory
+from groups import require_memory
 
 Parameters = Sequence[AbstractElement]
 

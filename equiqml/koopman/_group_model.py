@@ -8,13 +8,10 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
-from equiqml._checks import check_count
-from equiqml._random import private_stream
+from equiqml._core import check_count, private_stream
 from equiqml.koopman._arrays import read_array, read_list, read_rows, read_shaped
 from equiqml.koopman._enumeration import has_every_phase, orbit, require_listable
-from groups import Representation, TooLargeError
-from groups._limits import require_memory
-from groups._representation import check_representation
+from groups import Representation, TooLargeError, check_representation, require_memory
 
 # Loose enough for vectors and matrices that were made in float32.
 _TOLERANCE = 1e-5

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import numpy as np
 
-from equiqml._checks import check_count
-from equiqml._precision import Array, is_traced, map_matrices, namespace
+from equiqml._core import Array, check_count, is_traced, map_matrices, namespace
 from equiqml.koopman._arrays import foreign_gradient, precision_of, read_array
 from equiqml.koopman._boxes import Box
-from groups._limits import require_memory
+from groups import require_memory
 
 # A singular value below this share of the largest is lost in the error of a float64 SVD.
 _RANK_TOLERANCE = 1e-12

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiqml._checks import check_choice
-from equiqml._precision import Array, namespace
+from equiqml._core import Array, check_choice, namespace
 from equiqml.koopman._arrays import read_array, read_list, read_shaped, rounding_of
 from equiqml.koopman._boxes import Activation, Box
 from equiqml.koopman._linear import Convolution, Linear

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import logsumexp
 
-from equiqml._checks import check_count
+from equiqml._core import check_count
 from equiqml.koopman._arrays import read_array
 from equiqml.koopman._bound import bound
 from equiqml.koopman._boxes import read_domain

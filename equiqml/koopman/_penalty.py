@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from equiqml._precision import Array
+from equiqml._core import Array
 from equiqml.koopman._arrays import foreign_gradient, read_list
 from equiqml.koopman._boxes import DEFAULT_SLOPE, read_activation, read_domain
 from equiqml.koopman._linear import Convolution

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiqml._rounding import rounded_up
+from equiqml._core import rounded_up
 
 
 class LayerTerms(NamedTuple):

@@ -5,20 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from equiqml._checks import check_count, check_interval
-from equiqml.bounds._certificate import Certificate, certificate_from
-from equiqml.bounds._certificate_grid import Evidence
-from equiqml.bounds._certificate_symmetry import check_symmetry
-from equiqml.bounds._certificate_unlabelled import unlabelled_states
-from equiqml.bounds._comparison_terms import ComparisonTerm, comparison_terms
-from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, stale_rows
-from equiqml.bounds._kl import binary_kl
-from equiqml.bounds._layerwise import LayerwiseBound, layerwise_bound
-from equiqml.bounds._shots import shots_needed
-from equiqml.data._dataset import Dataset
-from equiqml.models._memory import Schema
-from equiqml.models._model import Model, require_model
-from equiqml.models._seen import SeenRows, merged
+from equiqml._core import check_count, check_interval
+from equiqml.bounds import (
+    AbstractCertificate,
+    ComparisonTerm,
+    HoldoutBound,
+    LayerwiseBound,
+    binary_kl,
+    certification_of,
+    checked_request,
+    comparison_terms,
+    holdout_beyond,
+    layerwise_bound,
+    stale_rows,
+)
+from equiqml.data import Dataset, Fingerprints, as_inputs, distinct
+from equiqml.models import Model, Schema, require_model
 from equiqml.report import _wording
 from equiqml.report._provenance import Provenance
 from equiqml.report._report import AbstractReport
@@ -56,16 +58,16 @@ class BoundComparison(AbstractReport):
     layerwise: dict[str, LayerwiseBound]
     unavailable: dict[str, str]
     terms: tuple[ComparisonTerm, ...]
-    certificates: tuple[Certificate, ...]
-    without_symmetry: Certificate | None
-    device: Certificate | None
+    certificates: tuple[AbstractCertificate, ...]
+    without_symmetry: AbstractCertificate | None
+    device: AbstractCertificate | None
     shots_needed: int | None
     holdout: HoldoutBound | None
     provenance: Provenance
     shots: int | None = None
 
     @property
-    def certificate(self) -> Certificate | None:
+    def certificate(self) -> AbstractCertificate | None:
         """The best of `certificates`, which holds with probability at least 1 − δ."""
         return min(self.certificates, key=lambda certificate: certificate.risk, default=None)
 
@@ -139,8 +141,8 @@ def compare_bounds(
         shots: Certify the majority vote of this many shots, not of as many as the model needs.
     """
     data, test = checked_report_inputs(model, data, test, margin, delta, unlabelled, shots)
-    delta, shots = float(delta), shots and int(shots)
-    check_symmetry(symmetry)
+    request = checked_request(0, delta, symmetry, unlabelled, shots)
+    delta, shots = request.delta, request.shots
     if model.reuploads and (shots or unlabelled is not None):
         raise ValueError(
             "`shots` and `unlabelled` belong to the certificate, which does not cover "
@@ -162,7 +164,7 @@ def compare_bounds(
         else holdout_beyond(_seen(model, data, unlabelled), model, test, delta),
         shots=shots,
         provenance=Provenance.of(model, data, test, delta),
-        **_certificates(model, data, delta, symmetry, unlabelled, shots),
+        **certification_of(model).survey(model, data, request)._asdict(),
     )
 
 
@@ -181,25 +183,25 @@ def checked_report_inputs(
         check_interval("margin", margin, 0, 1, "(]")
     if shots is not None:
         check_count("shots", shots)
-    data = require_model(model)._aligned(data)
+    data = require_model(model).aligned(data)
     if len(data) < 2:
         raise ValueError("`data` has one sample, but the layer-wise bounds need at least 2.")
     if test is None:
         return data, None
-    test = model._aligned(test, "test")
-    if model._schema is None:
+    test = model.aligned(test, "test")
+    if model.schema is None:
         test = Schema.of(data, model.classes, seed=0).aligned(test)
     stale_rows(_seen(model, data, unlabelled), model, test)
     return data, test
 
 
-def _seen(model: Model, data: Dataset, unlabelled: Any) -> tuple[SeenRows, ...]:
+def _seen(model: Model, data: Dataset, unlabelled: Any) -> tuple[Fingerprints, ...]:
     """What the model remembers, and what the caller says that it was trained on."""
-    samples = [model._rows_of(data), *model._seen]
+    samples = [model.fingerprints(data), *model.seen]
     if unlabelled is not None:
-        states = unlabelled_states(unlabelled, data.qubits)
-        samples.append(SeenRows.of("unlabelled", model._commutant, states))
-    return merged(samples)
+        inputs = as_inputs(unlabelled, data.qubits)
+        samples.append(Fingerprints.of("unlabelled", model.commutant, inputs))
+    return distinct(samples)
 
 
 def _layerwise_settings(margins: np.ndarray, margin: float | None) -> dict[str, Any]:
@@ -220,7 +222,7 @@ def _layerwise_bounds(
 ) -> tuple[dict[str, LayerwiseBound], dict[str, str]]:
     given = symmetry if isinstance(symmetry, Representation) else None
     formalisms = {"equivariant": given, "ptm": None}
-    if all(layer.qubits_in == layer.qubits_out for layer in model._trainable_layers):
+    if all(layer.qubits_in == layer.qubits_out for layer in model.trainable_layers):
         formalisms["pm"] = None
     bounds, reasons = {}, {}
     for formalism, rep in formalisms.items():
@@ -229,32 +231,3 @@ def _layerwise_bounds(
         except ValueError as refusal:  # no symmetry to use, or too large
             reasons[formalism] = str(refusal)
     return bounds, reasons
-
-
-def _certificates(
-    model: Model,
-    data: Dataset,
-    delta: float,
-    symmetry: bool | Representation,
-    unlabelled: Any,
-    shots: int | None,
-) -> dict[str, Any]:
-    if model.reuploads:
-        return {"certificates": (), "without_symmetry": None, "device": None, "shots_needed": None}
-    # From the plainest form to the one that the model was presumably trained for.
-    forms = [Evidence.collect(model, data, symmetry, None)]
-    if unlabelled is not None:
-        forms.append(Evidence.collect(model, data, symmetry, unlabelled))
-    share = delta / len(forms)
-    certificates = tuple(certificate_from(evidence, 0, share) for evidence in forms)
-    control = None
-    if certificates[0].symmetry is not None:
-        control = certificate_from(Evidence.collect(model, data, False, None), 0, share)
-    needed = shots_needed(forms[-1], delta)
-    shots = shots or needed
-    return {
-        "certificates": certificates,
-        "without_symmetry": control,
-        "device": certificate_from(forms[-1], 0, delta, shots) if shots else None,
-        "shots_needed": needed,
-    }

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from equiqml._core import guessing_error
 from equiqml.report._wording import FORMALISM_NAMES, bound_text
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def _draw_curves(axes: Axes, name: str, report: "BoundComparison") -> None:
         axes.loglog(counts, printed, f"C{colour}--", label=f"{label}, as printed")
     if report.certificate is not None:
         axes.loglog(report.samples, report.certificate.risk, "k*", ms=11, label="certificate")
-    guessing = 1 - 1 / report.model.classes
+    guessing = guessing_error(report.model.classes)
     top = max(2, axes.get_ylim()[1])
     axes.axhspan(guessing, top, color=_COLOURS["vacuous"], alpha=0.08, label="vacuous")
     title = f"The {name} model, held fixed" if name else "The model, held fixed"

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from equiqml.data._dataset import Dataset
-from equiqml.models._equivariant import EquivariantLayer
-from equiqml.models._model import Model, require_model
+from equiqml.data import Dataset
+from equiqml.layers import AbstractLayer, EquivariantLayer
+from equiqml.models import Model, require_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,14 +21,14 @@ def plot_blocks(layer: EquivariantLayer) -> "Figure":
 
     This is Figure 2b of arXiv 2603.22964. White entries are zero by symmetry.
     """
-    if not isinstance(layer, EquivariantLayer):
+    if not isinstance(layer, AbstractLayer) or (form := layer.block_form()) is None:
         raise TypeError(f"`layer` must be an EquivariantLayer, but got {type(layer).__name__}.")
     side = 2 ** (layer.qubits_in + layer.qubits_out)
     # A large matrix is sampled, never built.
     positions = np.arange(0, side, max(1, side // _PIXELS))
     image = np.full((len(positions),) * 2, np.nan)
     start, centres, labels = 0, [], []
-    for d, block in zip(layer.irreps.dims, layer.blocks, strict=True):
+    for d, block in zip(form.irreps.dims, form.blocks, strict=True):
         m = len(block)
         shown = np.flatnonzero((start <= positions) & (positions < start + d * m))
         copy, entry = np.divmod(positions[shown] - start, m)

@@ -6,8 +6,8 @@ from importlib import metadata
 from typing import Self
 
 from equiqml._version import __version__
-from equiqml.data._dataset import Dataset
-from equiqml.models._model import Model
+from equiqml.data import Dataset
+from equiqml.models import Model
 
 _PACKAGES = ("numpy", "scipy", "jax", "equinox", "optax", "pennylane")
 
@@ -29,7 +29,7 @@ class Provenance:
         names = model.class_names or data.class_names
         return cls(
             versions={"equiqml": __version__, "python": platform.python_version(), **versions},
-            seed=model._schema.seed if model._schema else None,
+            seed=model.schema.seed if model.schema else None,
             delta=delta,
             data_sha256=data.digest,
             test_sha256=None if test is None else test.digest,

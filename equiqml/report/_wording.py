@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from equiqml._rounding import confidence, rounded_up
-from equiqml.bounds._certificate import Certificate
-from equiqml.bounds._layerwise import LayerwiseBound
+from equiqml._core import confidence, guessing_error, is_vacuous, rounded_up
+from equiqml.bounds import AbstractCertificate, LayerwiseBound
 from equiqml.report._tables import Document, Table
 
 if TYPE_CHECKING:
@@ -45,11 +44,11 @@ def document(report: "BoundComparison") -> Document:
 
 def bound_text(risk: float, classes: int) -> str:
     """A bound, marked if it promises no more than guessing does."""
-    return rounded_up(risk) + (" (vacuous)" if risk >= 1 - 1 / classes else "")
+    return rounded_up(risk) + (" (vacuous)" if is_vacuous(risk, classes) else "")
 
 
 def verdict(report: "BoundComparison") -> str:
-    guessing = 1 - 1 / report.model.classes
+    guessing = guessing_error(report.model.classes)
     subject, fault = "the true error", "vacuous"
     # The source is fixed by the kind of model, so that no bound is picked for its value.
     if report.shots and report.device is not None:
@@ -78,7 +77,7 @@ def verdict(report: "BoundComparison") -> str:
 
 def effect(with_symmetry: float, without: float, classes: int) -> str:
     """What symmetry did to a certificate, as a verb."""
-    helped = with_symmetry < min(_NOTICEABLE * without, 1 - 1 / classes)
+    helped = with_symmetry < min(_NOTICEABLE * without, guessing_error(classes))
     return "helped" if helped else "did not help noticeably"
 
 
@@ -105,8 +104,8 @@ def symmetry_note(report: "BoundComparison") -> str:
 
 def _summary(report: "BoundComparison") -> str:
     model = report.model
-    widths = [model.qubits_in, *(layer.qubits_out for layer in model._trainable_layers)]
-    rep = model._trainable_layers[0].rep_in
+    widths = [model.qubits_in, *(layer.qubits_out for layer in model.trainable_layers)]
+    rep = model.trainable_layers[0].rep_in
     names = report.provenance.class_names
     return (
         f"Model: {' → '.join(map(str, widths))} qubits"
@@ -159,7 +158,7 @@ def _terms_table(report: "BoundComparison") -> Table:
 
 
 def _risk_table(report: "BoundComparison") -> Table:
-    def row(name: str, certificate: Certificate, kind: str = "certificate") -> list[str]:
+    def row(name: str, certificate: AbstractCertificate, kind: str = "certificate") -> list[str]:
         return [name, _risk(certificate), f"{kind}, δ = {rounded_up(certificate.delta)}"]
 
     rows = [["training error", f"{report.train_error:.4f}", "measured"]]
@@ -185,5 +184,5 @@ def _shots_note(report: "BoundComparison") -> str:
     return f"On a device the model needs about {report.shots_needed} shots for each prediction."
 
 
-def _risk(certificate: Certificate) -> str:
+def _risk(certificate: AbstractCertificate) -> str:
     return bound_text(certificate.risk, certificate.classes)

@@ -1,1 +1,5 @@
-"""Objectives, `fit` and sweeps."""
+"""Objectives and learners."""
+
+from equiqml.training._fit import fit
+
+__all__ = ["fit"]

@@ -11,9 +11,8 @@ import numpy as np
 import optax
 from threadpoolctl import threadpool_limits
 
-from equiqml._precision import Array, widen_leaves
-from equiqml._progress import progress_bar
-from equiqml.models._model import Model
+from equiqml._core import Array, progress_bar, widen_leaves
+from equiqml.models import Model
 from equiqml.training._objectives import AbstractObjective, Scalars
 
 _ADAM = optax.scale_by_adam(b2=0.99)
@@ -34,24 +33,27 @@ def descend(
     model: Model, objective: AbstractObjective, samples: int, schedule: Schedule, label: str
 ) -> Model:
     """Train the model and the objective's scalars on its `samples` rows, in double precision."""
-    scalars = objective.scalars()
+    in_batches = schedule.batch_size < samples
+    size = schedule.batch_size if in_batches else samples
+    padded = size if in_batches or not objective.weighs else _padded(size)
+    if padded > size:
+        objective = objective.subset(np.arange(padded) % size)
     # The threads of the many small factorisations cost more than they compute.
     with (
         jax.enable_x64(True),
         threadpool_limits(1, user_api="blas"),
         progress_bar(label, schedule.steps, show=schedule.progress) as advance,
     ):
-        objective = jax.device_put(objective)
+        start = widen_leaves((model, objective.scalars()))
+        state = optax.ScaleByAdamState(np.int32(0), *jax.tree.map(np.zeros_like, [start] * 2))
         # Copies, since each step reuses the memory of the one before.
-        trained = jax.tree.map(jax.numpy.array, widen_leaves((model, scalars)))
-        state = _ADAM.init(trained)
+        trained, state = jax.device_put(jax.tree.map(np.array, (start, state)))
+        objective, weights = jax.device_put((objective, (np.arange(padded) < size) / size))
         for step in range(schedule.steps):
-            rows = None
-            if schedule.batch_size < samples:
-                rows = schedule.rng.choice(samples, schedule.batch_size, replace=False)
+            rows = schedule.rng.choice(samples, size, replace=False) if in_batches else None
             progress = step / schedule.steps
             trained, state, value = _step(
-                trained, state, objective, rows, progress, schedule.learning_rate
+                trained, state, objective, rows, weights, progress, schedule.learning_rate
             )
             if not math.isfinite(loss := float(value)):
                 raise ValueError(
@@ -61,8 +63,16 @@ def descend(
             if schedule.callback is not None:
                 schedule.callback(loss)
             advance(1)
-        model = jax.tree.map(np.array, trained[0])
-    return model._with(layers=tuple(layer._settled() for layer in model.layers))
+    # A compiled step hands back the static fields of the first equal model that it saw.
+    leaves = map(np.array, jax.tree.leaves(trained[0]))
+    model = jax.tree.unflatten(jax.tree.structure(model), leaves)
+    return model.with_valid_parameters()
+
+
+def _padded(samples: int) -> int:
+    """At most an eighth more rows, so that nearly equal datasets share one compiled step."""
+    grain = max(8, 2 ** (samples.bit_length() - 4))
+    return -(-samples // grain) * grain
 
 
 @functools.partial(jax.jit, donate_argnums=(0, 1))
@@ -71,11 +81,12 @@ def _step(
     state: optax.OptState,
     objective: AbstractObjective,
     rows: Array | None,
+    weights: Array,
     progress: Array,
     rate: Array,
 ) -> tuple[tuple[Model, Scalars], optax.OptState, Array]:
     def loss(trained: tuple[Model, Scalars]) -> Array:
-        return objective(*trained, slice(None) if rows is None else rows, progress)
+        return (objective if rows is None else objective.subset(rows))(*trained, weights, progress)
 
     value, gradient = jax.value_and_grad(loss)(trained)
     (model_step, scalar_step), state = _ADAM.update(gradient, state)

@@ -1,39 +1,28 @@
 """Training a model."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 
-from equiqml._checks import check_choice, check_count, check_interval
-from equiqml._random import private_stream
-from equiqml.bounds._certificate_symmetry import certified_commutant, check_symmetry
-from equiqml.bounds._certificate_terms import noise_of
-from equiqml.bounds._certificate_unlabelled import checked_unlabelled, unlabelled_states
-from equiqml.data._dataset import Dataset, require_two_classes
-from equiqml.data._labels import list_names
-from equiqml.data._symmetry_check import warn_if_labels_contradict
-from equiqml.models._equivariant import EquivariantLayer
-from equiqml.models._memory import LearnedPrior, Schema
-from equiqml.models._model import Model, require_model
-from equiqml.models._seen import SeenRows
-from equiqml.models._twirled import twirl_states
-from equiqml.training import _objectives as objectives
+from equiqml._core import check_count, check_interval, private_stream, warn
+from equiqml.bounds import LearnedPrior, check_symmetry
+from equiqml.data import (
+    Dataset,
+    Fingerprints,
+    as_inputs,
+    list_names,
+    require_two_classes,
+    warn_if_labels_contradict,
+)
+from equiqml.models import Model, Schema, require_model
 from equiqml.training._descent import Schedule, descend
+from equiqml.training._objectives import CertificateLoss, Settings, objective_class
 from groups import Representation
 
-# The settings of `fit` that each objective reads.
-OBJECTIVES = {
-    "certificate": ("margin", "delta", "symmetry"),
-    "cross_entropy": (),
-    "logistic": ("margin", "symmetry"),
-    "margin": ("margin", "regularisation"),
-}
-
 _FULL_BATCH_LIMIT = 8192
-_DEFAULT_MARGIN = 0.1
 _DEFAULT_DELTA = 0.05
 _DEFAULT_REGULARISATION = 0.001
 # The final model must stay near its prior, since their distance is what the certificate pays for.
@@ -43,7 +32,7 @@ _FINE_TUNING = 0.01
 def fit(
     model: Model,
     data: Dataset,
-    objective: str = "certificate",
+    objective: str | Callable[[Any, Any], Any] = "certificate",
     unlabelled: Any = None,
     prior_fraction: float = 0,
     *,
@@ -65,7 +54,9 @@ def fit(
         data: The training data, with at least two classes.
         objective: "certificate"; "cross_entropy", the mean of −ln f_y; "logistic", a logistic loss
             on the margin relative to the norm of the effects, which is often the most accurate;
-            or "margin", a hinge loss plus `regularisation` times β√F of arXiv 2603.22964.
+            "margin", a hinge loss plus `regularisation` times β√F of arXiv 2603.22964; or a
+            function `objective(probabilities, labels)` of arrays (N, K) and (N,), written with
+            `jax.numpy`, that returns the number to minimise.
         unlabelled: States drawn independently of `data`, to train for the certificate with shaped
             noise. Pass them to `certify` too.
         prior_fraction: The share of the samples, picked at random, on which a prior is trained
@@ -81,13 +72,14 @@ def fit(
         progress: Whether to draw a progress bar, in a terminal or a notebook.
         callback: Called with the loss of each step; `losses.append` keeps the training curve.
     """
-    names, seen = require_model(model).class_names, list(model._seen)
-    model = model._remembering(None, None)
-    data = model._aligned(data)
+    names, seen = require_model(model).class_names, list(model.seen)
+    model = model.remembering(None, None)
+    data = model.aligned(data)
     if names and data.class_names and set(data.class_names) <= set(names):
         data = data.with_class_names(names)  # so that each output keeps its class
     require_two_classes(data)
-    check_choice("objective", objective, OBJECTIVES)
+    _check_trainable(model)
+    kind = objective_class(objective)
     prior_fraction = check_interval("prior_fraction", prior_fraction, 0, 1, "[)")
     seed = check_count("seed", seed, 0)
     if callback is not None and not callable(callback):
@@ -109,117 +101,74 @@ def fit(
             "`unlabelled` and `prior_fraction` tighten the certificate, so they need "
             f"`objective='certificate'`, not {objective!r}."
         )
-    _check_settings(objective, margin, delta, regularisation, symmetry)
-    decomposition = model._commutant.decomposition
-    if decomposition is not None:
-        warn_if_labels_contradict(data, decomposition.rep)
+    settings = Settings(
+        objective=objective,
+        batch_size=schedule.batch_size,
+        margin=None if margin is None else check_interval("margin", margin, 0, 1, "[]"),
+        delta=check_interval("delta", delta, 0, 1),
+        regularisation=check_interval("regularisation", regularisation, 0, np.inf, "[)"),
+        symmetry=check_symmetry(symmetry),
+        unlabelled=unlabelled,
+    )
+    _warn_of_unread(settings, kind.reads)
+    rows = model.fingerprints(data)
+    if (decomposition := model.commutant.decomposition) is not None:
+        warn_if_labels_contradict(data, rows, decomposition.rep.group.name)
 
     prior = None
-    loss: objectives.AbstractObjective
-    if objective in ("certificate", "logistic"):
-        loss = _noisy_loss(model, data, objective, unlabelled, symmetry, margin, delta)
-    else:
-        loss = _plain_loss(model, data, objective, schedule.batch_size, margin, regularisation)
     if prior_fraction:
-        assert isinstance(loss, objectives.CertificateLoss)
+        loss = CertificateLoss.of(model, data, settings)
         model, prior = _fit_with_prior(model, data, loss, prior_fraction, schedule, seed)
         seen = []  # the parameters were drawn afresh
     else:
-        model = descend(model, loss, len(data), schedule, "Training")
+        model = descend(model, kind.of(model, data, settings), len(data), schedule, "Training")
     if schedule.steps:
         _warn_of_lost_classes(model, data, objective)
-        seen.append(model._rows_of(data))
+        seen.append(rows)
         if unlabelled is not None:
-            states = unlabelled_states(unlabelled, data.qubits)
-            seen.append(SeenRows.of("unlabelled", model._commutant, states))
-    return model._remembering(Schema.of(data, model.classes, seed), prior, seen)
+            seen.append(Fingerprints.of("unlabelled", model.commutant, as_inputs(unlabelled)))
+    return model.remembering(Schema.of(data, model.classes, seed), prior, seen)
 
 
-def _check_settings(
-    objective: str,
-    margin: float | None,
-    delta: float,
-    regularisation: float,
-    symmetry: bool | Representation,
-) -> None:
-    """Refuse invalid values, and warn of valid ones that the objective does not read."""
+def _check_trainable(model: Model) -> None:
+    for path, leaf in jax.tree.leaves_with_path(model):
+        if np.asarray(leaf).dtype.kind != "f":
+            raise TypeError(
+                f"`model{jax.tree_util.keystr(path)}` must hold real parameters, but holds "
+                f"{np.asarray(leaf).dtype}. Split a complex array into two real ones, and mark a "
+                "constant with `equinox.field(static=True)`."
+            )
+
+
+def _warn_of_unread(settings: Settings, read: tuple[str, ...]) -> None:
     given = {
-        "margin": margin is not None and check_interval("margin", margin, 0, 1, "[]") > 0,
-        "delta": check_interval("delta", delta, 0, 1) != _DEFAULT_DELTA,
-        "regularisation": check_interval("regularisation", regularisation, 0, np.inf, "[)")
-        != _DEFAULT_REGULARISATION,
-        "symmetry": check_symmetry(symmetry) is not True,
+        "margin": bool(settings.margin),
+        "delta": settings.delta != _DEFAULT_DELTA,
+        "regularisation": settings.regularisation != _DEFAULT_REGULARISATION,
+        "symmetry": settings.symmetry is not True,
     }
     for name in given:
-        if given[name] and name not in OBJECTIVES[objective]:
-            warnings.warn(f"`{name}` has no effect on the objective {objective!r}.", stacklevel=3)
+        if given[name] and name not in read:
+            warn(f"`{name}` has no effect on the objective {settings.objective!r}.")
 
 
-def _warn_of_lost_classes(model: Model, data: Dataset, objective: str) -> None:
-    predicted = model._scores(model._inputs(data.states, data.features)).argmax(axis=1)
+def _warn_of_lost_classes(model: Model, data: Dataset, objective: Any) -> None:
+    predicted = model.scores(model.prepare(data.inputs, data.features)).argmax(axis=1)
     if lost := np.setdiff1d(data.labels, predicted).tolist():
-        names = (
-            list_names(data.class_names[k] for k in lost) if data.class_names else str(lost)[1:-1]
-        )
+        names = data.class_names
+        listed = list_names(names[k] for k in lost) if names else list_names(lost)
         remedy = (
             'Even "logistic" loses it: try more steps, a smaller group or another encoding.'
             if objective == "logistic"
             else 'For accuracy alone, train with the objective "logistic".'
         )
-        warnings.warn(
-            f"The trained model never predicts class {names} on its own training data. {remedy}",
-            stacklevel=3,
-        )
-
-
-def _noisy_loss(
-    model: Model,
-    data: Dataset,
-    objective: str,
-    unlabelled: Any,
-    symmetry: bool | Representation,
-    margin: float | None,
-    delta: float,
-) -> objectives.AbstractObjective:
-    commutant, own = certified_commutant(model, symmetry), model._commutant
-    states = twirl_states(commutant, data.states)
-    logistic = objectives.Logistic(
-        states=states if commutant == own else twirl_states(own, data.states),
-        labels=data.labels,
-        purity=states.purity(),
-        margin=check_interval("margin", margin or 0, 0, 1, "[)"),
-    )
-    if objective == "logistic":
-        return logistic
-    noise = noise_of(states, checked_unlabelled(unlabelled, data, states))
-    return objectives.CertificateLoss(logistic, noise, samples=float(len(data)), delta=float(delta))
-
-
-def _plain_loss(
-    model: Model,
-    data: Dataset,
-    objective: str,
-    batch_size: int,
-    margin: float | None,
-    regularisation: float,
-) -> objectives.AbstractObjective:
-    inputs = model._inputs(data.states, data.features, min(batch_size, len(data)))
-    if objective == "cross_entropy":
-        return objectives.CrossEntropy(inputs, data.labels)
-    equivariant = all(isinstance(layer, EquivariantLayer) for layer in model._trainable_layers)
-    return objectives.MarginLoss(
-        inputs,
-        data.labels,
-        margin=check_interval("margin", _DEFAULT_MARGIN if margin is None else margin, 0, 1, "(]"),
-        regularisation=float(regularisation),
-        formalism="equivariant" if equivariant else "ptm",
-    )
+        warn(f"The trained model never predicts class {listed} on its own training data. {remedy}")
 
 
 def _fit_with_prior(
     model: Model,
     data: Dataset,
-    loss: objectives.CertificateLoss,
+    loss: CertificateLoss,
     fraction: float,
     schedule: Schedule,
     seed: int,
@@ -234,12 +183,12 @@ def _fit_with_prior(
     # The prior has no KL to pay, so it trains for accuracy alone.
     first = loss.logistic.subset(rows)
     # The model passed in may have seen the evidence, so the prior starts from fresh parameters.
-    start = model._redrawn(schedule.rng)
+    start = model.with_fresh_parameters(schedule.rng)
     prior_model = descend(start, first, count, schedule, "Training the prior")
-    centre = prior_model._centred_effects()
+    centre = prior_model.centred_effects()
 
     second = dataclasses.replace(loss, centre=centre, samples=float(len(data) - count), warm_up=0.0)
     gentle = dataclasses.replace(schedule, learning_rate=_FINE_TUNING * schedule.learning_rate)
     model = descend(prior_model, second, len(data), gentle, "Training")
-    effects = tuple(model._commutant.unstack(centre))
+    effects = tuple(model.commutant.unstack(centre))
     return model, LearnedPrior(effects, rows, seed, data.digest)

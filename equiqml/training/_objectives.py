@@ -1,23 +1,25 @@
 """What `fit` minimises. Each objective holds its data, and may train a few scalars of its own."""
 
 import abc
-from typing import Any, Self, TypeAlias
+import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equiqml._precision import Array
-from equiqml.bounds import _certificate_terms as terms
-from equiqml.bounds._complexity import complexity
-from equiqml.models._commutant import Blocks
-from equiqml.models._model import Inputs, Model
-from equiqml.models._readout import gaps, with_last
-from equiqml.models._twirled import AbstractTwirledStates, take
+from equiqml import bounds
+from equiqml._core import Array, check_choice, check_interval
+from equiqml.algebra import AbstractTwirledStates, Blocks, take
+from equiqml.data import Dataset
+from equiqml.models import AbstractBatch, Model, gaps
+from groups import Representation
 
 Scalars: TypeAlias = dict[str, Array]
 
+_DEFAULT_MARGIN = 0.1
 _LOG_NOISE = -4.0
 # At margin 0 the certificate ignores the scale of the effects, but a device pays for it in shots.
 _SCALE_REWARD = 0.005
@@ -25,41 +27,117 @@ _SCALE_REWARD = 0.005
 _LEAST_WEIGHT = 1e-8
 
 
+class Settings(NamedTuple):
+    """The checked arguments of `fit` that an objective may read."""
+
+    objective: Any
+    batch_size: int
+    margin: float | None
+    delta: float
+    regularisation: float
+    symmetry: bool | Representation
+    unlabelled: Any
+
+
 class AbstractObjective(eqx.Module):
+    # The settings that have an effect.
+    reads: ClassVar[tuple[str, ...]] = ()
+    # Whether it honours `weights`, so that rows of weight 0 may be added.
+    weighs: ClassVar[bool] = True
+
+    @classmethod
+    @abc.abstractmethod
+    def of(cls, model: Model, data: Dataset, settings: Settings) -> Self: ...
+
     def scalars(self) -> Scalars:
         """The starting values of the objective's own trainable numbers."""
         return {}
 
     @abc.abstractmethod
-    def __call__(self, model: Model, scalars: Scalars, rows: Any, progress: Array) -> Array:
-        """The loss on these `rows` of the data, when a share `progress` of the steps is done."""
+    def subset(self, rows: Any) -> Self:
+        """The same objective, on these rows of its data."""
+
+    @abc.abstractmethod
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        """The loss when a share `progress` of the steps is done. The rows' `weights` sum to 1."""
 
 
-class CrossEntropy(AbstractObjective):
+class AbstractScoreObjective(AbstractObjective):
+    """A loss that needs only the model's scores and the right answers."""
+
+    batch: AbstractBatch
+    answers: Array
+
+    @classmethod
+    def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
+        batch = model.prepare(data.inputs, data.features, min(settings.batch_size, len(data)))
+        return cls(batch, data.labels, *cls.constants(model, settings))
+
+    @classmethod
+    def constants(cls, model: Model, settings: Settings) -> tuple[Any, ...]:
+        """The values of a subclass's own fields."""
+        return ()
+
+    def subset(self, rows: Any) -> Self:
+        return dataclasses.replace(self, batch=take(self.batch, rows), answers=self.answers[rows])
+
+
+class CrossEntropy(AbstractScoreObjective):
     """The mean of −ln f_y."""
 
-    inputs: Inputs
-    labels: Array
-
-    def __call__(self, model: Model, scalars: Scalars, rows: Any, progress: Array) -> Array:
-        scores = model._scores(take(self.inputs, rows))
-        chosen = jnp.take_along_axis(scores, self.labels[rows][:, None], axis=1)
-        return -jnp.log(chosen + 1 / model.classes + 1e-12).mean()
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        chosen = jnp.take_along_axis(model.scores(self.batch), self.answers[:, None], axis=1)
+        return -weights @ jnp.log(chosen[:, 0] + 1 / model.classes + 1e-12)
 
 
-class MarginLoss(AbstractObjective):
+class MarginLoss(AbstractScoreObjective):
     """The hinge loss at margin γ, plus λ β √F."""
 
-    inputs: Inputs
-    labels: Array
+    reads: ClassVar[tuple[str, ...]] = ("margin", "regularisation")
+
     margin: Array
     regularisation: Array
     formalism: str = eqx.field(static=True)
 
-    def __call__(self, model: Model, scalars: Scalars, rows: Any, progress: Array) -> Array:
-        margins = gaps(model._scores(take(self.inputs, rows)), self.labels[rows]).min(axis=1)
-        hinge = jax.nn.relu(1 - margins / self.margin).mean()
-        return hinge + self.regularisation * complexity(model, self.formalism).value
+    @classmethod
+    def constants(cls, model: Model, settings: Settings) -> tuple[Any, ...]:
+        margin = _DEFAULT_MARGIN if settings.margin is None else settings.margin
+        equivariant = all(layer.block_form() is not None for layer in model.trainable_layers)
+        formalism = "equivariant" if equivariant else "ptm"
+        return check_interval("margin", margin, 0, 1, "(]"), settings.regularisation, formalism
+
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        margins = gaps(model.scores(self.batch), self.answers).min(axis=1)
+        hinge = weights @ jax.nn.relu(1 - margins / self.margin)
+        return hinge + self.regularisation * bounds.complexity(model, self.formalism).value
+
+
+class FunctionObjective(AbstractScoreObjective):
+    """A user's `function(probabilities, labels)`."""
+
+    weighs: ClassVar[bool] = False
+
+    function: Callable[[Array, Array], Array] = eqx.field(static=True)
+
+    @classmethod
+    def constants(cls, model: Model, settings: Settings) -> tuple[Any, ...]:
+        # A new function for each fit, so that no compiled step holds old values of its globals.
+        return (lambda *arguments: settings.objective(*arguments),)
+
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        try:
+            loss = self.function(model.scores(self.batch) + 1 / model.classes, self.answers)
+        except jax.errors.JAXTypeError as error:
+            raise TypeError(
+                "`objective` is differentiated by JAX, so it must compute with `jax.numpy`, "
+                "and not with NumPy or with Python's `if` and `float`."
+            ) from error
+        if not isinstance(loss, jax.core.Tracer) or loss.shape or jnp.iscomplexobj(loss):
+            raise TypeError(
+                "`objective` must return one real number that depends on the probabilities, such "
+                f"as a mean, but gave {getattr(loss, 'aval', loss)}."
+            )
+        return loss
 
 
 class Logistic(AbstractObjective):
@@ -68,30 +146,43 @@ class Logistic(AbstractObjective):
     It is blind to the scale of the effects, so it seeks a wide margin for their norm.
     """
 
+    reads: ClassVar[tuple[str, ...]] = ("margin", "symmetry")
+
     states: AbstractTwirledStates
     labels: Array
     purity: Array
     margin: Array
-    log_noise: Array = _LOG_NOISE
 
-    def __call__(self, model: Model, scalars: Scalars, rows: Any, progress: Array) -> Array:
-        excess, scale = self.excess_and_scale(model, model._centred_effects(), rows)
-        return self.loss(excess, scale, rows) - _scale_reward(scale)
+    @classmethod
+    def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
+        return cls.counting_on(_certified_states(model, data, settings), model, data, settings)
 
-    def excess_and_scale(self, model: Model, effects: Blocks, rows: Any) -> tuple[Array, Array]:
+    @classmethod
+    def counting_on(
+        cls, states: AbstractTwirledStates, model: Model, data: Dataset, settings: Settings
+    ) -> Self:
+        own = model.commutant
+        seen = states if states.commutant == own else data.inputs.twirled(own)
+        margin = check_interval("margin", settings.margin or 0, 0, 1, "[)")
+        return cls(seen, data.labels, states.purity(), margin)
+
+    def subset(self, rows: Any) -> Self:
+        return type(self)(*take((self.states, self.labels, self.purity), rows), self.margin)
+
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        excess, scale = self.excess_and_scale(model, model.centred_effects())
+        return weights @ self.losses(excess, scale) - _scale_reward(scale)
+
+    def excess_and_scale(self, model: Model, effects: Blocks) -> tuple[Array, Array]:
         """The gaps less the margin, and √w."""
-        scores = with_last(take(self.states, rows).expectations(effects), axis=1)
-        scale = jnp.sqrt(terms.weight(model._commutant, effects) + _LEAST_WEIGHT)
-        return gaps(scores, self.labels[rows]) - self.margin, scale
+        scores = model.readout.scores(self.states.expectations(effects))
+        scale = jnp.sqrt(bounds.weight(model.commutant, effects) + _LEAST_WEIGHT)
+        return gaps(scores, self.labels) - self.margin, scale
 
-    def loss(self, excess: Array, scale: Array, rows: Any) -> Array:
-        scores = terms.standard_scores(excess, jnp.exp(self.log_noise) * scale, self.purity[rows])
+    def losses(self, excess: Array, scale: Array) -> Array:
+        scores = bounds.standard_scores(excess, np.exp(_LOG_NOISE) * scale, self.purity)
         # The logistic curve of slope 1.7 is the closest to the normal distribution function.
-        return jax.nn.softplus(-1.7 * (scores - 1)).sum(axis=1).mean()
-
-    def subset(self, rows: np.ndarray) -> Self:
-        picked = take((self.states, self.labels, self.purity), rows)
-        return type(self)(*picked, self.margin, self.log_noise)
+        return jax.nn.softplus(-1.7 * (scores - 1)).sum(axis=1)
 
 
 class CertificateLoss(AbstractObjective):
@@ -101,44 +192,62 @@ class CertificateLoss(AbstractObjective):
     `warm_up` of the steps the logistic loss first finds a direction that separates the classes.
     """
 
+    reads: ClassVar[tuple[str, ...]] = ("margin", "delta", "symmetry")
+
     logistic: Logistic
-    noise: terms.AbstractNoise
+    noise: bounds.AbstractNoise
     samples: Array
     delta: Array
     warm_up: Array = 0.3
     centre: Blocks | None = None
 
+    @classmethod
+    def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
+        states = _certified_states(model, data, settings)
+        logistic = Logistic.counting_on(states, model, data, settings)
+        others = bounds.checked_unlabelled(settings.unlabelled, data, states)
+        return cls(logistic, bounds.noise_of(states, others), float(len(data)), settings.delta)
+
     def scalars(self) -> Scalars:
-        start = {"log_noise": self.logistic.log_noise, "theta": 1.0, "log_c": 0.0, "level": 0.5}
+        start = {"log_noise": _LOG_NOISE, "theta": 1.0, "log_c": 0.0, "level": 0.5}
         return jax.tree.map(np.array, start)
 
-    def __call__(self, model: Model, scalars: Scalars, rows: Any, progress: Array) -> Array:
-        effects = model._centred_effects()
-        excess, scale = self.logistic.excess_and_scale(model, effects, rows)
-        sigma = jnp.exp(scalars["log_noise"]) * scale
-        distance = terms.weight(model._commutant, effects, self.centre) / sigma**2
-        bound = self._bound(excess, sigma, distance, scalars, self.noise.rows(rows))
-        loss = jnp.where(progress < self.warm_up, self.logistic.loss(excess, scale, rows), bound)
-        return loss - _scale_reward(scale)
+    def subset(self, rows: Any) -> Self:
+        parts = {"logistic": self.logistic.subset(rows), "noise": self.noise.rows(rows)}
+        return dataclasses.replace(self, **parts)  # type: ignore[arg-type]
 
-    def _bound(
-        self,
-        excess: Array,
-        sigma: Array,
-        distance: Array,
-        scalars: Scalars,
-        noise: terms.AbstractNoise,
-    ) -> Array:
-        classes = excess.shape[1] + 1
-        if isinstance(noise, terms.PlainNoise):
-            level = noise.best_level(distance, classes)
-        else:
-            level = terms.LEVELS[-1] * jax.nn.sigmoid(scalars["level"])
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        effects, noise = model.centred_effects(), self.noise
+        excess, scale = self.logistic.excess_and_scale(model, effects)
+        sigma = jnp.exp(scalars["log_noise"]) * scale
+        distance = bounds.weight(model.commutant, effects, self.centre) / sigma**2
+        level = noise.training_level(distance, model.classes, scalars["level"])
         theta, c = jnp.abs(scalars["theta"]), jnp.exp(scalars["log_c"])
-        scores = terms.standard_scores(excess, sigma, noise.variances(level))
-        budget = terms.budget(noise.divergence(level, distance, classes), self.samples, self.delta)
-        exponent = c * terms.posterior_loss(scores, theta) + budget
-        return jnp.expm1(-exponent) / jnp.expm1(-c) / terms.normal_cdf(theta)
+        scores = bounds.standard_scores(excess, sigma, noise.variances(level))
+        divergence = noise.divergence(level, distance, model.classes)
+        exponent = c * (weights @ bounds.posterior_losses(scores, theta))
+        exponent += bounds.budget(divergence, self.samples, self.delta)
+        bound = jnp.expm1(-exponent) / jnp.expm1(-c) / bounds.normal_cdf(theta)
+        first = weights @ self.logistic.losses(excess, scale)
+        return jnp.where(progress < self.warm_up, first, bound) - _scale_reward(scale)
+
+
+_NAMED: dict[str, type[AbstractObjective]] = {
+    "certificate": CertificateLoss,
+    "cross_entropy": CrossEntropy,
+    "logistic": Logistic,
+    "margin": MarginLoss,
+}
+
+
+def objective_class(objective: Any) -> type[AbstractObjective]:
+    if callable(objective):
+        return FunctionObjective
+    return _NAMED[check_choice("objective", objective, _NAMED)]
+
+
+def _certified_states(model: Model, data: Dataset, settings: Settings) -> AbstractTwirledStates:
+    return data.inputs.twirled(bounds.certified_commutant(model, settings.symmetry))
 
 
 def _scale_reward(scale: Array) -> Array:

@@ -65,7 +65,7 @@ def test_only_the_sound_rows_are_called_bounds():
 def test_a_known_bound_is_not_computed_again(monkeypatch):
     model = model_of(DISCARD_FIRST)
     known, expected = bound_of(model, "ptm"), rows_of(model)
-    monkeypatch.delattr("equiqml.bounds._layer_terms.weight_matrix")
+    monkeypatch.delattr("equiqml.bounds.layerwise._layer_terms.weight_matrix")
     assert rows_of(model, known=[known]) == expected
 
 

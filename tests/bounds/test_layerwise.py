@@ -104,7 +104,7 @@ def test_the_equivariant_bound_needs_no_choi_matrix(monkeypatch):
         x.channel().choi - np.eye(2 ** (x.qubits_in + x.qubits_out)) / 2**x.qubits_out
         for x in model.layers
     ]
-    monkeypatch.delattr(eq.EquivariantLayer, "_choi")
+    monkeypatch.delattr(eq.EquivariantLayer, "to_choi")
     bound = bound_of(model, "equivariant")
     assert bound.norms == pytest.approx([np.linalg.norm(w, "nuc") for w in weights])
     assert bound.d_max == 3
@@ -168,7 +168,7 @@ def test_a_ptm_too_large_is_refused_before_any_is_computed(monkeypatch):
     rep = eq.symmetric(7).natural()
     model = eq.Model([eq.EquivariantLayer(rep, rep, seed=0)])
     assert bound_of(model, "equivariant").sound == 1
-    monkeypatch.delattr(eq.EquivariantLayer, "_choi")
+    monkeypatch.delattr(eq.EquivariantLayer, "to_choi")
     with pytest.raises(eq.TooLargeError, match="PTM of a 7 → 7 qubit layer would need 4 GiB"):
         bound_of(model, "ptm")
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import equiqml as eq
 from equiqml.cli import main
-from equiqml.experiments.figure3._result import Correlation, _correlation
+from equiqml.papers.figure3._result import Correlation, _correlation
 
 DYNAMIC = ["reproduce", "figure3", "--architecture", "Dynamic-PQC"]
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import equiqml as eq
-from equiqml.data._npz import write_dataset
+from equiqml.io._npz import write_dataset
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -5,13 +5,16 @@ import numpy as np
 import pytest
 
 import equiqml as eq
-from equiqml.data._symmetry_check import warn_if_labels_contradict
+from equiqml.algebra import Commutant
+from equiqml.data import Fingerprints, warn_if_labels_contradict
 
 
 def warning_for(data, group):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        warn_if_labels_contradict(data, group.natural())
+        commutant = Commutant(data.qubits, eq.decompose(group.natural()))
+        rows = Fingerprints.of("training", commutant, data.inputs)
+        warn_if_labels_contradict(data, rows, group.name)
     return str(caught[0].message) if caught else None
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import equiqml as eq
-from equiqml.data import _numbers, _text
+from equiqml.io import _numbers, _text
 
 pytestmark = pytest.mark.filterwarnings("error")
 

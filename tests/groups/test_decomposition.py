@@ -127,7 +127,7 @@ def test_twelve_qubits_need_no_dense_basis():
     states = np.random.default_rng(0).normal(size=(2, 4096))
     shifted = ring.natural()._apply(0, states.T).T
     phases = np.repeat(np.exp(2j * np.pi * np.arange(12) / 12), layer.input.multiplicities)
-    to_isotypic = layer.input._to_isotypic
+    to_isotypic = layer.input.to_isotypic
     np.testing.assert_allclose(to_isotypic(shifted), phases * to_isotypic(states), atol=1e-10)
     assert "basis" not in vars(layer.input)
 
@@ -179,11 +179,11 @@ def through_json(record):
 @pytest.mark.parametrize("group", [*GROUPS, Group([np.diag([1] * 31 + [-1])])], ids=str)
 def test_records_keep_everything(group):
     layer = decompose_layer(group.natural(), group.trivial(1))
-    loaded = LayerDecomposition._from_record(through_json(layer._to_record()))
+    loaded = LayerDecomposition.from_record(through_json(layer.to_record()))
     assert (loaded, hash(loaded), loaded.rep) == (layer, hash(layer), layer.rep)
     assert loaded.rep.group.name == group.name
     np.testing.assert_array_equal(loaded.basis, layer.basis)
-    assert Decomposition._from_record(layer._to_record(), layer.rep) == layer != layer.input
+    assert Decomposition.from_record(layer.to_record(), layer.rep) == layer != layer.input
 
 
 def test_results_are_read_only_and_keep_their_own_name():

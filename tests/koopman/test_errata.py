@@ -8,7 +8,7 @@ import pytest
 from scipy.special import erf
 
 import equiqml as eq
-from equiqml.experiments.koopman import _dense, _lenet, _regression
+from equiqml.papers.koopman import _dense, _lenet, _regression
 from tests.koopman.networks import evaluate, grid, norm
 
 koopman = eq.koopman

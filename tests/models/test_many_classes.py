@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from equiqml.models import _factors
+from equiqml.layers import _factors
 
 
 @pytest.mark.parametrize("diagonal", [True, False])

@@ -204,7 +204,7 @@ def test_a_subclass_is_saved_only_if_its_parent_computes_the_same(tmp_path):
         ("schema", "class_names", ["heavy"]),
         ("schema", "class_names", ["heavy", "heavy"]),
         ("schema", "encoding", "morse"),
-        ("prior", "effects", []),
+        ("certification", "state", {"effects": [], "rows": [], "seed": 0, "data_digest": ""}),
     ],
 )
 def test_a_manifest_that_contradicts_itself_is_refused(part, key, value, trained, tmp_path):

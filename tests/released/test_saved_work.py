@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -62,3 +63,8 @@ def test_an_experiment_is_resumed_without_a_new_run(name, tmp_path):
     (checkpoint,) = out.glob("*.jsonl")
     assert checkpoint.read_bytes() == (FOLDER / name / checkpoint.name).read_bytes()
     assert list(out.glob("*.csv"))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_new_pickle_names_no_private_module(name):
+    assert not re.search(rb"(equiqml|groups)(\.\w+)*\._", pickle.dumps(unpickle(name)))

@@ -165,3 +165,16 @@ def test_the_confidence_is_never_rounded_up(model, delta):
     for text in (report.verdict, str(report.certificate)):
         printed = re.search(r"probability at least ([\d.]+\d)", text)[1]
         assert 0 <= 1 - Fraction(repr(delta)) - Fraction(printed) <= Fraction(1, 10**12)
+
+
+def test_equal_groups_keep_their_own_names():
+    data = eq.datasets.graph_connectivity(2, samples=20)
+    for group in (eq.symmetric(2), eq.cyclic(2), eq.Group([[1, 0]], name="mirror")):
+        layers = [
+            eq.EquivariantLayer(group.natural(), group.trivial(1)),
+            eq.symmetrised_ansatz(group.natural(), ["XI"], readout=["ZI"]),
+        ]
+        for layer in layers:
+            report = eq.compare_bounds(eq.fit(eq.Model([layer]), data, steps=1), data)
+            assert report.certificate.symmetry == group.name
+            assert f"under {group.name}" in str(report)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import equiqml as eq
-from equiqml.models._equivariant import EquivariantLayer
+from equiqml.layers._equivariant import EquivariantLayer
 
 graphs = eq.datasets.graph_connectivity
 SMALL = graphs(4, samples=300, seed=0)

@@ -1,0 +1,56 @@
+"""Checks, tolerances, precision, progress, atomic writes and the private random streams."""
+
+from equiqml._core._atomic import (
+    PNG,
+    check_file,
+    check_folder,
+    is_of_kind,
+    replacing,
+    replacing_run,
+)
+from equiqml._core._checks import check_choice, check_count, check_interval
+from equiqml._core._precision import (
+    Array,
+    double_precision,
+    is_traced,
+    map_matrices,
+    namespace,
+    safe_sqrt,
+    widen,
+    widen_leaves,
+)
+from equiqml._core._progress import progress_bar
+from equiqml._core._random import private_stream
+from equiqml._core._records import Record, assemble, record_kinds
+from equiqml._core._rounding import confidence, guessing_error, is_vacuous, rounded_up
+from equiqml._core._warnings import warn
+
+__all__ = [
+    "PNG",
+    "Array",
+    "Record",
+    "assemble",
+    "check_choice",
+    "check_count",
+    "check_file",
+    "check_folder",
+    "check_interval",
+    "confidence",
+    "double_precision",
+    "guessing_error",
+    "is_of_kind",
+    "is_traced",
+    "is_vacuous",
+    "map_matrices",
+    "namespace",
+    "private_stream",
+    "progress_bar",
+    "record_kinds",
+    "replacing",
+    "replacing_run",
+    "rounded_up",
+    "safe_sqrt",
+    "warn",
+    "widen",
+    "widen_leaves",
+]

@@ -1,0 +1,23 @@
+"""What a model file holds of an object, and the way back to its class."""
+
+from typing import Any, TypeVar
+
+# Nested dicts and lists of JSON values and NumPy arrays.
+Record = dict[str, Any]
+
+T = TypeVar("T")
+
+
+def record_kinds(base: Any) -> dict[str, Any]:
+    """The subclasses of `base` that name a `record_kind` of their own, by that name."""
+    kinds = {base.record_kind: base} if "record_kind" in vars(base) else {}
+    for subclass in base.__subclasses__():
+        kinds |= record_kinds(subclass)
+    return kinds
+
+
+def assemble(cls: type[T], **fields: Any) -> T:
+    """An immutable object with these fields, for constructors other than `__init__`."""
+    instance = object.__new__(cls)
+    vars(instance).update(fields)
+    return instance

@@ -1,0 +1,52 @@
+"""Pauli transforms, forms of a linear map, commutant blocks and invariant features."""
+
+from equiqml.algebra._commutant import COMMUTING_TOLERANCE, Blocks, Commutant, Stack, adjoint
+from equiqml.algebra._conversions import (
+    choi_to_kraus,
+    choi_to_process_matrix,
+    fewest_kraus,
+    kraus_to_choi,
+    process_matrix_to_choi,
+    renormalise,
+)
+from equiqml.algebra._pauli_transform import from_pauli_rows, to_pauli_rows, y_counts
+from equiqml.algebra._ptm import choi_to_ptm, ptm_to_choi
+from equiqml.algebra._twirled import AbstractTwirledStates, by_chunks, probes, take, twirl_states
+from equiqml.algebra._validation import (
+    TOLERANCE,
+    check_completely_positive,
+    check_dims,
+    check_pauli_shape,
+    check_trace_preserving,
+    read_array,
+)
+
+__all__ = [
+    "COMMUTING_TOLERANCE",
+    "TOLERANCE",
+    "AbstractTwirledStates",
+    "Blocks",
+    "Commutant",
+    "Stack",
+    "adjoint",
+    "by_chunks",
+    "check_completely_positive",
+    "check_dims",
+    "check_pauli_shape",
+    "check_trace_preserving",
+    "choi_to_kraus",
+    "choi_to_process_matrix",
+    "choi_to_ptm",
+    "fewest_kraus",
+    "from_pauli_rows",
+    "kraus_to_choi",
+    "probes",
+    "process_matrix_to_choi",
+    "ptm_to_choi",
+    "read_array",
+    "renormalise",
+    "take",
+    "to_pauli_rows",
+    "twirl_states",
+    "y_counts",
+]

@@ -1,0 +1,200 @@
+"""Operators that commute with a symmetry, held as their blocks: M = ⊕ I_d ⊗ M_μ."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from equiqml._core import Array, is_traced, namespace
+from groups import Decomposition, require_memory
+
+# One array (operators, irreps, size, size) for each stack, padded with zeros.
+Blocks: TypeAlias = tuple[Array, ...]
+
+# Padding blocks this small costs less than compiling separate operations for them.
+_SMALL_BLOCK = 16
+_LEAST_FILL = 0.8
+
+COMMUTING_TOLERANCE = 1e-9
+# What is left of effects that are exactly I/K; a million times below the certificate's least σ.
+_ROUNDING = 1e-13
+
+
+class Stack(NamedTuple):
+    """Irreps of similar multiplicity, whose blocks are padded to one size and treated at once."""
+
+    irreps: tuple[int, ...]
+    multiplicities: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return max(self.multiplicities)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """(irreps, size): False on the padding."""
+        return np.arange(self.size) < np.array(self.multiplicities)[:, None]
+
+
+def adjoint(matrices: Array) -> Array:
+    return matrices.conj().swapaxes(-1, -2)
+
+
+def real_form(hermitian: Array) -> Array:
+    """Flatten Hermitian matrices isometrically: Re H is symmetric and Im H antisymmetric."""
+    return (hermitian.real + hermitian.imag).reshape(*hermitian.shape[:-2], -1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Commutant:
+    """The commutant of a representation on `qubits`; every operator if there is no symmetry."""
+
+    qubits: int
+    decomposition: Decomposition | None = None
+
+    @classmethod
+    def of(cls, decomposition: Decomposition) -> "Commutant":
+        rep = decomposition.rep
+        return cls(rep.qubits, None if rep.is_trivial else decomposition)
+
+    @property
+    def dims(self) -> tuple[int, ...]:
+        return (1,) if self.decomposition is None else self.decomposition.dims
+
+    @property
+    def multiplicities(self) -> tuple[int, ...]:
+        if self.decomposition is None:
+            return (2**self.qubits,)
+        return self.decomposition.multiplicities
+
+    @property
+    def dimension(self) -> int:
+        """p = Σ m², the real dimension of the Hermitian commutant."""
+        return sum(m * m for m in self.multiplicities)
+
+    @functools.cached_property
+    def stacks(self) -> tuple[Stack, ...]:
+        sizes = self.multiplicities
+        groups: list[list[int]] = []
+        for irrep in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
+            largest = sizes[groups[-1][0]] if groups else np.inf
+            if largest > _SMALL_BLOCK and sizes[irrep] < _LEAST_FILL * largest:
+                groups.append([])
+            groups[-1].append(irrep)
+        return tuple(Stack(tuple(group), tuple(sizes[i] for i in group)) for group in groups)
+
+    @functools.cached_property
+    def places(self) -> tuple[tuple[int, int], ...]:
+        """The (stack, position) of each irrep."""
+        found = {
+            irrep: (index, position)
+            for index, stack in enumerate(self.stacks)
+            for position, irrep in enumerate(stack.irreps)
+        }
+        return tuple(found[irrep] for irrep in range(len(found)))
+
+    def sectors(self) -> Iterator[tuple[slice, int, int]]:
+        """The columns of the isotypic basis that each irrep takes, with its d and m."""
+        start = 0
+        for d, m in zip(self.dims, self.multiplicities, strict=True):
+            yield slice(start, start + d * m), d, m
+            start += d * m
+
+    def rotate_vectors(self, vectors: Array) -> Array:
+        """U† v along the last axis, with U the isotypic basis."""
+        if self.decomposition is None:
+            return vectors
+        if is_traced(vectors):
+            return vectors @ self.decomposition.basis.conj()
+        rows = vectors.reshape(-1, vectors.shape[-1])
+        return self.decomposition.to_isotypic(rows).reshape(vectors.shape)
+
+    def rotate(self, hermitian: Array) -> Array:
+        """U† M U."""
+        if self.decomposition is None:
+            return hermitian
+        return self.rotate_vectors(adjoint(self.rotate_vectors(hermitian.conj()))).conj()
+
+    def rotate_back(self, operators: Array) -> Array:
+        """U M U†."""
+        if self.decomposition is None:
+            return operators
+        basis = self.decomposition.basis
+        return basis @ operators @ adjoint(basis)
+
+    def blocks(self, hermitian: Array) -> Blocks:
+        """The blocks of the twirl of each of (K, d, d) operators."""
+        einsum = namespace(hermitian).einsum
+        rotated = self.rotate(hermitian)
+        return self.stack(
+            [
+                einsum("kiaib->kab", rotated[:, sector, sector].reshape(-1, d, m, d, m)) / d
+                for sector, d, m in self.sectors()
+            ]
+        )
+
+    def stack(self, per_irrep: Sequence[Array]) -> Blocks:
+        """Undo `unstack`."""
+        xp = namespace(per_irrep)
+
+        def padded(block: Array, size: int) -> Array:
+            extra = (0, size - block.shape[-1])
+            return xp.pad(block, ((0, 0), extra, extra))
+
+        return tuple(
+            xp.stack([padded(per_irrep[irrep], stack.size) for irrep in stack.irreps], axis=1)
+            for stack in self.stacks
+        )
+
+    def unstack(self, blocks: Blocks) -> list[Array]:
+        """One (K, m, m) array for each irrep, in order."""
+        return [
+            blocks[stack][:, position, :m, :m]
+            for (stack, position), m in zip(self.places, self.multiplicities, strict=True)
+        ]
+
+    def operators(self, blocks: Blocks) -> Array:
+        """The (K, d, d) operators with these blocks."""
+        if self.decomposition is None:
+            return blocks[0][:, 0]
+        count, dim = len(blocks[0]), 2**self.qubits
+        require_memory(f"{count} operators on {self.qubits} qubits", count * dim**2)
+        basis = self.decomposition.basis
+        columns = [
+            (basis[:, sector].reshape(dim * d, m) @ block).reshape(count, dim, d * m)
+            for (sector, d, m), block in zip(self.sectors(), self.unstack(blocks), strict=True)
+        ]
+        return namespace(blocks).concatenate(columns, axis=-1) @ adjoint(basis)
+
+    def coordinates(self, blocks: Blocks) -> Array:
+        """(K, p): the operators in an orthonormal basis of the Hermitian commutant."""
+        parts = []
+        for stack, block, dims in zip(self.stacks, blocks, self._stacked_dims(), strict=True):
+            flat = real_form(block * np.sqrt(dims)).reshape(len(block), -1)
+            filled = (stack.mask[:, :, None] & stack.mask[:, None, :]).ravel()
+            parts.append(flat if filled.all() else flat[:, np.flatnonzero(filled)])
+        return namespace(blocks).concatenate(parts, axis=1)
+
+    def norm_sq(self, blocks: Blocks) -> Array:
+        """Σ_k ‖M_k‖_F²."""
+        return sum(
+            ((block.real**2 + block.imag**2) * dims).sum()
+            for block, dims in zip(blocks, self._stacked_dims(), strict=True)
+        )
+
+    def relative_distance(self, hermitian: np.ndarray) -> float:
+        """The Frobenius distance from (K, d, d) operators to the commutant, over their norm.
+
+        It is relative, since an absolute tolerance would pass any operator that is merely small.
+        """
+        distance = np.linalg.norm(hermitian - self.operators(self.blocks(hermitian)))
+        return 0.0 if distance < _ROUNDING else float(distance / np.linalg.norm(hermitian))
+
+    def contains(self, hermitian: np.ndarray) -> bool:
+        return self.relative_distance(hermitian) <= COMMUTING_TOLERANCE
+
+    def _stacked_dims(self) -> list[np.ndarray]:
+        dims = np.array(self.dims, dtype=float)
+        return [dims[list(stack.irreps)].reshape(1, -1, 1, 1) for stack in self.stacks]

@@ -1,0 +1,72 @@
+"""Conversions between the forms of a channel, as plain array functions that check nothing.
+
+Those that need no eigenvalues can be traced by JAX. Choi matrices must be Hermitian.
+"""
+
+import numpy as np
+
+from equiqml._core import Array
+from equiqml.algebra._pauli_transform import from_pauli_rows, to_pauli_rows, y_counts
+from equiqml.algebra._ptm import choi_to_ptm as choi_to_ptm
+from equiqml.algebra._ptm import ptm_to_choi as ptm_to_choi
+
+
+def kraus_to_choi(kraus: Array) -> Array:
+    """J = Σ |K⟩⟩⟨⟨K| with ⟨i, a|K⟩⟩ = K[a, i], from operators of shape (count, d_out, d_in)."""
+    vectors = kraus.transpose(0, 2, 1).reshape(len(kraus), -1)
+    return vectors.T @ vectors.conj()
+
+
+def choi_to_kraus(choi: np.ndarray, dims: tuple[int, int], noise: float = 0) -> np.ndarray:
+    """One Kraus operator per eigenvalue above rounding and `noise`: (rank, d_out, d_in)."""
+    weights, vectors = np.linalg.eigh(choi if choi.imag.any() else choi.real)
+    kept = np.flatnonzero(_above_rounding(weights, len(choi)) & (weights > noise))[::-1]
+    vectors = (vectors[:, kept] * np.sqrt(weights[kept])).T
+    return np.ascontiguousarray(vectors.reshape(-1, *dims).transpose(0, 2, 1), dtype=complex)
+
+
+def fewest_kraus(kraus: np.ndarray) -> np.ndarray:
+    """As `choi_to_kraus`, but from any Kraus operators, and with no Choi matrix if they are few."""
+    count, d_out, d_in = kraus.shape
+    if count > d_in * d_out:
+        return choi_to_kraus(kraus_to_choi(kraus), (d_in, d_out))
+    vectors = kraus.reshape(count, -1)
+    weights, mixing = np.linalg.eigh(vectors @ vectors.conj().T)
+    kept = np.flatnonzero(_above_rounding(weights, count))[::-1]
+    return (mixing[:, kept].conj().T @ vectors).reshape(-1, d_out, d_in)
+
+
+def renormalise(kraus: np.ndarray) -> np.ndarray:
+    """K (Σ K†K)^(−1/2), for operators that preserve the trace up to rounding."""
+    stacked = kraus.reshape(-1, kraus.shape[-1])
+    # Each step of Newton's iteration squares the error.
+    for _ in range(3):
+        excess = stacked.conj().T @ stacked - np.eye(stacked.shape[1])
+        if np.abs(excess).max() < 1e-14:
+            break
+        stacked = stacked - stacked @ excess / 2
+    return stacked.reshape(kraus.shape)
+
+
+def choi_to_process_matrix(choi: Array) -> Array:
+    """χ with φ(ρ) = Σ χ(A, B) σ_A ρ σ_B, for d_in = d_out. It has trace 1."""
+    phases = _y_phases(len(choi), choi.dtype)
+    half = phases.conj() * to_pauli_rows(choi.T)
+    return phases / len(choi) * to_pauli_rows(half.T)
+
+
+def process_matrix_to_choi(process_matrix: Array) -> Array:
+    """Undo `choi_to_process_matrix`."""
+    phases = _y_phases(len(process_matrix), process_matrix.dtype)
+    half = from_pauli_rows(phases * process_matrix.T)
+    return from_pauli_rows(phases.conj() * half.T)
+
+
+def _above_rounding(eigenvalues: np.ndarray, size: int) -> np.ndarray:
+    return eigenvalues > max(size, 1000) * np.finfo(float).eps * eigenvalues.max()
+
+
+def _y_phases(strings: int, dtype: np.dtype) -> np.ndarray:
+    """The column of the iʸ in σ = iʸ τ."""
+    powers = np.array([1, 1j, -1, -1j], np.promote_types(dtype, np.complex64))
+    return powers[y_counts(strings), None]

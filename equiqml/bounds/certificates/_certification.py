@@ -1,0 +1,101 @@
+"""What every certificate, and every way of getting one, has in common."""
+
+import abc
+import dataclasses
+from typing import Any, ClassVar, NamedTuple, Self
+
+from equiqml._core import Record, confidence, is_vacuous, record_kinds, rounded_up
+from equiqml.data import Dataset
+from groups import Representation
+
+
+class AbstractCertificate(abc.ABC):
+    """With probability at least 1 − `delta` over the sample, the true error is at most `risk`."""
+
+    # Its name in a pickled classifier. It never changes.
+    record_kind: ClassVar[str]
+
+    risk: float
+    form: str
+    symmetry: str | None
+    samples: int
+    classes: int
+    delta: float
+    shots: int | None
+
+    @property
+    def vacuous(self) -> bool:
+        """Whether the bound promises no more than guessing does."""
+        return is_vacuous(self.risk, self.classes)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**dataclasses.asdict(self), "vacuous": self.vacuous}  # type: ignore[call-overload]
+
+    @property
+    def subject(self) -> str:
+        """What `risk` bounds."""
+        return "the true error" + (f" of a {self.shots}-shot majority vote" if self.shots else "")
+
+    def __str__(self) -> str:
+        used = f"with {self.symmetry}" if self.symmetry else "without symmetry"
+        verdict = " That is vacuous: no better than guessing." if self.vacuous else ""
+        return (
+            f"Certificate ({self.form}, {used}, N = {self.samples}): with probability at least "
+            f"{confidence(self.delta)}, {self.subject} is at most {rounded_up(self.risk)}.{verdict}"
+        )
+
+
+def certificate_to_record(certificate: Any) -> Record:
+    return {"kind": certificate.record_kind, "state": dataclasses.asdict(certificate)}
+
+
+def certificate_from_record(record: Record) -> AbstractCertificate:
+    return record_kinds(AbstractCertificate)[record["kind"]](**record["state"])
+
+
+class Request(NamedTuple):
+    """The checked arguments of `certify`."""
+
+    margin: float
+    delta: float
+    symmetry: bool | Representation
+    unlabelled: Any
+    shots: int | None
+
+
+class CertificateSet(NamedTuple):
+    """The certificates of a report. `BoundComparison` describes the fields."""
+
+    certificates: tuple[AbstractCertificate, ...] = ()
+    without_symmetry: AbstractCertificate | None = None
+    device: AbstractCertificate | None = None
+    shots_needed: int | None = None
+
+
+class AbstractCertification(abc.ABC):
+    """The certificate that a model was made for, with all that is needed to check it.
+
+    A model holds it as a static field, so it must compare and hash by value. It refuses any
+    argument of a request that it cannot honour.
+    """
+
+    # Its name in a model file. It never changes.
+    record_kind: ClassVar[str]
+
+    @abc.abstractmethod
+    def certify(self, model: Any, data: Dataset, request: Request) -> AbstractCertificate: ...
+
+    def survey(self, model: Any, data: Dataset, request: Request) -> CertificateSet:
+        """Every form of the certificate that a report shows."""
+        return CertificateSet((self.certify(model, data, request),))
+
+    def fits(self, model: Any) -> bool:
+        """Whether its arrays have the shapes that the model needs. `load` asks this."""
+        return True
+
+    def to_record(self) -> Record:
+        return dataclasses.asdict(self)  # type: ignore[call-overload]
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(**record)

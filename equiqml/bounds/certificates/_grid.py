@@ -1,0 +1,103 @@
+"""A model's evidence, and the grid point that makes the most of it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from equiqml.algebra import Commutant, take
+from equiqml.bounds._kl import kl_inverse
+from equiqml.bounds.certificates import _terms as terms
+from equiqml.bounds.certificates._symmetry import certified_commutant
+from equiqml.bounds.certificates._unlabelled import checked_unlabelled
+from equiqml.data import Dataset
+from equiqml.models import Model, gaps, with_last
+from groups import Representation
+
+
+class GridPoint(NamedTuple):
+    bound: float
+    posterior_loss: float
+    kl: float
+    sigma: float
+    level: float
+    theta: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Evidence:
+    """All that the certificate needs to know of a model and its sample."""
+
+    gaps: np.ndarray
+    noise: terms.AbstractNoise
+    weight: float
+    commutant: Commutant
+    purity: float
+    learned_prior: bool
+
+    @classmethod
+    def collect(
+        cls,
+        model: Model,
+        data: Dataset,
+        symmetry: bool | Representation,
+        unlabelled: Any,
+        *,
+        prior: Sequence[np.ndarray] | None = None,
+        rows: Any = slice(None),
+    ) -> Self:
+        """The evidence in these `rows`, for a prior centred on these blocks or else on I/K."""
+        centre = None if prior is None else model.commutant.stack(prior)
+        commutant = certified_commutant(model, symmetry, centre)
+        own, effects = model.commutant, model.centred_effects()
+        states = data.inputs.twirled(commutant)
+        # Against all of the data, since a copy of it is harder to tell from a part.
+        others = checked_unlabelled(unlabelled, data, states)
+        data, states = data[rows], take(states, rows)
+        seen = states if commutant == own else data.inputs.twirled(own)
+        scores = with_last(seen.expectations(effects), axis=1)
+        return cls(
+            gaps=gaps(scores, data.labels),
+            noise=terms.noise_of(states, others),
+            weight=float(terms.weight(own, effects, centre)),
+            commutant=commutant,
+            purity=float(states.purity().mean()),
+            learned_prior=centre is not None,
+        )
+
+    @property
+    def classes(self) -> int:
+        return self.gaps.shape[1] + 1
+
+    @property
+    def shaped(self) -> bool:
+        return self.noise.shaped
+
+    def best(self, margin: float, delta: float) -> GridPoint:
+        """The least bound on P[f_y ≤ margin + max f_k] over the grid, not yet capped at 1."""
+        distances = self.weight / terms.SIGMAS**2
+        divergences = np.array(
+            [self.noise.divergence(level, distances, self.classes) for level in terms.LEVELS]
+        )
+        variances = [self.noise.variances(level) for level in terms.LEVELS]
+        best = GridPoint(np.inf, np.nan, np.nan, np.nan, np.nan, np.nan)
+        for sigma, kls in zip(terms.SIGMAS, divergences.T, strict=True):
+            # Plain noise has the same q at every level, so only its least KL can win.
+            levels = np.arange(kls.size) if self.shaped else kls.argmin(keepdims=True)
+            budgets = terms.budget(kls, len(self.gaps), delta)
+            # No loss can bring a point below kl⁻¹(0, c) = 1 − e^(−c).
+            levels = levels[-np.expm1(-budgets[levels]) < best.bound]
+            if levels.size == 0:
+                continue
+            losses = np.array([self._losses(margin, sigma, variances[level]) for level in levels])
+            bounds = kl_inverse(losses, budgets[levels, None]) / terms.normal_cdf(terms.THETAS)
+            i, j = np.unravel_index(bounds.argmin(), bounds.shape)
+            if bounds[i, j] < best.bound:
+                point = bounds[i, j], losses[i, j], kls[levels[i]], sigma, levels[i]
+                best = GridPoint(*map(float, (*point, terms.THETAS[j])))
+        return best
+
+    def _losses(self, margin: float, sigma: float, variances: np.ndarray) -> np.ndarray:
+        scores = terms.standard_scores(self.gaps - margin, sigma, variances)
+        return np.array([terms.posterior_losses(scores, theta).mean() for theta in terms.THETAS])

@@ -1,0 +1,173 @@
+"""The certificate: a PAC-Bayes bound on the error of the trained model itself."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from equiqml.bounds.certificates._certification import (
+    AbstractCertificate,
+    AbstractCertification,
+    CertificateSet,
+    Request,
+)
+from equiqml.bounds.certificates._grid import Evidence
+from equiqml.bounds.certificates._shots import best_margin, shots_needed, vote_error
+from equiqml.data import Dataset
+from equiqml.models import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class Certificate(AbstractCertificate):
+    """With probability at least 1 − `delta` over the sample, the true error is at most `risk`.
+
+    Attributes:
+        risk: The bound, capped at 1.
+        form: "plain", "shaped noise", "learned prior" or "learned prior, shaped noise".
+        symmetry: The name of the group that was counted on, or None.
+        samples: N, the samples that count as evidence.
+        classes: K.
+        delta: The failure probability.
+        margin: γ. Without `shots`, a sample whose margin is at most γ counts as an error.
+        shots: S, if `risk` is that of the majority vote of S shots.
+        vote_error: The part of `risk` that is due to finite shots.
+        posterior_loss: q, the empirical loss of the noisy model.
+        kl: The divergence of the posterior from the prior.
+        dimension: p, the dimension of the commutant.
+        weight: w, the squared distance of the effects from the centre of the prior.
+        purity: The mean of v, the purity of the twirled states.
+        sigma: The scale of the noise at the best grid point.
+        theta: The extra margin there, in units of the noise.
+        r: The width of the prior there, in units of `sigma`.
+        epsilon: The cut-off of shaped noise there, or None.
+    """
+
+    record_kind: ClassVar[str] = "pac-bayes"
+
+    risk: float
+    form: str
+    symmetry: str | None
+    samples: int
+    classes: int
+    delta: float
+    margin: float
+    shots: int | None
+    vote_error: float
+    posterior_loss: float
+    kl: float
+    dimension: int
+    weight: float
+    purity: float
+    sigma: float
+    theta: float
+    r: float
+    epsilon: float | None
+
+    @property
+    def subject(self) -> str:
+        at_margin = f" at margin {self.margin:g}" if self.margin and not self.shots else ""
+        return super().subject + at_margin
+
+
+class PacBayes(AbstractCertification):
+    """The default, which holds for every model that is linear in one fixed state."""
+
+    def certify(self, model: Model, data: Dataset, request: Request) -> Certificate:
+        evidence = self._evidence(model, data, request.symmetry, request.unlabelled)
+        return _certificate(evidence, request.margin, request.delta, request.shots)
+
+    def survey(self, model: Model, data: Dataset, request: Request) -> CertificateSet:
+        if model.reuploads and not request.shots and request.unlabelled is None:
+            return CertificateSet()
+        # From the plainest form to the one that the model was presumably trained for.
+        forms = [self._evidence(model, data, request.symmetry, None)]
+        if request.unlabelled is not None:
+            forms.append(self._evidence(model, data, request.symmetry, request.unlabelled))
+        share = request.delta / len(forms)
+        certificates = tuple(_certificate(evidence, 0, share) for evidence in forms)
+        control = None
+        if certificates[0].symmetry is not None:
+            control = _certificate(self._evidence(model, data, False, None), 0, share)
+        needed = shots_needed(forms[-1], request.delta)
+        shots = request.shots or needed
+        device = _certificate(forms[-1], 0, request.delta, shots) if shots else None
+        return CertificateSet(certificates, control, device, needed)
+
+    def _evidence(self, model: Model, data: Dataset, *settings: Any) -> Evidence:
+        return Evidence.collect(model, data, *settings)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class LearnedPrior(PacBayes):
+    """A model M0 trained on some rows of a dataset alone. Only the other rows are evidence."""
+
+    record_kind: ClassVar[str] = "learned-prior"
+
+    # The blocks of the centred effects of M0, one (K − 1, m, m) array for each irrep.
+    effects: Sequence[np.ndarray]
+    rows: np.ndarray
+    seed: int
+    data_digest: str
+
+    def _evidence(self, model: Model, data: Dataset, *settings: Any) -> Evidence:
+        if data.digest != self.data_digest:
+            raise ValueError(
+                "This model has a learned prior, so its certificate holds only on the very data "
+                "that `fit` was given, in the same order. For other data use `holdout_bound`, or "
+                "forget the prior with `fit(model, data, steps=0)`."
+            )
+        unseen = np.setdiff1d(np.arange(len(data)), self.rows)
+        return Evidence.collect(model, data, *settings, prior=self.effects, rows=unseen)
+
+    def fits(self, model: Model) -> bool:
+        shapes = [(model.classes - 1, m, m) for m in model.commutant.multiplicities]
+        return [np.shape(block) for block in self.effects] == shapes and np.ndim(self.rows) == 1
+
+    def __str__(self) -> str:
+        return f"prior learned from {len(self.rows)} samples"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, LearnedPrior) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    @functools.cached_property
+    def _digest(self) -> str:
+        arrays = b"".join(array.tobytes() for array in (self.rows, *self.effects))
+        return hashlib.sha256(arrays + f"{self.seed} {self.data_digest}".encode()).hexdigest()
+
+
+def _certificate(
+    evidence: Evidence, margin: float, delta: float, shots: int | None = None
+) -> Certificate:
+    if shots and not margin:
+        margin, point = best_margin(evidence, shots, delta)
+    else:
+        point = evidence.best(margin, delta)
+    tail = vote_error(margin, shots, evidence.classes) if shots else 0.0
+    forms = ["learned prior"] * evidence.learned_prior + ["shaped noise"] * evidence.shaped
+    decomposition = evidence.commutant.decomposition
+    return Certificate(
+        risk=min(point.bound + tail, 1.0),
+        form=", ".join(forms) or "plain",
+        symmetry=None if decomposition is None else decomposition.rep.group.name,
+        samples=len(evidence.gaps),
+        classes=evidence.classes,
+        delta=delta,
+        margin=margin,
+        shots=shots,
+        vote_error=tail,
+        posterior_loss=point.posterior_loss,
+        kl=point.kl,
+        dimension=evidence.commutant.dimension,
+        weight=evidence.weight,
+        purity=evidence.purity,
+        sigma=point.sigma,
+        theta=point.theta,
+        r=1.0 if evidence.shaped else 2 ** (point.level / 2),
+        epsilon=4**-point.level if evidence.shaped else None,
+    )

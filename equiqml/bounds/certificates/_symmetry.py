@@ -1,0 +1,71 @@
+"""Which symmetry a certificate may count on."""
+
+import numpy as np
+
+from equiqml._core import private_stream
+from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant
+from equiqml.models import Model
+from groups import Representation, decompose
+
+
+def certified_commutant(
+    model: Model, symmetry: bool | Representation, centre: Blocks | None = None
+) -> Commutant:
+    """The space that the prior covers, once the effects and its `centre` are known to lie in it."""
+    if model.reuploads:
+        raise ValueError(
+            "The certificate does not cover re-uploading models: it needs the output to be linear "
+            "in one fixed encoded state. Train with `objective='cross_entropy'`, and bound the "
+            "risk with `layerwise_bound` or `holdout_bound`."
+        )
+    if isinstance(symmetry, Representation):
+        return _verified(model, symmetry, centre)
+    rep = _own_symmetry(model) if symmetry else None
+    return Commutant(model.qubits_in) if rep is None else _verified(model, rep, centre)
+
+
+def check_symmetry(symmetry: bool | Representation) -> bool | Representation:
+    if not isinstance(symmetry, bool | np.bool_ | Representation):
+        raise TypeError(
+            "`symmetry` must be True, False or a Representation such as `group.natural()`, "
+            f"but got {type(symmetry).__name__}."
+        )
+    return symmetry
+
+
+def _own_symmetry(model: Model) -> Representation | None:
+    rep = model.layers[0].rep_in
+    if rep is None or rep.is_trivial or model.commutant.decomposition is not None:
+        return rep
+    # Fresh parameters decide, since the trained ones would make the choice depend on the data.
+    generic = model.with_fresh_parameters(private_stream("generic parameters"))
+    return rep if Commutant.of(decompose(rep)).contains(_dense_effects(generic)) else None
+
+
+def _verified(model: Model, rep: Representation, centre: Blocks | None) -> Commutant:
+    if rep.dim != 2**model.qubits_in:
+        raise ValueError(
+            f"`symmetry` acts on a space of dimension {rep.dim}, "
+            f"but the model takes {model.qubits_in} qubits."
+        )
+    own = model.commutant
+    if own.decomposition is not None and own.decomposition.rep == rep:
+        return own
+    commutant = Commutant.of(decompose(rep))
+    if commutant.decomposition is None:
+        return commutant
+    effects = [_dense_effects(model)]
+    if centre is not None:
+        effects.append(own.operators(centre))
+    miss = max(map(commutant.relative_distance, effects))
+    if miss > COMMUTING_TOLERANCE:
+        raise ValueError(
+            f"The model does not commute with the symmetry: its effects are off by {miss:.3g} of "
+            f"their norm, and at most {COMMUTING_TOLERANCE:g} is allowed. Every gate and the "
+            "readout must respect the symmetry; otherwise pass `symmetry=False`."
+        )
+    return commutant
+
+
+def _dense_effects(model: Model) -> np.ndarray:
+    return model.commutant.operators(model.centred_effects())

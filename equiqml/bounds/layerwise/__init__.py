@@ -1,0 +1,1 @@
+"""The bounds of arXiv 2603.22964."""

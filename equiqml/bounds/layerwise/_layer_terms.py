@@ -1,0 +1,101 @@
+"""What a layer-wise bound needs to know about each trained layer."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from equiqml._core import Array
+from equiqml.bounds.layerwise._formalisms import (
+    Blocks,
+    dimensions,
+    gain,
+    require_dense,
+    trainable_layers,
+    weight_blocks,
+    weight_matrix,
+    weight_norm,
+)
+from equiqml.bounds.layerwise._layer_symmetry import Pair, check_commutes, layer_representations
+from equiqml.layers import AbstractLayer
+from equiqml.models import Model, require_concrete
+from groups import Representation, decompose_layer
+
+# Moduli in units of 1/μ. Undercounting the entries would void the bound, so these are no options.
+_NOISE = 1e-12
+_SIGNAL = 1e-10
+# What is dropped as rounding may move an output by this share of the margin, and no more.
+_NEGLIGIBLE = 1e-6
+
+
+class LayerTerms(NamedTuple):
+    """One layer in one formalism."""
+
+    dims: tuple[int, int]
+    norm: float  # ‖W‖
+    frobenius_sq: float
+    sparsity: int  # ξ, or Ξ
+    positions: int  # M, the places among which the ξ entries were free to fall
+    d_max: int
+
+
+def measure_layers(
+    model: Model, formalism: str, margin: float, symmetry: Representation | None = None
+) -> tuple[LayerTerms, ...]:
+    """The terms of each trainable layer. Sizes are checked before any matrix is computed."""
+    layers = trainable_layers(require_concrete(model), formalism)
+    negligible = _NEGLIGIBLE * margin
+    if formalism == "equivariant":
+        pairs = layer_representations(layers, symmetry)
+        return tuple(
+            _equivariant_terms(number, layer, pair, negligible)
+            for number, (layer, pair) in enumerate(zip(layers, pairs, strict=True), 1)
+        )
+    if symmetry is not None:
+        raise ValueError(f'`symmetry` is for the formalism "equivariant", but got {formalism!r}.')
+    for layer in layers:
+        require_dense(layer, formalism)
+    return tuple(_pauli_terms(layer, formalism, negligible) for layer in layers)
+
+
+def _pauli_terms(layer: AbstractLayer, formalism: str, negligible: float) -> LayerTerms:
+    dims = d_in, d_out = dimensions(layer)
+    moduli = abs(_finite(weight_matrix(layer, formalism)))
+    positions = moduli.size if formalism == "pm" else (d_out**2 - 1) * d_in**2
+    scale = 1 / gain(dims, formalism)
+    above_noise = moduli > _NOISE * scale
+    no_gap = (above_noise & (moduli <= _SIGNAL * scale)).any()
+    if no_gap or moduli.sum(where=~above_noise) > negligible * scale:
+        sparsity = positions
+    else:
+        sparsity = int(above_noise.sum())
+        moduli *= above_noise
+    return LayerTerms(dims, *_norms([(1, moduli)], formalism), sparsity, positions, d_max=1)
+
+
+def _equivariant_terms(
+    number: int, layer: AbstractLayer, pair: Pair, negligible: float
+) -> LayerTerms:
+    if (form := layer.block_form()) is not None and (layer.rep_in, layer.rep_out) == pair:
+        irreps = form.irreps
+        blocks = [(d, _finite(block)) for d, block in weight_blocks(layer, "equivariant")]
+    else:
+        weights = _finite(weight_matrix(layer, "equivariant"))
+        irreps = decompose_layer(*pair)
+        check_commutes(number, weights, pair, negligible)
+        blocks = [(1, weights)]
+    # The commutant is known in advance, so its Ξ coordinates had nowhere else to fall.
+    size = irreps.commutant_dim
+    norms = _norms(blocks, "equivariant")
+    return LayerTerms(dimensions(layer), *norms, size, size, max(irreps.dims))
+
+
+def _norms(blocks: Blocks, formalism: str) -> tuple[float, float]:
+    frobenius_sq = math.fsum(d * np.vdot(block, block).real for d, block in blocks)
+    return float(weight_norm(blocks, formalism)), frobenius_sq
+
+
+def _finite(weights: Array) -> Array:
+    if not np.isfinite(weights).all():
+        raise ValueError("`model` has parameters that are NaN or infinite, so it has no bound.")
+    return weights

@@ -1,1 +1,0 @@
-"""Channels as PennyLane circuits and OpenQASM, and ready-made ansätze."""

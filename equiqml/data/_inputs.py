@@ -1,0 +1,106 @@
+"""Kinds of input: the ways in which a dataset can hold its samples."""
+
+import abc
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+
+from equiqml._core import Array
+from equiqml.algebra import AbstractTwirledStates, Commutant, probes, twirl_states
+from equiqml.data._rows import chunks, frozen
+from equiqml.data._states import check_states
+
+
+class AbstractInputs(abc.ABC):
+    """N samples. A kind that holds no state vectors overrides what it can give without them."""
+
+    @property
+    @abc.abstractmethod
+    def qubits(self) -> int:
+        """The size of each sample's register."""
+
+    @abc.abstractmethod
+    def __len__(self) -> int: ...
+
+    @abc.abstractmethod
+    def __getitem__(self, rows: slice | np.ndarray) -> Self: ...
+
+    @abc.abstractmethod
+    def __str__(self) -> str:
+        """Such as "4 state vectors on 2 qubits"."""
+
+    @abc.abstractmethod
+    def dense(self) -> Array:
+        """State vectors (N, d) or density matrices (N, d, d), or a refusal with its cause."""
+
+    @abc.abstractmethod
+    def update_digest(self, digest: Any) -> None:
+        """Feed a hash all that defines the samples. Saved certificates rest on these bytes."""
+
+    @abc.abstractmethod
+    def keys(self) -> np.ndarray:
+        """(N, 3): generic numbers of order 1 that agree wherever two samples do."""
+
+    def vectors(self) -> Array | None:
+        """The state vectors (N, d), if they are at hand."""
+        return None
+
+    def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
+        """All that an effect in `commutant` can see of the samples."""
+        return twirl_states(commutant, self.dense())
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class DenseStates(AbstractInputs):
+    """Checked state vectors (N, d) or density matrices (N, d, d)."""
+
+    array: Array
+
+    @property
+    def qubits(self) -> int:
+        return self.array.shape[1].bit_length() - 1
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        states = self.array[rows]
+        if np.iscomplexobj(states) and not states.imag.any():
+            states = states.real
+        return type(self)(frozen(np.ascontiguousarray(states)))
+
+    def __str__(self) -> str:
+        kind = "state vectors" if self.array.ndim == 2 else "density matrices"
+        return f"{len(self)} {kind} on {self.qubits} qubits"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(array=frozen(state["array"]))
+
+    def dense(self) -> Array:
+        return self.array
+
+    def update_digest(self, digest: Any) -> None:
+        digest.update(repr(self.array.shape).encode())
+        for rows in chunks(self.array):
+            digest.update(self.array[rows] + 0.0)  # Adding zero turns −0.0 into 0.0.
+
+    def keys(self) -> np.ndarray:
+        """Expectation values, the same for a vector, its phases and its density matrix."""
+        states, vectors = self.array, probes("states", self.array.shape[1])
+        if states.ndim == 2:
+            return np.abs(states @ vectors.real - 1j * (states @ vectors.imag)) ** 2
+        return (vectors.conj() * (states @ vectors)).sum(axis=1).real
+
+    def vectors(self) -> Array | None:
+        return self.array if self.array.ndim == 2 else None
+
+
+def as_inputs(samples: Any, qubits: int | None = None) -> AbstractInputs:
+    """The inputs of a `Dataset`, or an array of states once it is checked."""
+    inputs = getattr(samples, "inputs", samples)
+    if not isinstance(inputs, AbstractInputs):
+        return DenseStates(check_states(samples, qubits))
+    if qubits is not None and inputs.qubits != qubits:
+        raise ValueError(f"The states have {inputs.qubits} qubits, but {qubits} are needed.")
+    return inputs

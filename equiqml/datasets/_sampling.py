@@ -1,0 +1,40 @@
+"""Independent draws for the built-in tasks."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from equiqml._core import check_count
+from equiqml.data import require_states_fit
+
+_BATCH = 4096
+
+
+def start_task(qubits: int, samples: int, seed: int) -> tuple[int, np.random.Generator]:
+    """Check a task's arguments and size, and return its number of samples and its generator."""
+    samples = check_count("samples", samples)
+    require_states_fit(samples, qubits)
+    return samples, np.random.default_rng(check_count("seed", seed, 0))
+
+
+def draw_balanced(
+    draw: Callable[[int], tuple[np.ndarray, np.ndarray]],
+    classes: int,
+    samples: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pick each label uniformly, then its input by rejection from `draw(count)`.
+
+    `draw` returns independent inputs and their labels. Each input is used at most once, so the
+    samples are independent too.
+    """
+    labels = rng.integers(classes, size=samples)
+    missing = np.bincount(labels, minlength=classes)
+    kept: list[list[np.ndarray]] = [[] for _ in range(classes)]
+    while missing.any():
+        inputs, drawn = draw(_BATCH)
+        for label, pile in enumerate(kept):
+            pile.append(inputs[drawn == label][: missing[label]])
+            missing[label] -= len(pile[-1])
+    by_label = np.concatenate([part for pile in kept for part in pile])
+    return by_label[np.argsort(np.argsort(labels, kind="stable"))], labels

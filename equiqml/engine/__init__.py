@@ -1,0 +1,42 @@
+"""The reader of PennyLane circuits, their intermediate form, and the back ends that run it."""
+
+from equiqml.engine._gates import Circuit
+from equiqml.engine._interface import settle_wires
+from equiqml.engine._labels import Wires
+from equiqml.engine._noise import into_range
+from equiqml.engine._operators import Step, to_step
+from equiqml.engine._paulis import from_paulis, to_paulis
+from equiqml.engine._powers import has_traced_values, with_traceable_powers
+from equiqml.engine._program import Program
+from equiqml.engine._simulation import (
+    expectations,
+    factors,
+    frobenius_sq,
+    ptm,
+    pull_back,
+    push_forward,
+    without_outer_unitaries,
+)
+from equiqml.engine._tape import record
+
+__all__ = [
+    "Circuit",
+    "Program",
+    "Step",
+    "Wires",
+    "expectations",
+    "factors",
+    "frobenius_sq",
+    "from_paulis",
+    "has_traced_values",
+    "into_range",
+    "ptm",
+    "pull_back",
+    "push_forward",
+    "record",
+    "settle_wires",
+    "to_paulis",
+    "to_step",
+    "with_traceable_powers",
+    "without_outer_unitaries",
+]

@@ -1,0 +1,94 @@
+"""Operators and gates in the Pauli basis, where both are real."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from equiqml._core import Array, namespace
+from equiqml.algebra import from_pauli_rows, to_pauli_rows, y_counts
+from equiqml.engine._gates import (
+    CONSTANTS,
+    Circuit,
+    Gate,
+    absorb_ancillas,
+    fetch,
+    fuse,
+    group_by,
+    light_cone,
+    matrices,
+    store,
+)
+
+# Past this many wires a gate's PTM costs more than its Kraus operators.
+_WIDEST_PTM = 3
+
+
+class Step(NamedTuple):
+    """A real or complex matrix on some wires, or else Kraus operators (count, D, D)."""
+
+    wires: tuple[int, ...]
+    matrix: Array
+
+
+def to_paulis(operators: Array) -> Array:
+    """Tr[σ_P H] for Hermitian operators: (K, d, d) to (d², K)."""
+    packed = (operators.real + operators.imag).reshape(len(operators), -1).T
+    return to_pauli_rows(packed) * _signs(len(packed))
+
+
+def from_paulis(traces: Array) -> Array:
+    """Undo `to_paulis`."""
+    dim = math.isqrt(len(traces))
+    packed = from_pauli_rows(traces * _signs(len(traces))).T.reshape(-1, dim, dim) / (2 * dim)
+    return (1 + 1j) * packed + (1 - 1j) * packed.mT
+
+
+def pauli_steps(circuit: Circuit) -> list[Step]:
+    """The circuit as few PTMs as possible, with Kraus operators for the gates too wide for one."""
+    circuit = absorb_ancillas(fuse(light_cone(circuit), 2))
+    gates = list(circuit.gates)
+    narrow = [i for i, gate in enumerate(gates) if _is_narrow(gate)]
+    groups = group_by(narrow, lambda i: gates[i].entries.shape)
+    stacks = [np.stack([gates[i].entries for i in members]) for members in groups]
+    values, positions = store(CONSTANTS, [_ptms(fetch(circuit.values, s)) for s in stacks])
+    for members, stack in zip(groups, positions, strict=True):
+        for i, entries in zip(members, stack, strict=True):
+            gates[i] = Gate(gates[i].wires, entries[None])
+    values, gates, *_ = fuse(circuit._replace(values=values, gates=gates), 2, base=4)
+    ptms = iter(matrices(values, [gate for gate in gates if _is_narrow(gate)]))
+    return [
+        Step(gate.wires, next(ptms)[0] if _is_narrow(gate) else fetch(circuit.values, gate.entries))
+        for gate in gates
+    ]
+
+
+def apply_kraus(kraus: Array, traces: Array) -> Array:
+    """Σ K H K† for operators given, and returned, as columns of Pauli traces."""
+    xp = namespace(kraus, traces)
+    half = xp.tensordot(from_paulis(traces), kraus.conj(), (2, 2))
+    return to_paulis(xp.tensordot(kraus, half, ((0, 2), (2, 1))).transpose(1, 0, 2))
+
+
+def _is_narrow(gate: Gate) -> bool:
+    return len(gate.wires) <= _WIDEST_PTM
+
+
+def _signs(strings: int) -> np.ndarray:
+    """Re H + Im H meets a real Pauli string with this sign, set by its number of letters Y."""
+    return np.array([1, 1, -1, -1], np.float32)[y_counts(strings), None]
+
+
+@functools.cache
+def _pauli_strings(dim: int) -> np.ndarray:
+    """The flattened σ_P, one per row."""
+    return from_paulis(dim * np.eye(dim**2)).reshape(dim**2, -1).astype(np.complex64)
+
+
+def _ptms(kraus: Array) -> Array:
+    """The PTMs of a stack of channels (gates, count, D, D)."""
+    dim = kraus.shape[-1]
+    products = kraus[:, :, :, None, :, None] * kraus.conj()[:, :, None, :, None, :]
+    strings = _pauli_strings(dim)
+    return (strings.conj() @ products.sum(1).reshape(-1, dim**2, dim**2) @ strings.T).real / dim

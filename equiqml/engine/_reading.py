@@ -1,0 +1,217 @@
+"""Turning a PennyLane quantum function into gates on numbered wires.
+
+PennyLane is loaded with this module, so import it inside a function.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+
+from equiqml._core import Array, is_traced
+from equiqml.engine._gates import CONSTANTS, Circuit, Gate, group_by, store
+from equiqml.engine._interface import check_preparations
+from equiqml.engine._labels import Wires
+from equiqml.engine._noise import clipped
+from equiqml.engine._operators import to_step
+from equiqml.engine._powers import has_traced_values, with_traceable_powers
+from equiqml.engine._tape import Instruction, Recording, decomposition, record, untraceable
+from groups import TooLargeError, require_memory
+
+# These decompose exactly, into gates that cost far less than their own wide matrix.
+_SPLIT_WHEN_WIDE = frozenset({"PauliRot", "MultiRZ", "QFT"})
+# PennyLane's gates in these modules are fixed by their type, size and printed hyperparameters.
+_STANDARD = (
+    "pennylane.ops.qubit.",
+    "pennylane.ops.channel",
+    "pennylane.ops.op_math.controlled_ops",
+)
+_PLACEMENT = frozenset({"base", "control_wires", "work_wires"})
+_CNOT = np.eye(4, dtype=np.int32)[None, [0, 1, 3, 2]]
+# Far above single-precision rounding. Concrete values get the exact check.
+_TRACED_TOLERANCE = 1e-3
+_CHUNK = 64
+
+
+def trace(qfunc: Callable[..., Any], argument: Any) -> Recording:
+    """What the function applies to a concrete or traced argument."""
+    try:
+        return record(qfunc, argument)
+    except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as error:
+        raise TypeError(
+            "JAX cannot trace `qfunc`. Compute with its argument through `jax.numpy` or "
+            "`qml.math`, not through `numpy`, `math`, `float` or `if`."
+        ) from error
+
+
+def to_circuit(recording: Recording, wires: Wires, keep: Wires, clip: bool) -> Circuit:
+    """Measurements are deferred: a measured wire lives on as the control of later gates."""
+    check_preparations(recording, wires)
+    with qml.QueuingManager.stop_recording():
+        recorded = list(_split(recording.instructions))
+        values, entries = _all_entries([operation for operation, _ in recorded], clip)
+        fresh = itertools.count()
+        numbers = {label: next(fresh) for label in dict.fromkeys(wires + keep)}
+        inputs = tuple(numbers[label] for label in wires)
+        bits: dict[Any, int] = {}
+        gates = []
+        for position, instruction in enumerate(recorded):
+            (operation, conditions), labels = instruction, instruction.wires
+            numbers.update({w: next(fresh) for w in labels if w not in numbers})
+            on = tuple(numbers[label] for label in labels)
+            if isinstance(operation, qml.ops.MidMeasure):
+                bits[operation] = on[0]
+                numbers[labels[0]] = successor = next(fresh)
+                if not operation.reset:
+                    gates.append(Gate((*on, successor), _CNOT))
+            elif isinstance(operation, qml.ops.PauliMeasure):
+                bits[operation] = next(fresh)
+                gates.append(Gate((bits[operation], *on), entries[position]))
+            else:
+                gates.append(_conditioned(Gate(on, entries[position]), conditions, bits))
+    return Circuit(values, gates, inputs, tuple(numbers[label] for label in keep))
+
+
+def _split(recorded: Iterable[Instruction], outer: tuple[Any, ...] = ()) -> Iterator[Instruction]:
+    """The instructions, with wide Pauli rotations as ladders of small gates."""
+    for operation, conditions in recorded:
+        if any(isinstance(data, qml.ops.MeasurementValue) for data in operation.data):
+            raise ValueError(
+                f"`qfunc` passes a measurement's outcome to {operation.name} as a parameter. "
+                "Apply the gate under `qml.cond` instead."
+            )
+        if operation.name in _SPLIT_WHEN_WIDE and len(operation.wires) > 3:
+            parts = record(lambda gates: list(map(qml.apply, gates)), decomposition(operation))
+            yield from _split(parts.instructions, outer + conditions)
+        else:
+            yield Instruction(operation, outer + conditions)
+
+
+def _conditioned(gate: Gate, conditions: tuple[Any, ...], bits: dict[Any, int]) -> Gate:
+    """The gate controlled by the wires that hold the outcomes."""
+    if not conditions:
+        return gate
+    flips = to_step(Instruction(qml.X(0), conditions))
+    # PennyLane orders the measurements of a condition by random identifiers.
+    controls = [bits[measurement] for measurement in flips.measurements]
+    holds = flips.kraus[..., 0, 0, 1].real.transpose(np.argsort(controls)).ravel().astype(np.int32)
+    wires = (*sorted(controls), *gate.wires)
+    require_memory(
+        f"A gate that depends on {len(flips.measurements)} measurements",
+        len(gate.entries) * 4 ** len(wires),
+        remedy="Split the condition.",
+    )
+    entries = np.kron(np.diag(holds)[None], gate.entries)
+    entries[0] += np.diag(np.repeat(1 - holds, gate.entries.shape[-1]))
+    return Gate(wires, entries)
+
+
+def _all_entries(operations: Sequence[Any], clip: bool) -> tuple[Array, dict[int, np.ndarray]]:
+    """The values, and where each operation's Kraus operators lie. Like gates are built together."""
+    kinds = [_kind(operation) for operation in operations]
+    # A gate that is applied again with the very same numbers is built once.
+    numbers = [[id(data) for data in each.data if is_traced(data)] for each in operations]
+    copies = group_by(range(len(kinds)), lambda i: (kinds[i], *numbers[i]))
+    copies = [same for same in copies if not isinstance(operations[same[0]], qml.ops.MidMeasure)]
+    groups = group_by(copies, lambda same: kinds[same[0]])
+    require_memory(
+        "The matrices of the circuit's gates",
+        sum(4 ** len(operations[same[0]].wires) for group in groups for same in group),
+        remedy="Use fewer wide gates.",
+    )
+    stacks = [_kraus_stack([operations[same[0]] for same in group], clip) for group in groups]
+    values, positions = store(CONSTANTS, stacks)
+    return values, {
+        position: entries
+        for group, stack in zip(groups, positions, strict=True)
+        for same, entries in zip(group, stack, strict=True)
+        for position in same
+    }
+
+
+def _kind(operation: Any) -> Any:
+    """Operations of one kind differ at most in their wires and in some traced numbers."""
+    standard = type(operation).__module__.startswith(_STANDARD)
+    if not standard or any(np.ndim(data) for data in operation.data):
+        return id(operation)
+    settings = [item for item in operation.hyperparameters.items() if item[0] not in _PLACEMENT]
+    fixed = [None if is_traced(data) else complex(data) for data in operation.data]
+    return type(operation), len(operation.wires), repr([settings, fixed])
+
+
+def _kraus_stack(operations: list[Any], clip: bool) -> Array:
+    """(operations, count, D, D), for operations of one kind."""
+    first = operations[0]
+    if not has_traced_values(first):
+        return _concrete_kraus(first)[None]
+
+    def build(*data: Array) -> Array:
+        return _traced_kraus(qml.ops.functions.bind_new_parameters(first, data), clip)
+
+    try:
+        if _kind(first) == id(first):
+            return _traced_kraus(first, clip)[None]
+        columns = zip(*(operation.data for operation in operations), strict=True)
+        return jax.vmap(build)(*(_vector(list(map(jnp.asarray, column))) for column in columns))
+    except (TypeError, NotImplementedError, jax.errors.JAXIndexError) as error:
+        raise untraceable(first) from error
+
+
+def _vector(scalars: Sequence[Array]) -> Array:
+    """`jnp.stack`, as padded sums: XLA then compiles a kernel for each sum, not each number."""
+    chunks = [scalars[start : start + _CHUNK] for start in range(0, len(scalars), _CHUNK)]
+    return jnp.concatenate(
+        [
+            sum(
+                jax.lax.pad(x[None], np.zeros((), x.dtype), [(i, len(chunk) - 1 - i, 0)])
+                for i, x in enumerate(chunk)
+            )
+            for chunk in chunks
+        ]
+    )
+
+
+def _concrete_kraus(operation: Any) -> np.ndarray:
+    try:
+        with jax.enable_x64(True), jax.core.eval_context():
+            kraus = to_step(Instruction(operation)).kraus
+    except TooLargeError:
+        raise
+    except ValueError as error:
+        raise ValueError(
+            f"`qfunc` gives no channel at these values, because of {operation.name} on wires "
+            f"{list(operation.wires)}: {error}"
+        ) from error
+    if isinstance(operation, qml.ops.PauliMeasure):
+        # The outcome is written on a fresh wire, which comes first.
+        (plus,), (minus,) = kraus
+        return np.block([[plus, minus], [minus, plus]])[None]
+    return kraus
+
+
+def _traced_kraus(operation: Any, clip: bool) -> Array:
+    """PennyLane checks nothing under a trace, so here what is no channel becomes NaN."""
+    if isinstance(operation, qml.QubitDensityMatrix):
+        raise ValueError(
+            "`qfunc` passes trainable values to QubitDensityMatrix. Prepare a purification with "
+            "`qml.StatePrep` instead, and leave its extra wires out of `keep`."
+        )
+    if isinstance(operation, qml.StatePrep):
+        # The wires are known to be in |0⟩, so one column is enough.
+        kraus = jnp.reshape(operation.state_vector(), (1, -1, 1))
+    elif isinstance(operation, qml.operation.Channel):
+        data = [jnp.asarray(argument) for argument in operation.data]
+        data = clipped(operation.name, data) if clip else data
+        kraus = jnp.stack(operation.compute_kraus_matrices(*data, **operation.hyperparameters))
+    else:
+        kraus = with_traceable_powers(operation).matrix()[None]
+        if _kind(operation) != id(operation):
+            return kraus
+    stacked = jax.lax.stop_gradient(kraus).reshape(-1, kraus.shape[-1])
+    miss = abs(stacked.conj().T @ stacked - np.eye(kraus.shape[-1])).max()
+    kraus = kraus * jnp.where(miss < _TRACED_TOLERANCE, 1, jnp.nan)
+    return jnp.pad(kraus, ((0, 0), (0, 0), (0, kraus.shape[1] - kraus.shape[2])))

@@ -1,0 +1,168 @@
+"""Carrying a tensor through a circuit, step by step, on only the wires that are live."""
+
+import functools
+import math
+from collections import deque
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from equiqml._core import Array, is_traced
+from equiqml.engine._paulis import Step, apply_kraus
+from groups import require_memory
+
+# A gradient keeps the tensor of every step.
+_MAX_GRADIENT_BYTES = 2**32
+
+
+class Tensor(NamedTuple):
+    """An array with a name for each axis. A wire's axis is named by its number."""
+
+    array: Array
+    axes: tuple[Hashable, ...]
+
+    def join(self, other: "Tensor") -> "Tensor":
+        """Sum over the axes that both have."""
+        shared = [axis for axis in self.axes if axis in other.axes]
+        rows, columns = ([a for a in side.axes if a not in shared] for side in (self, other))
+        left, right = self.ordered(rows), other.ordered(shared)
+        shape = left.shape[: len(rows)] + right.shape[len(shared) :]
+        require_memory(
+            "Simulating the circuit",
+            math.prod(shape),
+            itemsize=16 if np.iscomplexobj(right) else 8,
+            remedy="Use fewer wires, or measure each ancilla soon after preparing it.",
+        )
+        # As a plain matrix product, the gradient needs no transposition of its own.
+        summed = math.prod(right.shape[: len(shared)])
+        product = left.reshape(-1, summed) @ right.reshape(summed, -1)
+        return Tensor(product.reshape(shape), (*rows, *columns))
+
+    def capped(self, axis: Hashable, cap: np.ndarray) -> "Tensor":
+        """Contract one axis with a vector of zeros and ones."""
+        position = self.axes.index(axis)
+        first, *others = (self.array[(slice(None),) * position + (i,)] for i in np.flatnonzero(cap))
+        return Tensor(sum(others, first), self.axes[:position] + self.axes[position + 1 :])
+
+    def renamed(self, names: dict) -> "Tensor":
+        return Tensor(self.array, tuple(names.get(axis, axis) for axis in self.axes))
+
+    def ordered(self, axes: Sequence[Hashable]) -> Array:
+        """The array with `axes` first, and the other axes after them."""
+        rest = [axis for axis in self.axes if axis not in axes]
+        return self.array.transpose([self.axes.index(axis) for axis in (*axes, *rest)])
+
+
+class Ends(NamedTuple):
+    """What happens to a wire when a sweep first meets it, and when it is done with it.
+
+    A wire that the tensor lacks is fed `opening`; or, if it is in `free`, gets an axis
+    ("free", wire). A wire that is not in `wanted` ends in `closing`.
+    """
+
+    opening: np.ndarray
+    closing: np.ndarray
+    wanted: Sequence[int]
+    free: Collection[int] = ()
+
+
+def run_steps(tensor: Tensor, steps: Sequence[Step], ends: Ends) -> Tensor:
+    """Apply the steps. The result has an axis for each wanted wire, and for no other wire."""
+    touched = {wire for step in steps for wire in step.wires}
+    live = {axis for axis in tensor.axes if isinstance(axis, int)}
+    idle = sorted((live | set(ends.free)) - touched - set(ends.wanted))
+    tensor = _closed(_opened(tensor, idle, ends), idle, ends)
+    kept = 0
+    for step, finished in _schedule(steps, live, ends):
+        if is_traced(step.matrix):
+            # A wide gate also keeps a complex copy for each Kraus operator.
+            copies = 1 if step.matrix.ndim == 2 else 2 + 2 * len(step.matrix)
+            kept += copies * tensor.array.size * tensor.array.dtype.itemsize
+        if step.matrix.ndim == 2:
+            tensor = _apply_matrix(tensor, step, finished, ends)
+        else:
+            tensor = _closed(_apply_kraus(_opened(tensor, step.wires, ends), step), finished, ends)
+    if kept > _MAX_GRADIENT_BYTES:
+        tensor = tensor._replace(array=_without_gradient(kept, tensor.array))
+    return _opened(tensor, ends.wanted, ends)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _without_gradient(size: int, array: Array) -> Array:
+    """The array. Asking for its gradient is refused while tracing, before any memory is taken."""
+    return array
+
+
+@_without_gradient.defjvp
+def _refuse_gradient(size: int, *_: Any) -> Any:
+    remedy = "Use fewer wires or gates. Without noise, a small `batch_size` also helps."
+    require_memory(
+        "The circuit's gradient", size, itemsize=1, limit=_MAX_GRADIENT_BYTES, remedy=remedy
+    )
+
+
+def _schedule(
+    steps: Sequence[Step], live: set[int], ends: Ends
+) -> Iterator[tuple[Step, list[int]]]:
+    """Each step with the wires it finishes. Of those ready, the one that adds least goes first."""
+    waiting: dict[int, deque[int]] = {}
+    for index, step in enumerate(steps):
+        for wire in step.wires:
+            waiting.setdefault(wire, deque()).append(index)
+
+    def finished(index: int) -> list[int]:
+        return [w for w in steps[index].wires if len(waiting[w]) == 1 and w not in ends.wanted]
+
+    def growth(index: int) -> tuple[int, int]:
+        added = sum(1 + (w in ends.free) for w in steps[index].wires if w not in live)
+        # Among steps that grow the tensor, the circuit's own order keeps ancillas short-lived.
+        return min(added - len(finished(index)), 1), index
+
+    for _ in steps:
+        heads = {queue[0] for queue in waiting.values() if queue}
+        ready = [i for i in heads if all(waiting[wire][0] == i for wire in steps[i].wires)]
+        index = min(ready, key=growth)
+        yield steps[index], finished(index)
+        live = live.union(steps[index].wires)
+        for wire in steps[index].wires:
+            waiting[wire].popleft()
+
+
+def _apply_matrix(tensor: Tensor, step: Step, finished: list[int], ends: Ends) -> Tensor:
+    """The ends of wires are folded into the small matrix, so the tensor never holds them."""
+    after = {("after", wire): wire for wire in step.wires}
+    shape = (len(ends.opening),) * (2 * len(step.wires))
+    matrix = Tensor(step.matrix.reshape(shape), (*after, *step.wires))
+    for wire in step.wires:
+        if wire in finished:
+            matrix = matrix.capped(("after", wire), ends.closing)
+        if wire not in tensor.axes and wire in ends.free:
+            matrix = matrix.renamed({wire: ("free", wire)})
+        elif wire not in tensor.axes:
+            matrix = matrix.capped(wire, ends.opening)
+    return matrix.join(tensor).renamed(after)
+
+
+def _apply_kraus(tensor: Tensor, step: Step) -> Tensor:
+    require_memory("Applying a wide gate", len(step.matrix) * tensor.array.size)
+    array = tensor.ordered(step.wires)
+    images = apply_kraus(step.matrix, array.reshape(4 ** len(step.wires), -1))
+    rest = (axis for axis in tensor.axes if axis not in step.wires)
+    return Tensor(images.reshape(array.shape), (*step.wires, *rest))
+
+
+def _opened(tensor: Tensor, wires: Sequence[int], ends: Ends) -> Tensor:
+    for wire in wires:
+        if wire not in tensor.axes and wire in ends.free:
+            tensor = Tensor(np.eye(4, dtype=np.float32), (wire, ("free", wire))).join(tensor)
+        elif wire not in tensor.axes:
+            tensor = Tensor(ends.opening, (wire,)).join(tensor)
+    return tensor
+
+
+def _closed(tensor: Tensor, wires: Sequence[int], ends: Ends) -> Tensor:
+    for wire in wires:
+        tensor = tensor.capped(wire, ends.closing)
+    return tensor

@@ -1,0 +1,93 @@
+"""Channels and models as OpenQASM."""
+
+from collections.abc import Iterator
+
+from equiqml._core import check_choice
+from equiqml.channels import Channel
+from equiqml.export._circuit import Circuit, Gate
+from equiqml.export._to_pennylane import to_pennylane
+from equiqml.models import Model
+
+METHODS = ("gates", "dynamic")
+
+_NAMES = {"CNOT": "cx", "PauliX": "x", "reset": "reset"}
+
+
+def to_openqasm(
+    model_or_channel: Model | Channel, method: str = "gates", *, as_measurement: bool | None = None
+) -> str:
+    """The circuit of `to_pennylane` as OpenQASM 2 ("gates") or OpenQASM 3 ("dynamic").
+
+    Wire i is `q[i]`, and comments at the top list the input and output wires. The program ends by
+    measuring the output wires into `c`, with the most significant bit in `c[0]`. For a model, the
+    comments also say how to read a class from `c`.
+
+    >>> print(eq.to_openqasm(eq.Channel.from_kraus([np.eye(2)])), end="")
+    OPENQASM 2.0;
+    include "qelib1.inc";
+    // Input, most significant first: q[0]. Any other qubit starts in 0.
+    // Output, most significant first: q[0].
+    qreg q[1];
+    creg c[1];
+    measure q[0] -> c[0];
+    """
+    check_choice("method", method, METHODS)
+    return program(to_pennylane(model_or_channel, method, as_measurement=as_measurement))
+
+
+def program(circuit: Circuit) -> str:
+    """The OpenQASM of a circuit made by one of `METHODS`."""
+    lines = _version_2(circuit) if circuit.method == "gates" else _version_3(circuit)
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _version_2(circuit: Circuit) -> Iterator[str]:
+    yield from ("OPENQASM 2.0;", 'include "qelib1.inc";', *_comments(circuit))
+    yield f"qreg q[{len(circuit.wires)}];"
+    yield f"creg c[{len(circuit.output_wires)}];"
+    yield from map(_statement, circuit._gates)
+    for bit, wire in enumerate(circuit.output_wires):
+        yield f"measure q[{wire}] -> c[{bit}];"
+
+
+def _version_3(circuit: Circuit) -> Iterator[str]:
+    yield from ("OPENQASM 3.0;", 'include "stdgates.inc";', *_comments(circuit))
+    yield f"qubit[{len(circuit.wires)}] q;"
+    yield f"bit[{len(circuit.output_wires)}] c;"
+    if rounds := sum(gate.name == "measure" for gate in circuit._gates):
+        yield f"bit[{rounds}] m;"
+    recorded = iter(range(rounds))
+    for outcomes, gates in circuit._blocks():
+        # Nested tests of single bits are the form of condition that importers read most widely.
+        if outcomes:
+            yield " ".join(f"if ({'' if b else '!'}m[{i}]) {{" for i, b in enumerate(outcomes))
+        for gate in gates:
+            if gate.name == "measure":
+                yield f"m[{next(recorded)}] = measure {_qubits(gate.wires)};"
+                yield f"reset {_qubits(gate.wires)};"
+            else:
+                yield "  " * bool(outcomes) + _statement(gate)
+        if outcomes:
+            yield " ".join("}" * len(outcomes))
+    for bit, wire in enumerate(circuit.output_wires):
+        yield f"c[{bit}] = measure q[{wire}];"
+
+
+def _comments(circuit: Circuit) -> Iterator[str]:
+    inputs, outputs = _qubits(circuit.input_wires), _qubits(circuit.output_wires)
+    yield f"// Input, most significant first: {inputs}. Any other qubit starts in 0."
+    yield f"// Output, most significant first: {outputs}."
+    if circuit._classes:
+        yield f"// Outcome b, with c[0] most significant, means class b mod {circuit._classes}."
+        yield "// Over several shots, count by class, and predict the most frequent class."
+
+
+def _statement(gate: Gate) -> str:
+    if gate.name != "Rot":
+        return f"{_NAMES[gate.name]} {_qubits(gate.wires)};"
+    phi, theta, omega = gate.parameters
+    return f"u3({theta:#.17g}, {omega:#.17g}, {phi:#.17g}) {_qubits(gate.wires)};"
+
+
+def _qubits(wires: tuple[int, ...]) -> str:
+    return ", ".join(f"q[{wire}]" for wire in wires)

@@ -1,0 +1,123 @@
+"""Saving and loading models. docs/saving.md describes the format."""
+
+import dataclasses
+import io
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from equiqml._core import Record, record_kinds, replacing
+from equiqml.bounds import AbstractCertification
+from equiqml.data import ENCODINGS, Fingerprints
+from equiqml.io._model_archive import read_archive, write_archive
+from equiqml.io._subclasses import check_savable
+from equiqml.layers import AbstractLayer
+from equiqml.models import Model, Schema, require_model
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write `model` to one file, whole: bases, parameters, class names, encoding and prior.
+
+    A user's own quantum functions are not stored. If saving fails, an existing file is kept.
+    A subclass is saved as its parent, and refused if that would change what it computes.
+    """
+    record = _to_record(require_model(model))
+    with replacing(Path(path)) as file:
+        write_archive(record, file)
+
+
+def load(
+    path: str | os.PathLike[str],
+    functions: Callable[..., Any] | Iterable[Callable[..., Any]] = (),
+) -> Model:
+    """Read a model that `save` wrote.
+
+    Args:
+        path: The file.
+        functions: The quantum function of each layer that was made from one of yours, in the order
+            of the layers. Each is checked against the saved channel.
+    """
+    with Path(path).open("rb") as file:
+        return _read(file, path, [functions] if callable(functions) else list(functions))
+
+
+def model_to_bytes(model: Model) -> bytes:
+    """The content of the model's file."""
+    write_archive(_to_record(model), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def model_from_bytes(content: bytes) -> Model:
+    return _read(io.BytesIO(content), "The pickled model", [])
+
+
+def _to_record(model: Model) -> Record:
+    def tagged(part: Any) -> Record:
+        return {"kind": part.record_kind, "state": part.to_record()}
+
+    check_savable(model)
+    return {
+        "classes": model.classes,
+        "schema": model.schema and model.schema.to_record(),
+        "certification": model.certification and tagged(model.certification),
+        "seen": [dataclasses.asdict(sample) for sample in model.seen],
+        "layers": [tagged(layer) for layer in model.layers],
+    }
+
+
+def _read(file: BinaryIO, name: object, functions: list[Callable[..., Any]]) -> Model:
+    record = read_archive(file, name)
+    try:
+        model = _from_record(_migrated(record), functions)
+    except (KeyError, IndexError) as error:
+        raise ValueError(f"{name} is damaged: its manifest lacks {error}.") from error
+    if (fault := _inconsistency(model)) is not None:
+        raise ValueError(f"{name} is damaged: {fault}.")
+    return model
+
+
+def _migrated(record: Record) -> Record:
+    if record["version"] == 1:
+        prior = record["prior"] and {"kind": "learned-prior", "state": record["prior"]}
+        return record | {"certification": prior, "seen": []}
+    return record
+
+
+def _from_record(record: Record, functions: list[Callable[..., Any]]) -> Model:
+    kinds, remaining = record_kinds(AbstractLayer), iter(functions)
+    layers = [
+        kinds[layer["kind"]].from_record(layer["state"], remaining) for layer in record["layers"]
+    ]
+    if unused := len(list(remaining)):
+        raise ValueError(
+            f"`functions` has {len(functions)} entries, "
+            f"but the model needs {len(functions) - unused}."
+        )
+    made_for = record["certification"]
+    return Model(layers, record["classes"]).remembering(
+        record["schema"] and Schema.from_record(record["schema"]),
+        made_for
+        and record_kinds(AbstractCertification)[made_for["kind"]].from_record(made_for["state"]),
+        [Fingerprints(one["role"], one["digest"], one["keys"]) for one in record["seen"]],
+    )
+
+
+def _inconsistency(model: Model) -> str | None:
+    """What the parts of a file disagree on, which would otherwise fail at the model's first use."""
+    if (schema := model.schema) is not None:
+        names = schema.class_names
+        if names is not None and not len(names) == len(set(names)) == model.classes:
+            return f"it has {len(set(names))} class names for {model.classes} classes"
+        if schema.encoding not in (None, *ENCODINGS):
+            return f"its encoding {schema.encoding!r} is unknown"
+    if model.certification is not None and not model.certification.fits(model):
+        return "what it holds for its certificate does not fit its layers"
+    for sample in model.seen:
+        if sample.role not in ("training", "unlabelled") or any(
+            np.ndim(keys) != 2 for keys in sample.keys.values()
+        ):
+            return "its record of the training rows is unreadable"
+    return None

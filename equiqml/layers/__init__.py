@@ -1,0 +1,23 @@
+"""`AbstractLayer`, the layers and the ready-made ansätze."""
+
+from equiqml.layers._architectures import DynamicPQC, DynamicPQCLayer, qcnn_layer
+from equiqml.layers._channel_layer import ChannelLayer
+from equiqml.layers._circuit_layer import CircuitLayer
+from equiqml.layers._equivariant import EquivariantLayer
+from equiqml.layers._layer import AbstractLayer, BlockForm, require_channel
+from equiqml.layers._reupload import Reupload
+from equiqml.layers._symmetrise import symmetrised_ansatz
+
+__all__ = [
+    "AbstractLayer",
+    "BlockForm",
+    "ChannelLayer",
+    "CircuitLayer",
+    "DynamicPQC",
+    "DynamicPQCLayer",
+    "EquivariantLayer",
+    "Reupload",
+    "qcnn_layer",
+    "require_channel",
+    "symmetrised_ansatz",
+]

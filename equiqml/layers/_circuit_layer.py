@@ -1,0 +1,248 @@
+"""A user's parameterised quantum function as a layer."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from equiqml import engine
+from equiqml._core import Array, Record, assemble, double_precision, is_traced, namespace, widen
+from equiqml.algebra import ptm_to_choi
+from equiqml.engine import Program, into_range
+from equiqml.layers import _circuit_records as records
+from equiqml.layers._layer import AbstractLayer
+
+_DRAWS = 50
+
+
+class AbstractProgramLayer(AbstractLayer):
+    """A layer made from a quantum function."""
+
+    qubits_in: int = eqx.field(static=True)
+    qubits_out: int = eqx.field(static=True)
+    _program: Program = eqx.field(static=True)
+
+    @property
+    def qfunc(self) -> Callable[[Any], Any]:
+        """The quantum function, which a QNode can call."""
+        return self._program.qfunc
+
+    @property
+    def wires(self) -> tuple[Hashable, ...]:
+        """The labels of the input wires."""
+        return self._program.wires
+
+
+class CircuitLayer(AbstractProgramLayer):
+    """The channel of a PennyLane quantum function `qfunc(params)`, with `params` trainable.
+
+    The function may use templates, noise channels, mid-circuit measurements and `qml.cond`.
+    Compute with `params` through `jax.numpy` or `qml.math`, so that JAX can trace it.
+
+    Args:
+        qfunc: Applies the gates. It may be a QNode.
+        params: An array of real numbers, or a pytree of such arrays.
+        wires: The input wires, most significant first. Any other wire starts in |0⟩.
+        keep: The output wires, most significant first. The rest are discarded. By default they are
+            those that `qfunc` measures, as in `return qml.expval(qml.Z(0))`, or else `wires`.
+
+    >>> import pennylane as qml
+    >>> def pool(params):
+    ...     qml.IsingXX(params[0], ["a", "b"])
+    ...     qml.cond(qml.measure("a"), qml.RY)(params[1], "b")
+    >>> eq.CircuitLayer(pool, [0.3, 0.7], wires=["a", "b"], keep=["b"])
+    CircuitLayer(pool, 2 → 1 qubits, 2 parameters)
+    """
+
+    record_kind: ClassVar[str] = "circuit"
+
+    params: Any
+
+    def __init__(
+        self,
+        qfunc: Callable[[Any], Any],
+        params: Any,
+        wires: Iterable[Hashable],
+        keep: Iterable[Hashable] | None = None,
+    ) -> None:
+        self.params = _checked_params(params)
+        self._program = _read(qfunc, self.params, wires, keep, strict=True)
+        self.qubits_in, self.qubits_out = len(self.wires), len(self.keep)
+
+    @property
+    def keep(self) -> tuple[Hashable, ...]:
+        """The labels of the output wires."""
+        return self._program.keep
+
+    def pull_back(self, effects: Array) -> Array:
+        effects, read = _trimmed(check_operators("effects", effects, self.qubits_out))
+        return self._evaluate(engine.pull_back, effects, read=read)
+
+    def push_forward(self, states: Array) -> Array:
+        return self._evaluate(
+            engine.push_forward, check_operators("states", states, self.qubits_in)
+        )
+
+    def __repr__(self) -> str:
+        return f"CircuitLayer({records.function_name(self.qfunc)}, {self._summary()})"
+
+    def _summary(self) -> str:
+        return f"{self.qubits_in} → {self.qubits_out} qubits, {self.parameter_count} parameters"
+
+    def prefers_vectors(self, samples: int) -> bool:
+        """Whether to simulate this many state vectors rather than pull the effects back."""
+        wires = self._program.unitary_wires
+        return wires is not None and samples * 2**wires <= 4 * 4**self.qubits_in
+
+    def vector_expectations(self, effects: Array, vectors: Array) -> Array:
+        """⟨ψ|φ†(M_k)|ψ⟩ for (N, d_in) state vectors, where `prefers_vectors` holds."""
+        effects, read = _trimmed(widen(effects))
+        if not is_traced(effects):
+            diagonals = effects.diagonal(0, 1, 2)
+            if np.count_nonzero(effects) == np.count_nonzero(diagonals):
+                effects = diagonals.real
+        return self._evaluate(engine.expectations, effects, widen(vectors), read=read)
+
+    def to_choi(self) -> Array:
+        return ptm_to_choi(self._evaluate(engine.ptm), (2**self.qubits_in, 2**self.qubits_out))
+
+    def frobenius_sq(self) -> Array:
+        return self._evaluate(engine.frobenius_sq)
+
+    def _evaluate(
+        self, function: Callable[..., Any], *arrays: Array, read: tuple[int, ...] | None = None
+    ) -> Any:
+        """`function(circuit, *arrays)`, with only the outputs at the positions `read` kept."""
+        # Under `jax.grad` alone PennyLane takes tracers for numbers, and fails to check them.
+        evaluate = _evaluate_traced if is_traced(self, arrays) else _evaluate_concrete
+        return evaluate(function, self._program, read, self.params, *arrays)
+
+    def _with_params(self, params: Any) -> Self:
+        return jax.tree.unflatten(jax.tree.structure(self), jax.tree.leaves(params))
+
+    def with_valid_parameters(self) -> Self:
+        """The same layer, with any noise probability that training took out of range put back."""
+        if self._program.fault(self.params) is None:
+            return self
+        return self._with_params(into_range(self._program.operations, self.params))
+
+    def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
+        for _ in range(_DRAWS):
+            drawn = jax.tree.map(lambda leaf: rng.random(np.shape(leaf)), self.params)
+            layer = self._with_params(drawn).with_valid_parameters()
+            if (fault := self._program.fault(layer.params)) is None:
+                return layer
+        raise ValueError(
+            f"Fresh parameters are needed, but {_DRAWS} random draws gave no valid channel: "
+            f"{fault} Write the function so that any real parameters are valid."
+        )
+
+    def _fingerprint(self) -> np.ndarray:
+        effect, vectors = records.probes(self.qubits_in, self.qubits_out)
+        if self.prefers_vectors(len(vectors)):
+            return self.vector_expectations(effect, vectors)[:, 0]
+        return (vectors.conj() @ self.pull_back(effect)[0] * vectors).sum(1).real
+
+    def to_record(self) -> Record:
+        return {
+            "function": records.function_name(self.qfunc),
+            "arguments": records.pack([self.params, self.wires, self.keep]),
+            "fingerprint": self._fingerprint(),
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
+        qfunc = records.next_function(functions, record)
+        params, wires, keep = records.unpack(record["arguments"])
+        params = _checked_params(params)
+        # A saved model must open, so what can be a warning is one.
+        program = _read(qfunc, params, wires, keep, strict=False)
+        sizes = {"qubits_in": len(wires), "qubits_out": len(keep)}
+        layer = assemble(cls, params=params, _program=program, **sizes)
+        records.check_fingerprint(layer._fingerprint(), record)
+        return layer
+
+
+def check_operators(name: str, operators: Array, qubits: int) -> Array:
+    operators, dim = widen(operators), 2**qubits
+    if operators.shape[1:] != (dim, dim) or len(operators) == 0:
+        raise ValueError(
+            f"`{name}` must be a stack of {dim}×{dim} matrices, but has shape {operators.shape}."
+        )
+    return operators
+
+
+def _read(qfunc: Any, params: Any, wires: Any, keep: Any, strict: bool) -> Program:
+    try:
+        return Program.read(qfunc, params, wires, keep, strict)
+    except LookupError as error:
+        raise ValueError(f"`qfunc` reads more than `params` holds: {error!r}.") from error
+
+
+def _evaluate(
+    function: Callable[..., Any],
+    program: Program,
+    read: tuple[int, ...] | None,
+    params: Any,
+    *arrays: Array,
+) -> Any:
+    circuit = program.circuit(params)
+    if read is not None:
+        circuit = circuit._replace(outputs=tuple(circuit.outputs[i] for i in read))
+    return function(circuit, *arrays)
+
+
+_evaluate_concrete = double_precision(_evaluate)
+_evaluate_traced = jax.jit(_evaluate, static_argnums=(0, 1, 2))
+
+
+def _trimmed(effects: Array) -> tuple[Array, tuple[int, ...] | None]:
+    """Concrete effects without the wires on which all are the identity, and the wires left."""
+    if is_traced(effects):
+        return effects, None
+    read: list[int] = []
+    for wire in range(effects.shape[1].bit_length() - 1):
+        above, half = 2 ** len(read), effects.shape[1] // 2
+        split = effects.reshape(-1, *(above, 2, half // above) * 2)
+        (upper, right), (left, lower) = np.moveaxis(split, (2, 5), (0, 1))
+        if right.any() or left.any() or (upper != lower).any():
+            read.append(wire)
+        else:
+            effects = upper.reshape(-1, half, half)
+    return effects, tuple(read)
+
+
+def _checked_params(params: Any) -> Any:
+    """A copy of the pytree with float64 leaves. A nested list of numbers is one array."""
+
+    def is_array(node: Any) -> bool:
+        return isinstance(node, list) and all(
+            isinstance(item, Real) for item in np.array(_outline(node), object).flat
+        )
+
+    return jax.tree.map(_checked_leaf, params, is_leaf=is_array)
+
+
+def _outline(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_outline(item) for item in node]
+    return node if isinstance(node, Real) else None
+
+
+def _checked_leaf(leaf: Any) -> Array:
+    array = namespace(leaf).asarray(leaf)
+    if array.dtype.kind not in "iuf":
+        raise TypeError(
+            f"`params` must hold real numbers, but holds {array.dtype.name} values. "
+            "Give the real and imaginary parts of a complex number separately."
+        )
+    if is_traced(array):
+        return array
+    if not np.isfinite(array).all():
+        raise ValueError("`params` holds NaN or infinity. Every parameter must be finite.")
+    array = np.array(array, np.float64)
+    array.flags.writeable = False
+    return array

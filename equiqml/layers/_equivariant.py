@@ -1,0 +1,218 @@
+"""The trainable equivariant channel."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import equinox as eqx
+import numpy as np
+from numpy.typing import ArrayLike
+
+from equiqml._core import Array, Record, assemble, check_count, widen
+from equiqml.algebra import Blocks, Commutant, adjoint
+from equiqml.channels import Channel
+from equiqml.layers import _factors
+from equiqml.layers._block_checks import choi_blocks, require_trace_preserving, roots_of_blocks
+from equiqml.layers._block_layout import BlockLayout, block_layout
+from equiqml.layers._layer import AbstractLayer, require_channel
+from groups import LayerDecomposition, Representation, decompose_layer, require_memory
+
+
+class EquivariantLayer(AbstractLayer):
+    """A channel that commutes with a symmetry: J = ⊕ I_d ⊗ (I/d_out + W_λ).
+
+    The λ are the complex irreps of conj(`rep_in`) ⊗ `rep_out`. The layer starts as a random
+    channel drawn from `seed`, and is a valid equivariant channel for any value of its parameters.
+    `rank` caps the rank of each block of J, which saves time and memory when blocks are large.
+
+    >>> group = eq.symmetric(4)
+    >>> layer = eq.EquivariantLayer(group.natural(), group.trivial(1), seed=0)
+    >>> sorted(len(block) for block in layer.blocks), layer.parameter_count
+    ([2, 6, 10], 140)
+    """
+
+    record_kind: ClassVar[str] = "equivariant"
+
+    parameters: tuple[tuple[Array, ...], ...]
+    _layout: BlockLayout = eqx.field(static=True)
+
+    def __init__(
+        self,
+        rep_in: Representation,
+        rep_out: Representation,
+        *,
+        seed: int = 0,
+        rank: int | None = None,
+    ) -> None:
+        rng = np.random.default_rng(check_count("seed", seed, 0))
+        self._layout = _checked_layout(rep_in, rep_out, rank)
+        self.parameters = _draw(self._layout, rng)
+
+    @classmethod
+    def from_blocks(
+        cls, blocks: Sequence[ArrayLike], rep_in: Representation, rep_out: Representation
+    ) -> Self:
+        """The layer with exactly these W_λ, in the order and basis of `.irreps`.
+
+        Training does not raise the rank of a block of J.
+        """
+        layout = _checked_layout(rep_in, rep_out, None)
+        roots, tolerance = roots_of_blocks(blocks, layout)
+        factors = layout.scatter(roots)
+        require_trace_preserving(factors, layout, tolerance)
+        # Entries of order 1, like those of a random layer, so that one learning rate suits both.
+        lengths = layout.widths @ layout.output.multiplicities
+        scales = [np.sqrt(2 * lengths[list(stack.irreps)]) for stack in layout.input.stacks]
+        parameters = tuple(
+            tuple(_factors.to_parameters(scale.reshape(-1, 1, 1, 1, 1) * factor) for factor in row)
+            for scale, row in zip(scales, factors, strict=True)
+        )
+        return assemble(cls, parameters=parameters, _layout=layout)
+
+    @classmethod
+    def from_channel(
+        cls, channel: Channel, rep_in: Representation, rep_out: Representation
+    ) -> Self:
+        """The layer that is exactly `channel`, which must be equivariant."""
+        layout = _checked_layout(rep_in, rep_out, None)
+        return cls.from_blocks(choi_blocks(require_channel(channel), layout), rep_in, rep_out)
+
+    @property
+    def irreps(self) -> LayerDecomposition:
+        """The isotypic decomposition of conj(`rep_in`) ⊗ `rep_out`."""
+        return self._layout.irreps
+
+    @property
+    def rep_in(self) -> Representation:
+        return self.irreps.input.rep
+
+    @property
+    def rep_out(self) -> Representation:
+        return self.irreps.output.rep
+
+    @property  # type: ignore[misc]
+    def qubits_in(self) -> int:  # type: ignore[override]
+        return self._layout.input.qubits
+
+    @property  # type: ignore[misc]
+    def qubits_out(self) -> int:  # type: ignore[override]
+        return self._layout.output.qubits
+
+    @property
+    def parameter_count(self) -> int:
+        """Ξ = Σ m_λ², the real entries of the blocks before trace preservation."""
+        return self.irreps.commutant_dim
+
+    @property
+    def blocks(self) -> tuple[Array, ...]:
+        """The Hermitian W_λ, each m_λ × m_λ. Their entries depend on the basis of `.irreps`."""
+        require_memory("The blocks of this layer", self.parameter_count)
+        d_out = 2**self.qubits_out
+        return tuple(root @ adjoint(root) - np.eye(len(root)) / d_out for root in self._roots())
+
+    @property
+    def commutants(self) -> tuple[Commutant, Commutant]:
+        """Those of the input and of the output register."""
+        return self._layout.input, self._layout.output
+
+    def block_form(self) -> Self:
+        return self
+
+    def pull_back(self, effects: Array) -> Array:
+        effects = widen(effects)
+        source, target = self.commutants
+        if self.rep_out.is_trivial:
+            return source.operators(self.pull_back_blocks(target.blocks(effects)))
+        rotated = target.rotate(effects)
+        pulled = 0
+        for kraus in self._kraus_batches():
+            images = (rotated[:, None] @ kraus[None]).reshape(len(effects), -1, kraus.shape[-1])
+            pulled = pulled + adjoint(kraus.reshape(1, -1, kraus.shape[-1])) @ images
+        return source.rotate_back(pulled)
+
+    def __repr__(self) -> str:
+        return (
+            f"EquivariantLayer({self.rep_in.group.name}, {self.qubits_in} → {self.qubits_out} "
+            f"qubits, {len(self.irreps.dims)} blocks, {self.parameter_count} parameters)"
+        )
+
+    def pull_back_blocks(self, effects: Blocks) -> Blocks:
+        return _factors.pull_back_blocks(self._factors(), self._layout.input.stacks, effects)
+
+    def _factors(self) -> _factors.Factors:
+        return [
+            [
+                self._layout.masked(_factors.from_parameters(part), s, t)
+                for t, part in enumerate(row)
+            ]
+            for s, row in enumerate(self.parameters)
+        ]
+
+    def _roots(self) -> list[Array]:
+        return self._layout.gather(_factors.normalised(self._factors(), self._layout.input.stacks))
+
+    def _kraus_batches(self) -> Iterator[Array]:
+        require_memory(
+            f"The Kraus operators of this {self.qubits_in}→{self.qubits_out} layer",
+            4 ** (self.qubits_in + self.qubits_out),
+            remedy="A model whose readout commutes with the symmetry trains without them.",
+        )
+        return self._layout.kraus_batches(self._roots())
+
+    def to_choi(self) -> Array:
+        batches = self._kraus_batches()
+        basis_in, basis_out = self.irreps.input.basis, self.irreps.output.basis
+        choi = 0
+        for kraus in batches:
+            vectors = (basis_out @ kraus @ adjoint(basis_in)).swapaxes(1, 2).reshape(len(kraus), -1)
+            choi = choi + vectors.T @ vectors.conj()
+        return choi
+
+    def frobenius_sq(self) -> Array:
+        pairs = zip(self.irreps.dims, self.blocks, strict=True)
+        return sum(d * (block.real**2 + block.imag**2).sum() for d, block in pairs)
+
+    def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
+        return assemble(type(self), **vars(self) | {"parameters": _draw(self._layout, rng)})
+
+    def to_record(self) -> Record:
+        # The B_λ are stored, not the padded arrays, so that the file outlives this layout.
+        roots = self._layout.gather(self._factors(), scaled=False)
+        return {"irreps": self.irreps.to_record(), "rank": self._layout.rank, "roots": roots}
+
+    @classmethod
+    def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
+        layout = block_layout(LayerDecomposition.from_record(record["irreps"]), record["rank"])
+        factors = layout.scatter(record["roots"], scaled=False)
+        parameters = tuple(tuple(map(_factors.to_parameters, row)) for row in factors)
+        return assemble(cls, parameters=parameters, _layout=layout)
+
+
+def _checked_layout(
+    rep_in: Representation, rep_out: Representation, rank: int | None
+) -> BlockLayout:
+    for name, rep in (("rep_in", rep_in), ("rep_out", rep_out)):
+        if not isinstance(rep, Representation):
+            raise TypeError(
+                f"`{name}` must be a Representation, such as `group.natural()` or "
+                f"`group.trivial(1)`, but got {type(rep).__name__}."
+            )
+        if rep.dim < 2 or rep.dim & (rep.dim - 1):
+            raise ValueError(f"`{name}` must act on qubits, but it has dimension {rep.dim}.")
+    rank = None if rank is None else check_count("rank", rank)
+    layout = block_layout(decompose_layer(rep_in, rep_out), rank)
+    require_memory(
+        f"The {layout.irreps.commutant_dim} parameters of this layer",
+        layout.entries,
+        remedy="Use a larger group, fewer output qubits or a smaller `rank`.",
+    )
+    lengths = layout.widths @ layout.output.multiplicities
+    if rank is not None:
+        _factors.require_rank(rank, max(layout.input.multiplicities / lengths))
+    return layout
+
+
+def _draw(layout: BlockLayout, rng: np.random.Generator) -> tuple[tuple[np.ndarray, ...], ...]:
+    return tuple(
+        tuple(layout.masked(rng.standard_normal((2, *shape)), s, t) for t, shape in enumerate(row))
+        for s, row in enumerate(layout.shapes)
+    )

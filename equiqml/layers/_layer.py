@@ -1,0 +1,231 @@
+"""What every layer offers."""
+
+import abc
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Protocol, Self
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from equiqml._core import Array, Record, double_precision, is_traced, namespace, widen
+from equiqml.algebra import Blocks, Commutant
+from equiqml.channels import Channel
+from groups import LayerDecomposition, Representation, require_memory
+
+# What a class may compute its own way. A subclass that replaces `pull_back` is another channel,
+# so it inherits none of them.
+_SHORTCUTS = ("push_forward", "to_choi", "frobenius_sq", "prefers_vectors", "block_form")
+# Released layers fill in the hooks under these names.
+_OLD_HOOKS = {
+    "_choi": "to_choi",
+    "_frobenius_sq": "frobenius_sq",
+    "_from_record": "from_record",
+    "_expectations": "vector_expectations",
+    "_kind": "record_kind",
+    "_prefers_vectors": "prefers_vectors",
+    "_reads_features": "reads_features",
+    "_redrawn": "with_fresh_parameters",
+    "_settled": "with_valid_parameters",
+    "_to_record": "to_record",
+}
+
+
+class BlockForm(Protocol):
+    """A layer that is equivariant by construction, and works on the blocks of a commutant."""
+
+    @property
+    def irreps(self) -> LayerDecomposition: ...
+
+    @property
+    def blocks(self) -> tuple[Array, ...]: ...
+
+    @property
+    def commutants(self) -> tuple[Commutant, Commutant]: ...
+
+    def pull_back_blocks(self, effects: Blocks) -> Blocks: ...
+
+
+class AbstractLayer(eqx.Module):
+    """A trainable channel φ from `qubits_in` to `qubits_out` qubits.
+
+    A subclass needs its parameters as real arrays, those two sizes and `pull_back`, written with
+    `jax.numpy`. Any value of the parameters must give a channel. It then trains, and gets every
+    bound and export. Methods return float64 NumPy arrays on concrete values.
+
+    >>> import jax.numpy as jnp
+    >>> class Rotation(eq.AbstractLayer):
+    ...     angle: np.ndarray
+    ...     qubits_in = qubits_out = 1
+    ...     def pull_back(self, effects):
+    ...         c, s = jnp.cos(self.angle / 2), jnp.sin(self.angle / 2)
+    ...         gate = jnp.array([[c, -s], [s, c]])
+    ...         return gate.T @ effects @ gate
+    >>> eq.Model([Rotation(np.array(np.pi))]).predict([[1, 0]])
+    array([1])
+    """
+
+    # The layer's name in a model file. It never changes.
+    record_kind: ClassVar[str]
+    # True for an encoder, whose `push_forward` also takes each sample's features.
+    reads_features: ClassVar[bool] = False
+
+    qubits_in: eqx.AbstractVar[int]
+    qubits_out: eqx.AbstractVar[int]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _link_old_hooks(cls)
+        if not cls.__module__.startswith("equiqml."):
+            _adopt(cls)
+
+    @property
+    def rep_in(self) -> Representation | None:
+        """The symmetry of the input register that the layer is built to respect, if any."""
+        return None
+
+    @property
+    def rep_out(self) -> Representation | None:
+        """How that symmetry acts on the output register."""
+        return None
+
+    @property
+    def parameter_count(self) -> int:
+        """The number of real parameters."""
+        return sum(np.size(leaf) for leaf in jax.tree.leaves(self))
+
+    @abc.abstractmethod
+    def pull_back(self, effects: Array) -> Array:
+        """φ†(M) for Hermitian operators: (K, d_out, d_out) to (K, d_in, d_in)."""
+
+    def push_forward(self, states: Array) -> Array:
+        """φ(ρ) for density matrices: (N, d_in, d_in) to (N, d_out, d_out)."""
+        d_in, d_out = 2**self.qubits_in, 2**self.qubits_out
+        choi = self.to_choi().reshape(d_in, d_out, d_in, d_out)
+        return namespace(self, states).tensordot(widen(states), choi, axes=((1, 2), (0, 2)))
+
+    def channel(self) -> Channel:
+        """The layer at its present parameters, as a `Channel`."""
+        return Channel.from_choi(self.to_choi(), dims=(2**self.qubits_in, 2**self.qubits_out))
+
+    def to_choi(self) -> Array:
+        """J, input factor first. Raises `TooLargeError` before taking too much memory."""
+        d_in, d_out = 2**self.qubits_in, 2**self.qubits_out
+        require_memory(f"The Choi matrix of {type(self).__name__}", (max(d_in, d_out) * d_out) ** 2)
+        # The H_ab = ½(1 + i)|a⟩⟨b| + h.c. are Hermitian, and |b⟩⟨a| = ½(1 + i)H_ab + ½(1 − i)H_ba.
+        half = (1 + 1j) / 2 * np.eye(d_out**2).reshape(-1, d_out, d_out)
+        pulled = self.pull_back(half + half.conj().mT).reshape(d_out, d_out, d_in, d_in)
+        units = (1 + 1j) / 2 * pulled + (1 - 1j) / 2 * pulled.swapaxes(0, 1)
+        choi = units.transpose(3, 0, 2, 1).reshape(d_in * d_out, -1)
+        if not is_traced(choi):
+            Channel.from_choi(choi, dims=(d_in, d_out))  # the layer-wise bounds need a channel
+        return choi
+
+    def frobenius_sq(self) -> Array:
+        """‖J − I/d_out‖_F² = Tr J² − d_in/d_out."""
+        choi = self.to_choi()
+        weights = choi - np.eye(len(choi)) / 2**self.qubits_out
+        return (weights.real**2 + weights.imag**2).sum()
+
+    def block_form(self) -> BlockForm | None:
+        """The layer as blocks W_λ, if it is equivariant whatever its parameters."""
+        return None
+
+    def prefers_vectors(self, samples: int) -> bool:
+        """Whether `vector_expectations` on this many state vectors is cheaper than `pull_back`."""
+        return False
+
+    def vector_expectations(self, effects: Array, vectors: Array) -> Array:
+        """(N, K): ⟨ψ|φ†(M_k)|ψ⟩ for state vectors of shape (N, d_in)."""
+        raise NotImplementedError
+
+    def with_valid_parameters(self) -> Self:
+        """The same layer, with parameters that training pushed out of range moved back."""
+        return self
+
+    def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
+        """The same architecture, with random parameters that owe nothing to the present ones.
+
+        The certificate with a learned prior rests on that.
+        """
+        return jax.tree.map(lambda leaf: rng.standard_normal(np.shape(leaf)), self)
+
+    def to_record(self) -> Record:
+        """Everything needed to rebuild the layer, except a user's own quantum functions."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
+        """Undo `to_record`. A layer made from a user's function takes the next of `functions`."""
+        raise NotImplementedError
+
+
+def _link_old_hooks(cls: type) -> None:
+    for pair in _OLD_HOOKS.items():
+        for name, twin in (pair, pair[::-1]):
+            if name in vars(cls) and twin not in vars(cls):
+                setattr(cls, twin, vars(cls)[name])
+
+
+def _adopt(cls: Any) -> None:
+    """Spare a user's subclass the conventions that the library's own layers follow by hand."""
+    for name, annotation in inspect.get_annotations(cls).items():
+        value = vars(cls).get(name, dataclasses.MISSING)
+        is_size = name in ("qubits_in", "qubits_out") and "ClassVar" not in str(annotation)
+        is_setting = annotation in (int, bool, str, "int", "bool", "str")
+        if (is_size or is_setting) and not isinstance(value, dataclasses.Field | property):
+            setattr(cls, name, eqx.field(static=True, default=value))
+    owner = next(base for base in cls.__mro__ if "pull_back" in vars(base))
+    if owner.__module__.startswith("equiqml.") or (
+        issubclass(owner, AbstractLayer) and owner != cls
+    ):
+        return
+    cls.pull_back = _checked(owner.pull_back)
+    for name in _SHORTCUTS:
+        if name not in vars(cls):
+            setattr(cls, name, vars(AbstractLayer)[name])
+    # A subclass may hold more parameters than its parent knows of.
+    if cls.with_fresh_parameters.__module__.startswith("equiqml.") and inspect.get_annotations(cls):
+        cls.with_fresh_parameters = AbstractLayer.with_fresh_parameters
+
+
+def _checked(pull_back: Callable[[Any, Array], Array]) -> Callable[[Any, Array], Array]:
+    """A user's `pull_back` in double precision, refused if it is plainly no channel's."""
+
+    @double_precision
+    def evaluate(layer: AbstractLayer, effects: Array) -> Array:
+        pulled = jax.numpy.asarray(pull_back(*jax.tree.map(jax.numpy.asarray, (layer, effects))))
+        if pulled.shape != (expected := (len(effects), *(2**layer.qubits_in,) * 2)):
+            raise ValueError(
+                f"`{type(layer).__name__}.pull_back` must return the shape {expected}, "
+                f"but gave {pulled.shape}."
+            )
+        return pulled
+
+    @functools.wraps(pull_back)
+    def checked(layer: AbstractLayer, effects: Array) -> Array:
+        if not is_traced(layer, effects):
+            image = evaluate(layer, np.eye(2**layer.qubits_out)[None])[0]
+            if not (miss := np.abs(image - np.eye(len(image))).max()) < 1e-5:
+                raise ValueError(
+                    f"`{type(layer).__name__}.pull_back` is off the identity by {miss:.3g} on the "
+                    "identity, so the layer does not preserve the trace. It must give Σ K† M K."
+                )
+        return evaluate(layer, effects)
+
+    return checked
+
+
+_link_old_hooks(AbstractLayer)
+
+
+def require_channel(channel: Any) -> Channel:
+    if not isinstance(channel, Channel):
+        raise TypeError(
+            f"`channel` must be a Channel, but got {type(channel).__name__}. "
+            "Make one with `Channel.from_kraus` or `Channel.from_choi`."
+        )
+    return channel

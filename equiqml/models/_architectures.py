@@ -1,0 +1,111 @@
+"""The dynamic PQC and the QCNN of arXiv 2603.22964, as models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from equiqml._core import Array, check_count, namespace, warn
+from equiqml.layers import DynamicPQC, DynamicPQCLayer, qcnn_layer
+from equiqml.models._model import Model
+
+
+def dynamic_pqc(
+    qubits: int, *, classes: int = 4, params: Mapping[str, Any] | None = None, seed: int = 0
+) -> Model:
+    """The dynamic PQC: two dynamic operations on each wire, then a brick wall of one shared gate.
+
+    A dynamic operation measures an ancilla that RX(θ) prepared, and on outcome 1 turns the wire by
+    Rot(−ψ, 2φ, ψ). The model is one `CircuitLayer` from `qubits` to `qubits`, and reads the class
+    from the middle wires. Its Frobenius norm takes time linear in `qubits`.
+
+    Args:
+        qubits: The number of wires.
+        classes: The number of classes.
+        params: "dyn", of shape (2, qubits, 3), holds (θ, φ, ψ); "conv", of shape (15,), the gate.
+        seed: Draws the angles, uniformly from [0, 1), if `params` is not given.
+
+    >>> eq.dynamic_pqc(6).layers[0]
+    DynamicPQCLayer(6 → 6 qubits, 51 parameters)
+    """
+    qubits = check_count("qubits", qubits, 2)
+    readout = _readout_qubits(classes, qubits)
+    params = _parameters({"dyn": (2, qubits, 3), "conv": (15,)}, params, seed)
+    read = range((qubits - readout) // 2, (qubits + readout) // 2)
+    # Outcome b is class b mod K, so the wires that are read go last.
+    keep = [*(wire for wire in range(qubits) if wire not in read), *read]
+    return Model([DynamicPQCLayer(DynamicPQC(qubits), params, range(qubits), keep)], classes)
+
+
+def qcnn(
+    qubits: int,
+    *,
+    classes: int = 4,
+    dynamic: bool = True,
+    params: Mapping[str, Any] | None = None,
+    seed: int = 0,
+) -> Model:
+    """The QCNN: layers of convolution, dynamic operations and pooling, each halving the register.
+
+    A layer applies one shared two-qubit gate around the ring, then dynamic operations as in
+    `dynamic_pqc` (one a wire in the first layer, two in later ones), then pools. Layers are added
+    while enough wires remain to tell the classes apart: 6 → 3 → 2 for four classes.
+
+    Args:
+        qubits: The number of wires.
+        classes: The number of classes.
+        dynamic: Without dynamic operations, each layer is a unitary and a partial trace, and has
+            ‖W‖_F² = d_in d_out − d_in/d_out whatever its parameters.
+        params: For L layers, "conv" (L, 15) and "pool" (L, 3); if `dynamic`, also "dyn1"
+            (qubits, 3), and "dyn2", "dyn3", … of shape (2, that layer's input qubits, 3).
+        seed: Draws the angles, uniformly from [0, 1), if `params` is not given.
+
+    >>> [(layer.qubits_in, layer.qubits_out) for layer in eq.qcnn(6).layers]
+    [(6, 3), (3, 2)]
+    """
+    qubits = check_count("qubits", qubits, 2)
+    widths = _qcnn_widths(qubits, _readout_qubits(classes, (qubits + 1) // 2))
+    shapes: dict[str, tuple[int, ...]] = {"conv": (len(widths), 15), "pool": (len(widths), 3)}
+    for depth, width in enumerate(widths if dynamic else (), 1):
+        shapes[f"dyn{depth}"] = (width, 3) if depth == 1 else (2, width, 3)
+    params = _parameters(shapes, params, seed)
+    layers = []
+    for depth, width in enumerate(widths):
+        own = {"conv": params["conv"][depth], "pool": params["pool"][depth]}
+        if dynamic:
+            own["dyn"] = params[f"dyn{depth + 1}"].reshape(-1, width, 3)
+        layers.append(qcnn_layer(width, own))
+    return Model(layers, classes)
+
+
+def _readout_qubits(classes: int, available: int) -> int:
+    needed = (check_count("classes", classes, 2) - 1).bit_length()
+    if needed > available:
+        raise ValueError(
+            f"{classes} classes need {needed} output qubits, but this circuit has {available}. "
+            "Use more `qubits` or fewer `classes`."
+        )
+    return needed
+
+
+def _qcnn_widths(qubits: int, readout: int) -> list[int]:
+    """The input qubits of each layer."""
+    half = (qubits + 1) // 2
+    return [qubits, *_qcnn_widths(half, readout)] if qubits > half >= readout else []
+
+
+def _parameters(
+    shapes: Mapping[str, tuple[int, ...]], params: Mapping[str, Any] | None, seed: int
+) -> dict[str, Array]:
+    seed = check_count("seed", seed, 0)
+    if params is None:
+        rng = np.random.default_rng(seed)
+        return {name: rng.random(shape) for name, shape in shapes.items()}
+    if seed:
+        warn("`seed` has no effect, since `params` gives every angle. Pass one or the other.")
+    if not isinstance(params, Mapping):
+        raise TypeError(f"`params` must be a dict of arrays with the shapes {shapes}.")
+    arrays = {name: namespace(value).asarray(value) for name, value in params.items()}
+    if (found := {name: array.shape for name, array in arrays.items()}) != shapes:
+        raise ValueError(f"`params` must have the shapes {shapes}, but has {found}.")
+    return arrays

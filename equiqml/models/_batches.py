@@ -1,0 +1,56 @@
+"""Samples in the form that a model reads fastest. The first axis of every leaf counts them."""
+
+import abc
+from typing import Any
+
+import equinox as eqx
+
+from equiqml._core import Array, is_traced, namespace
+from equiqml.algebra import AbstractTwirledStates, by_chunks
+
+
+class AbstractBatch(eqx.Module):
+    @abc.abstractmethod
+    def expectations(self, model: Any) -> Array:
+        """(N, R): those of the observables of the model's readout."""
+
+
+class TwirledBatch(AbstractBatch):
+    """States reduced to what the model's effects can see."""
+
+    states: AbstractTwirledStates
+
+    def expectations(self, model: Any) -> Array:
+        return self.states.expectations(model.centred_effects())
+
+
+class VectorBatch(AbstractBatch):
+    """State vectors, for a first layer that is cheaper to simulate than to pull back."""
+
+    vectors: Array
+
+    def expectations(self, model: Any) -> Array:
+        return model.layers[0].vector_expectations(model.pulled_readout(1), self.vectors)
+
+
+class ReuploadBatch(AbstractBatch):
+    """States that go forward as far as the last encoder."""
+
+    states: Array
+    features: Array
+
+    def expectations(self, model: Any) -> Array:
+        depth = 1 + max(i for i, layer in enumerate(model.layers) if layer.reads_features)
+        effects = model.pulled_readout(depth)
+
+        def forward(part: ReuploadBatch) -> Array:
+            states = part.states
+            if states.ndim == 2:
+                states = states[:, :, None] * states.conj()[:, None, :]
+            for layer in model.layers[:depth]:
+                states = layer.push_forward(states, *[part.features] * layer.reads_features)
+            return namespace(states, effects).einsum("nij,kji->nk", states, effects).real
+
+        if is_traced(model):
+            return forward(self)
+        return by_chunks(self, 4 ** max(layer.qubits_in for layer in model.layers), forward)

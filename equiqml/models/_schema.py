@@ -1,0 +1,67 @@
+"""What a fitted model remembers besides its parameters."""
+
+import dataclasses
+from itertools import zip_longest
+from typing import Self
+
+from equiqml._core import Record, warn
+from equiqml.data import Dataset, Fingerprints, Names, class_key, name_key
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+    """How the training data named its classes and features and was encoded; its hash; the seed."""
+
+    class_names: Names
+    feature_names: Names
+    encoding: str | None
+    seed: int
+    data_digest: str
+    # Not compared, so that models fitted to one dataset stay one kind of pytree.
+    seen: tuple[Fingerprints, ...] = dataclasses.field(default=(), compare=False, repr=False)
+
+    @classmethod
+    def of(cls, data: Dataset, classes: int, seed: int) -> Self:
+        names = data.class_names
+        if names is not None:
+            names += tuple(f"unused class {index}" for index in range(len(names), classes))
+        return cls(names, data.feature_names, data.encoding, seed, data.digest)
+
+    def check_inputs(self, data: Dataset) -> None:
+        """Refuse data that was encoded otherwise than in training."""
+        if self.encoding and data.encoding and self.encoding != data.encoding:
+            raise ValueError(
+                f"The model was trained on data with encoding = {self.encoding!r}, "
+                f"but this data has {data.encoding!r}."
+            )
+        trained, given = (list(map(name_key, one.feature_names or ())) for one in (self, data))
+        if trained and given and trained != given:
+            message = (
+                f"The model was trained on data with feature_names = {self.feature_names!r}, "
+                f"but this data has {data.feature_names!r}."
+            )
+            moved = any(
+                name in trained and name != old for name, old in zip_longest(given, trained)
+            )
+            if moved or len(trained) != len(given):
+                raise ValueError(message)
+            warn(f"{message} The columns are matched by position.")
+
+    def aligned(self, data: Dataset) -> Dataset:
+        """`data` with its classes numbered as in training."""
+        self.check_inputs(data)
+        # Integer labels are class numbers, unless the names are numbers themselves.
+        numeric = any(isinstance(class_key(name), int) for name in self.class_names or ())
+        if data.class_names is None and not numeric:
+            return data
+        return data.with_class_names(self.class_names)
+
+    def to_record(self) -> Record:
+        return {name: value for name, value in vars(self).items() if name != "seen"}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        classes, features = (
+            record[key] and tuple(record[key]) for key in ("class_names", "feature_names")
+        )
+        return cls(classes, features, record["encoding"], record["seed"], record["data_digest"])

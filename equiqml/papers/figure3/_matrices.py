@@ -1,0 +1,118 @@
+"""The matrices of blocks of gates on a tape, and their action on tensors with an axis per wire."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from equiqml.papers.figure3._gates import Block, Gate, gate_matrix
+from equiqml.papers.figure3._tape import LANES, ONE, Tape
+
+
+class Step(NamedTuple):
+    """A PTM on the tape, and the wires that it acts on."""
+
+    wires: Sequence[int]
+    ptm: np.ndarray
+
+
+def ptm_steps(tape: Tape, blocks: Sequence[Block]) -> list[Step]:
+    """The blocks' PTMs, with those that follow each other on a single wire multiplied together."""
+    coins = [block for block in blocks if block.span != block.wires]
+    ptms: dict[Block, np.ndarray] = {}
+    for start in range(0, len(coins), LANES):
+        batch = coins[start : start + LANES]
+        ptms.update(zip(batch, _coin_ptms(tape, batch), strict=False))
+    for block in blocks:
+        if block not in ptms:
+            ptms[block] = _product(tape, block.gates, block.wires)
+    return _fused(tape, (Step(block.wires, ptms[block]) for block in blocks))
+
+
+def matrix_of(tape: Tape, linear: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray:
+    """The matrix of a map on columns that is the same for all states, a column in each lane."""
+    pattern = linear(np.eye(size, dtype=int))
+    varies = pattern > ONE
+    if size < LANES:
+        return pattern
+    # From here on `pattern` only shows which entries are 0 or 1, so its products are never run.
+    columns = np.diag(varies.any(axis=0)).reshape(size, -1, LANES)
+    shared = tape.spread(linear(tape.lane_constant(columns))).reshape(pattern.shape)
+    return np.where(varies, shared, pattern)
+
+
+def pull_back(
+    tape: Tape,
+    paulis: np.ndarray,
+    outputs: Sequence[int],
+    steps: Sequence[Step],
+    wires: Sequence[int],
+) -> np.ndarray:
+    """Pull observables back: Pauli coefficients (4^outputs, n) to (4, …, 4, n) on `wires`."""
+    order = [*outputs, *(wire for wire in wires if wire not in outputs)]
+    padded = np.zeros((len(paulis), 4 ** (len(wires) - len(outputs)), paulis.shape[1]), int)
+    padded[:, 0] = paulis
+    tensor = padded.reshape((4,) * len(wires) + (-1,))
+    for step in reversed(steps):
+        tensor = act(tape, step.ptm.T, tensor, [order.index(wire) for wire in step.wires])
+    return tensor.transpose([*(order.index(wire) for wire in wires), len(wires)])
+
+
+def block_unitary(tape: Tape, block: Block) -> np.ndarray:
+    """The unitary U of a block without an ancilla, as [[Re U, −Im U], [Im U, Re U]]."""
+    span = block.span
+    size = 2 ** len(span)
+    columns = np.eye(2 * size, size, dtype=int).reshape((2,) * (1 + len(span)) + (size,))
+    for gate in block.gates:
+        axes = [0, *(1 + span.index(wire) for wire in gate.wires)]
+        columns = act(tape, gate_matrix(tape, gate, ptm=False), columns, axes)
+    real, imag = columns.reshape(2, size, size)
+    return np.block([[real, tape.combine(-np.ones(1), [imag])], [imag, real]])
+
+
+def act(tape: Tape, matrix: np.ndarray, tensor: np.ndarray, axes: Sequence[int]) -> np.ndarray:
+    """Multiply the given axes of a tensor, taken together, by a square matrix."""
+    front = np.moveaxis(tensor, axes, range(len(axes)))
+    product = tape.matmul(matrix, front.reshape(len(matrix), -1))
+    return np.moveaxis(product.reshape(front.shape), range(len(axes)), axes)
+
+
+def _product(tape: Tape, gates: Iterable[Gate], wires: Sequence[int]) -> np.ndarray:
+    steps = _fused(tape, (Step(gate.wires, gate_matrix(tape, gate, ptm=True)) for gate in gates))
+
+    def adjoint(columns: np.ndarray) -> np.ndarray:
+        return pull_back(tape, columns, wires, steps, wires).reshape(len(columns), -1)
+
+    return matrix_of(tape, adjoint, 4 ** len(wires)).T
+
+
+def _coin_ptms(tape: Tape, blocks: Sequence[Block]) -> np.ndarray:
+    """The PTMs of blocks that differ only in wires and parameters, computed one in each lane.
+
+    Their ancilla is a coin. It shows 1 with probability (1 − ⟨Z⟩)/2, and then the wire is turned.
+    """
+    toss: list[Gate] = []
+    turn: list[Gate] = []
+    for alike in zip(*(block.gates for block in blocks), strict=True):
+        parameters = tuple(index for gate in alike for index in gate.parameters)
+        gate = alike[0]._replace(wires=(0,), parameters=parameters)
+        (toss if len(alike[0].wires) == 1 else turn).append(gate)
+    odds = tape.combine(np.array([[1, 1], [1, -1]]) / 2, [ONE, _product(tape, toss, [0])[3, 3]])
+    outcomes = np.stack([np.eye(4, dtype=int), _product(tape, turn, [0])])[:, 1:, 1:]
+    ptms = np.tile(np.eye(4, dtype=int), (LANES, 1, 1))
+    mixed = tape.matmul(odds[None], outcomes.reshape(2, 9))
+    ptms[:, 1:, 1:] = tape.spread(mixed.ravel()).T.reshape(LANES, 3, 3)
+    return ptms
+
+
+def _fused(tape: Tape, steps: Iterable[Step]) -> list[Step]:
+    fused: list[Step] = []
+    latest: dict[int, int] = {}
+    for wires, ptm in steps:
+        before = latest.get(wires[0])
+        if before is not None and len(wires) == len(fused[before].wires) == 1:
+            fused[before] = Step(wires, tape.matmul(ptm, fused[before].ptm))
+        else:
+            latest.update(dict.fromkeys(wires, len(fused)))
+            fused.append(Step(wires, ptm))
+    return fused

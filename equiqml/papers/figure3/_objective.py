@@ -1,0 +1,84 @@
+"""An architecture's training objective, written to a tape with one training state in each lane."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from equiqml.bounds import dimensions, gain
+from equiqml.datasets import cluster_basis
+from equiqml.papers.figure3._gates import Block, read_blocks
+from equiqml.papers.figure3._matrices import ptm_steps, pull_back
+from equiqml.papers.figure3._models import indexed_model, measured_model
+from equiqml.papers.figure3._settings import QUBITS
+from equiqml.papers.figure3._simulation import Expectation, expectation
+from equiqml.papers.figure3._tape import LANES, ONE, ZERO, Opcode, Tape
+
+# Row y holds the two coefficients of Z in the projector (I ± Z)/2 ⊗ (I ± Z)/2 on class y.
+PROJECTORS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]) / 2
+
+
+class Objective(NamedTuple):
+    """Addresses: the mean of `value` over the lanes is that of (1 − f_y)², plus λ × regulariser."""
+
+    value: np.ndarray
+    probability: Expectation
+    projector: np.ndarray  # takes a row of PROJECTORS
+    strength: np.ndarray  # takes λ
+
+
+def write_objective(tape: Tape, architecture: str, mode: str) -> Objective:
+    """Record the objective, from the quantum functions of the architecture's own layers."""
+    layers, outputs = _read(indexed_model(architecture))
+    blocks = [block for layer in layers for block in layer]
+    projector, strength = tape.allocate(2), tape.allocate()
+    factors = {
+        wire: np.array([tape.constant(0.5), ZERO, ZERO, z])
+        for wire, z in zip(outputs[-2:], projector, strict=True)
+    }
+    probability = expectation(tape, blocks, factors, cluster_basis())
+    miss = tape.combine(np.array([1, -1]), [ONE, probability.value])
+    if architecture == "qcnn":
+        regulariser = _beta(tape, measured_model(architecture, mode))
+    else:
+        regulariser = _process_norm(tape, blocks, published=mode == "published")
+    value = tape.dot([miss, strength], [miss, regulariser])
+    return Objective(value, probability, projector, strength)
+
+
+def _read(model: Any) -> tuple[list[list[Block]], list[int]]:
+    """The blocks of each layer on the model's input wires, and the wires that are left."""
+    layers, wires = [], list(range(QUBITS))
+    for layer in model.layers:
+        layers.append(read_blocks(layer, wires))
+        wires = [wires[layer.wires.index(label)] for label in layer.keep]
+    return layers, wires
+
+
+def _beta(tape: Tape, model: Any) -> np.ndarray:
+    """β = μ_1 μ_2 ‖W_2‖ + μ_2, as the mean over the lanes, among which W_2's rows are shared."""
+    (_, blocks), outputs = _read(model)
+    rows = np.diag(np.arange(16) > 0).reshape(16, -1, LANES)
+    wires = sorted({wire for block in blocks for wire in block.wires})
+    scaled = pull_back(tape, tape.lane_constant(rows), outputs, ptm_steps(tape, blocks), wires)
+    moduli = tape.apply(Opcode.ABS, scaled)  # of μ_2 W_2
+    first, second = (gain(dimensions(layer), "ptm") for layer in model.layers)
+    total = tape.dot(moduli, np.full(moduli.shape, ONE))
+    return tape.combine(np.array([first * LANES, second]), [total, ONE])
+
+
+def _process_norm(tape: Tape, blocks: list[Block], *, published: bool) -> np.ndarray:
+    """‖W‖_F of the dynamic PQC, from each wire's PTM T and ‖χ_i‖_F² = ‖T‖_F²/4.
+
+    As published it is ‖χ‖_F, and the gradient has the wrong sign where it comes from Im χ.
+    """
+    product = np.array(ONE)
+    for _, ptm in ptm_steps(tape, [block for block in blocks if len(block.wires) == 1]):
+        terms, weights = [tape.dot(ptm, ptm)], [1 / 4]
+        if published:
+            skew = tape.combine(np.array([1, -1]), [ptm, ptm.T])
+            imaginary = tape.dot(skew, skew)  # 16 ‖Im χ_i‖_F²
+            terms += [imaginary, tape.apply(Opcode.HOLD, imaginary)]
+            weights += [-1 / 8, 1 / 8]
+        product = tape.dot(product, tape.combine(np.array(weights), terms))
+    depolarising = 0 if published else 4.0**-QUBITS
+    return tape.apply(Opcode.SQRT, tape.combine(np.array([1, -depolarising]), [product, ONE]))
