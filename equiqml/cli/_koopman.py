@@ -18,7 +18,7 @@ def koopman(
     ] = None,
     runs: Annotated[int, typer.Option(help="The number of seeds.")] = 3,
     epochs: Annotated[
-        int | None, typer.Option(help="By default 100 for regression, 60 for dense, 200 for lenet.")
+        int | None, typer.Option(help="By default 100 for regression, 60 for dense, 400 for lenet.")
     ] = None,
     mnist: Annotated[
         Path | None,
