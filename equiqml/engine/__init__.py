@@ -8,6 +8,7 @@ from equiqml.engine._operators import Step, to_step
 from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._powers import has_traced_values, with_traceable_powers
 from equiqml.engine._program import Program
+from equiqml.engine._samples import sample_expectations
 from equiqml.engine._simulation import (
     expectations,
     factors,
@@ -34,6 +35,7 @@ __all__ = [
     "pull_back",
     "push_forward",
     "record",
+    "sample_expectations",
     "settle_wires",
     "to_paulis",
     "to_step",
