@@ -37,6 +37,7 @@ nav:
       - models.md
       - bounds.md
       - your-circuits.md
+      - extending.md
       - circuits.md
       - channels.md
       - command-line.md

@@ -1,4 +1,4 @@
-"""One loss-and-gradient step of a 6 → 3 → 1 model under S6, against PennyLane's default.mixed.
+"""One loss-and-gradient step of a 6 → 3 → 1 model under S6, against plain JAX and PennyLane.
 
 python benchmarks/training_step.py
 """
@@ -53,6 +53,19 @@ def pennylane_loss(operators: list[Any], states: Any, labels: np.ndarray) -> Any
     return cross_entropy(probabilities, labels)
 
 
+def dense_loss(operators: list[Any], states: Any, labels: np.ndarray) -> Any:
+    """What a capable user would write: one effect pulled back through ready-made Kraus operators.
+
+    It pays nothing for keeping the layers equivariant or trace preserving.
+    """
+    effect = jnp.diag(jnp.array([1.0, 0.0]))
+    for kraus in reversed(operators):
+        rows = kraus.reshape(-1, kraus.shape[2])
+        effect = rows.conj().T @ (effect @ kraus).reshape(rows.shape)
+    first = ((states @ effect.real) * states).sum(axis=1)  # graph states are real
+    return cross_entropy(jnp.stack([first, 1 - first], axis=1), labels)
+
+
 def main() -> None:
     jax.config.update("jax_enable_x64", True)
     group = eq.symmetric(6)
@@ -75,15 +88,21 @@ def main() -> None:
 
     twirled = jax.jit(jax.value_and_grad(lambda model: loss(model, data)))
     raw, states = jax.jit(jax.value_and_grad(loss)), jnp.asarray(data.states)
+    dense = jax.jit(jax.value_and_grad(functools.partial(dense_loss, labels=data.labels)))
+    operators = [jnp.asarray(np.array(layer.channel().kraus)) for layer in layers]
+    np.testing.assert_allclose(dense(operators, states)[0], loss(model, data), atol=1e-9)
+    plain = seconds(lambda: dense(operators, states), repeat=100)
     timings = {
         "equiqml, states twirled once (as in `fit`)": seconds(lambda: twirled(model), repeat=200),
         "equiqml, new states in each step": seconds(lambda: raw(model, states), repeat=200),
+        "a dense pull-back in plain JAX": plain,
         f"default.mixed, {PENNYLANE_BATCH} states scaled to {SAMPLES}": peer,
     }
     print(f"On {jax.devices()[0].device_kind}, in float64:\n")
-    print("| one step on 1000 states | time (ms) | ratio |\n|---|---|---|")
+    print("| one step on 1000 states | time (ms) | against JAX | against PennyLane |")
+    print("|---|---|---|---|")
     for name, time in timings.items():
-        print(f"| {name} | {1e3 * time:,.2f} | {peer / time:,.0f}× |")
+        print(f"| {name} | {1e3 * time:,.2f} | {plain / time:,.3g}× | {peer / time:,.0f}× |")
 
 
 if __name__ == "__main__":

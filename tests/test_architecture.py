@@ -39,10 +39,8 @@ def test_no_package_reads_the_private_attributes_of_another():
                 defined[package_of(module)].add(getattr(node, "id", getattr(node, "attr", None)))
             elif isinstance(node, ast.Attribute) and node.attr[0] == "_" != node.attr[-1]:
                 read.add((module, node.attr))
-    of_named_tuples = {"_replace", "_asdict", "_fields"}
-    foreign = {
-        (m, name) for m, name in read if name not in defined[package_of(m)] | of_named_tuples
-    }
+    documented = {"_replace", "_asdict", "_fields", "_exit"}  # of named tuples, and of os
+    foreign = {(m, name) for m, name in read if name not in defined[package_of(m)] | documented}
     assert not foreign
 
 

@@ -1,5 +1,6 @@
 """The code of the README and the docs runs, and so do the examples on models."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -23,11 +24,12 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_the_code_of_a_page_runs(page):
-    names = {"__name__": "manual"}
-    for block in PAGES[page]:
-        exec(compile(block, page, "exec"), names)
-    assert names.keys() - {"__name__", "__builtins__"}
+def test_the_code_of_a_page_runs_and_checks_a_claim(page):
+    program = ast.parse("\n".join(PAGES[page]), page)
+    claims = [node.test for node in program.body if isinstance(node, ast.Assert)]
+    assert claims, "a page's code must assert something that its text says"
+    assert not any(isinstance(claim, ast.Constant | ast.Name) for claim in claims)
+    exec(compile(program, page, "exec"), {"__name__": "manual"})
 
 
 def test_the_reference_lists_every_public_name():

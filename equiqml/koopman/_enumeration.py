@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
+import scipy.sparse
 
 from groups import Representation, require_memory
 
@@ -35,6 +36,7 @@ def orbit(rep: Representation, starts: np.ndarray, *, up_to_phase: bool) -> np.n
     """Every distinct R(g) @ start, for `starts` of shape (N, dim, k) and entries of about 1."""
     _, dim, columns = starts.shape
     anchor = np.exp(2j * np.pi * np.random.default_rng(0).random(dim * columns))
+    generators = [scipy.sparse.csr_array(matrix) for matrix in rep.matrices]
     seen: set[bytes] = set()
 
     def unseen(arrays: np.ndarray) -> np.ndarray:
@@ -51,7 +53,7 @@ def orbit(rep: Representation, starts: np.ndarray, *, up_to_phase: bool) -> np.n
     found = [unseen(starts.astype(complex))]
     while len(found[-1]):
         frontier = found[-1].transpose(1, 0, 2).reshape(dim, -1)
-        moved = (rep._apply(i, frontier) for i in range(len(rep._unitaries)))
+        moved = (matrix @ frontier for matrix in generators)
         stacks = (array.reshape(dim, -1, columns).transpose(1, 0, 2) for array in moved)
         found.append(np.concatenate([unseen(stack) for stack in stacks]))
     return np.concatenate(found)
