@@ -82,7 +82,7 @@ class KoopmanExperiments:
             lines.append(f"{_TITLES[name]}: runs {summary['runs']}, epochs {summary['epochs']}")
             lines += [f"  {label:<37}{_spell(spread)}" for label, spread in _labelled(summary)]
             if moving := [key for key, flat in summary.get("levelled_off", {}).items() if not flat]:
-                lines.append(f"  not levelled off, so train for longer: {', '.join(moving)}")
+                lines.append(f"  not levelled off by the last epoch: {', '.join(moving)}")
         return "\n".join(lines)
 
 
