@@ -23,10 +23,11 @@ def confidence(delta: float) -> str:
     return f"{context.subtract(1, decimal.Decimal(repr(float(delta)))):f}"
 
 
-def is_vacuous(risk: float, classes: int) -> bool:
+def is_vacuous(risk: float, classes: int | None) -> bool:
     """Whether a bound on the error promises no more than guessing does."""
     return risk >= guessing_error(classes)
 
 
-def guessing_error(classes: int) -> float:
-    return 1 - 1 / classes
+def guessing_error(classes: int | None) -> float:
+    """Real-valued targets have no `classes`, and their clipped loss is at most 1."""
+    return 1.0 if classes is None else 1 - 1 / classes

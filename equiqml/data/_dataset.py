@@ -1,4 +1,4 @@
-"""Labelled quantum states."""
+"""Samples, each with its class or its real-valued target."""
 
 import copy
 import functools
@@ -12,19 +12,21 @@ import numpy as np
 from equiqml._core import check_choice, warn
 from equiqml.data._columns import is_index_name
 from equiqml.data._encodings import ENCODINGS, FEATURE_ENCODINGS, check_features, graph_encode
-from equiqml.data._inputs import AbstractInputs, DenseStates, as_inputs
+from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
 from equiqml.data._labels import Names, check_names, code_labels, recode
-from equiqml.data._rows import frozen, is_reordered
+from equiqml.data._rows import frozen, is_reordered, numeric_rows
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Dataset:
-    """N quantum states, each with its class.
+    """N quantum states, each with its class or its real-valued target.
 
     Args:
         states: State vectors (N, d) or density matrices (N, d, d), with d a power of two. They
             are checked and copied, and rounding errors up to 1e-5 are normalised away.
-        labels: Class numbers 0, 1, 2, …, or words, which are numbered in sorted order.
+        labels: Class numbers 0, 1, 2, …, or words, which are numbered in sorted order, or −1
+            and 1, which become classes 0 and 1.
+        targets: In place of `labels`, a real number (N,) or several (N, M) for each sample.
         features: The classical data (N, F) behind the states, for models that upload it again.
         encoding: What made the states: "angle", "amplitude" or "graph".
         class_names: The name of each class, in the order of the class numbers.
@@ -38,7 +40,8 @@ class Dataset:
     """
 
     inputs: AbstractInputs = field(init=False)
-    labels: np.ndarray
+    labels: Any
+    targets: Any
     features: np.ndarray | None
     encoding: str | None
     class_names: Names
@@ -49,20 +52,32 @@ class Dataset:
     def __init__(
         self,
         states: Any,
-        labels: Any,
+        labels: Any = None,
         *,
+        targets: Any = None,
         features: Any = None,
         encoding: str | None = None,
         class_names: Iterable[str] | None = None,
         feature_names: Iterable[str] | None = None,
     ) -> None:
         inputs = as_inputs(states)
-        _warn_if_misaligned(features, labels)
-        labels, names = code_labels(labels, len(inputs), class_names)
+        if (labels is None) == (targets is None):
+            raise TypeError(
+                "A Dataset needs either `labels`, for classes, or `targets`, for real values. "
+                "To predict without them, pass the array of samples itself."
+            )
+        _warn_if_misaligned(features, targets if labels is None else labels)
+        if targets is None:
+            labels, names = code_labels(labels, len(inputs), class_names)
+        elif class_names is None:
+            targets, names = _checked_targets(targets, len(inputs)), None
+        else:
+            raise ValueError("`class_names` belongs to `labels`, but `targets` have no classes.")
         columns = _column_names(features, check_names("feature_names", feature_names))
         vars(self).update(
             inputs=inputs,
             labels=labels,
+            targets=targets,
             features=None if features is None else _features_of(features, len(inputs), columns),
             encoding=None if encoding is None else check_choice("encoding", encoding, ENCODINGS),
             class_names=names,
@@ -70,11 +85,22 @@ class Dataset:
         )
 
     @classmethod
+    def from_inputs(cls, inputs: Any, labels: Any = None, *, targets: Any = None) -> Self:
+        """Classical samples of any shape, (N, ...), for a QNode that encodes them itself.
+
+        >>> eq.Dataset.from_inputs(np.zeros((5, 3, 3)), targets=np.arange(5))
+        Dataset(5 inputs of shape (3, 3), real targets)
+        """
+        _warn_if_misaligned(inputs, targets if labels is None else labels)
+        return cls(ClassicalInputs.checked(inputs), labels, targets=targets)
+
+    @classmethod
     def from_features(
         cls,
         features: Any,
-        labels: Any,
+        labels: Any = None,
         *,
+        targets: Any = None,
         encoding: str,
         feature_names: Iterable[str] | None = None,
     ) -> Self:
@@ -87,20 +113,21 @@ class Dataset:
         return cls(
             encode(features),
             labels,
+            targets=targets,
             features=features,
             encoding=encoding,
             feature_names=feature_names,
         )
 
     @classmethod
-    def from_graphs(cls, graphs: Iterable[Any], labels: Any) -> Self:
+    def from_graphs(cls, graphs: Iterable[Any], labels: Any = None, *, targets: Any = None) -> Self:
         """Encode networkx graphs or adjacency matrices, all on n vertices, as graph states.
 
         >>> import networkx as nx
         >>> eq.Dataset.from_graphs([nx.path_graph(3), nx.cycle_graph(3)], ["tree", "cycle"])
         Dataset(2 state vectors on 3 qubits, 2 classes)
         """
-        return cls(graph_encode(graphs), labels, encoding="graph")
+        return cls(graph_encode(graphs), labels, targets=targets, encoding="graph")
 
     @property
     def qubits(self) -> int:
@@ -108,16 +135,24 @@ class Dataset:
         return self.inputs.qubits
 
     @property
-    def classes(self) -> int:
-        """The number of class names, or else the largest label plus one."""
+    def answers(self) -> np.ndarray:
+        """The labels or the targets, whichever there are."""
+        return self.labels if self.targets is None else self.targets
+
+    @property
+    def classes(self) -> Any:
+        """The number of class names, or else the largest label plus one. None for targets."""
+        if self.labels is None:
+            return None
         return len(self.class_names) if self.class_names else int(self.labels.max()) + 1
 
     @functools.cached_property
     def digest(self) -> str:
-        """The SHA-256 of the states and labels, in hexadecimal."""
+        """The SHA-256 of the samples and their labels or targets, in hexadecimal."""
         digest = hashlib.sha256()
         self.inputs.update_digest(digest)
-        digest.update(self.labels.tobytes())
+        digest.update(self.labels.tobytes() if self.targets is None else b"targets")
+        digest.update(b"" if self.targets is None else (self.targets + 0.0).tobytes())
         return digest.hexdigest()
 
     def with_class_names(self, names: Iterable[str] | None) -> Self:
@@ -129,6 +164,8 @@ class Dataset:
         names = check_names("class_names", names)
         if names == self.class_names:
             return self
+        if self.labels is None:
+            raise ValueError("The data has real-valued `targets`, and so no classes to name.")
         return self._replace(labels=recode(self.labels, self.class_names, names), class_names=names)
 
     def __len__(self) -> int:
@@ -139,18 +176,20 @@ class Dataset:
         rows = np.atleast_1d(np.arange(len(self))[index])
         if rows.ndim != 1 or rows.size == 0:
             raise ValueError("The index must pick a list of at least one sample.")
+        columns = {"labels": self.labels, "targets": self.targets, "features": self.features}
         return self._replace(
             inputs=self.inputs[index if isinstance(index, slice) else rows],
-            labels=frozen(self.labels[rows]),
-            features=None if self.features is None else frozen(self.features[rows]),
+            **{name: frozen(array[rows]) for name, array in columns.items() if array is not None},
         )
 
     def __repr__(self) -> str:
-        return f"Dataset({self.inputs}, {self.classes} classes)"
+        answers = f"{self.classes} classes" if self.targets is None else "real targets"
+        return f"Dataset({self.inputs}, {answers})"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "states" in state:  # an earlier release's pickle
             state["inputs"] = DenseStates(frozen(state.pop("states")))
+        state.setdefault("targets", None)
         # Pickled and copied arrays come back writable.
         vars(self).update(
             {k: frozen(v) if isinstance(v, np.ndarray) else v for k, v in state.items()}
@@ -165,6 +204,8 @@ class Dataset:
 
 def require_two_classes(data: Dataset) -> None:
     """Refuse training data in which every sample has the same label."""
+    if data.labels is None:
+        return
     first = int(data.labels[0])
     if (data.labels == first).all():
         name = data.class_names[first] if data.class_names else first
@@ -172,6 +213,16 @@ def require_two_classes(data: Dataset) -> None:
             f"The data holds a single class: all {len(data)} rows have the label {name!r}. "
             "Training needs at least two classes."
         )
+
+
+def _checked_targets(targets: Any, samples: int) -> np.ndarray:
+    array = numeric_rows("targets", targets, least_axes=1)
+    if len(array) != samples or array.ndim > 2 or np.iscomplexobj(array):
+        raise ValueError(
+            f"`targets` must be real, of shape ({samples},) or ({samples}, M), but has shape "
+            f"{array.shape} and dtype {array.dtype}."
+        )
+    return frozen(array[:, 0] if array.shape[1:] == (1,) else array)
 
 
 def _column_names(features: Any, given: Names) -> Names:

@@ -2,13 +2,13 @@
 
 import abc
 import dataclasses
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from equiqml._core import Array
+from equiqml._core import Array, private_stream
 from equiqml.algebra import AbstractTwirledStates, Commutant, probes, twirl_states
-from equiqml.data._rows import chunks, frozen
+from equiqml.data._rows import chunks, detached, frozen, numeric_rows
 from equiqml.data._states import check_states
 
 
@@ -45,6 +45,10 @@ class AbstractInputs(abc.ABC):
     def vectors(self) -> Array | None:
         """The state vectors (N, d), if they are at hand."""
         return None
+
+    def values(self) -> np.ndarray:
+        """One array for each sample, as a model that encodes them itself receives it."""
+        return self.dense()
 
     def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
         """All that an effect in `commutant` can see of the samples."""
@@ -94,6 +98,55 @@ class DenseStates(AbstractInputs):
 
     def vectors(self) -> Array | None:
         return self.array if self.array.ndim == 2 else None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ClassicalInputs(AbstractInputs):
+    """Arrays of one shape, (N, ...), which the model encodes itself."""
+
+    array: np.ndarray
+
+    @classmethod
+    def checked(cls, inputs: Any) -> Self:
+        array = numeric_rows("inputs", inputs, least_axes=1)
+        # Whole numbers stay whole, since a circuit may use them as bits or as indices.
+        whole = np.asarray(detached(inputs)).dtype.kind in "biu"
+        return cls(frozen(array.astype(np.int64) if whole else array))
+
+    @property
+    def qubits(self) -> int:
+        self.dense()
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(frozen(self.array[rows]))
+
+    def __str__(self) -> str:
+        return f"{len(self)} inputs of shape {self.array.shape[1:]}"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.array, dtype, copy=copy)
+
+    def dense(self) -> NoReturn:
+        raise ValueError(
+            "`Dataset.from_inputs` holds no quantum states, so it serves only a model from "
+            "`from_qnode`. For layers, encode the inputs with `Dataset.from_features`."
+        )
+
+    def values(self) -> np.ndarray:
+        return self.array
+
+    def update_digest(self, digest: Any) -> None:
+        digest.update(f"inputs {self.array.shape}".encode() + (self.array + 0.0).tobytes())
+
+    def keys(self) -> np.ndarray:
+        """Hashes of the entries in single precision, since inputs have no natural size."""
+        single = (self.array.reshape(len(self), -1) + 0j).astype(np.complex64, order="C")
+        words = single.view(np.uint32).astype(np.uint64)
+        factors = private_stream("keys of inputs").bit_generator.random_raw((words.shape[1], 3))
+        return words @ factors / 2.0**64
 
 
 def as_inputs(samples: Any, qubits: int | None = None) -> AbstractInputs:

@@ -9,15 +9,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from equiqml.data._rows import RowError, frozen, refuse_masked, refuse_rows
+from equiqml.data._rows import RowError, detached, frozen, refuse_masked, refuse_rows
 
 Names: TypeAlias = tuple[str, ...] | None
+
+# The class names of labels that were given as the numbers -1 and 1, and not as text.
+SIGNS = ("−1", "+1")
 
 
 def code_labels(labels: Any, samples: int, class_names: Any = None) -> tuple[np.ndarray, Names]:
     """Return read-only class numbers and the names of the classes, if they have any."""
     names = check_names("class_names", class_names)
     array = label_array(labels, samples)
+    if array.dtype.kind in "if" and array.min() == -1 and (np.abs(array) == 1).all():
+        array, names = array > 0, names or SIGNS
     if array.dtype.kind != "U":
         return frozen(_class_numbers(array, names)), names
     refuse_rows("labels", np.char.strip(array) == "", "is missing. Every sample needs a label.")
@@ -26,6 +31,13 @@ def code_labels(labels: Any, samples: int, class_names: Any = None) -> tuple[np.
     if names is None:
         return frozen(inverse.astype(np.int64)), found
     return recode(inverse, found, names), names
+
+
+def spelled(numbers: np.ndarray, names: Names) -> np.ndarray:
+    """Class numbers as the labels that they stand for. Beside −1 and 1, an unused class is 0."""
+    if names is None:
+        return numbers
+    return np.array([-1, 1] + [0] * len(names) if names[:2] == SIGNS else names)[numbers]
 
 
 def class_key(name: str) -> int | str:
@@ -56,6 +68,7 @@ def recode(labels: np.ndarray, old: Names, new: Names) -> np.ndarray:
 def label_array(labels: Any, samples: int) -> np.ndarray:
     """One label per sample, as an array that is all numbers or all words."""
     refuse_masked("labels", labels)
+    labels = detached(labels)
     # NumPy would turn a NaN in a list of words into the word "nan".
     array = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     if array.shape != (samples,):
@@ -117,8 +130,8 @@ def _class_numbers(labels: np.ndarray, names: Names) -> np.ndarray:
         "labels",
         ~((numbers >= 0) & (numbers < 2**31) & (numbers == np.floor(numbers))),
         lambda row: (
-            f"is {labels[row]}, but classes are numbered 0, 1, 2, … "
-            "Give other labels, such as -1 and 1, as strings."
+            f"is {labels[row]}, but classes are numbered 0, 1, 2, …, or -1 and 1. "
+            "Give other labels as strings, and real values as `targets`."
         ),
     )
     if names is not None:

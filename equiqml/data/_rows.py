@@ -44,9 +44,10 @@ def chunks(array: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(array), step))
 
 
-def numeric_rows(name: str, rows: Any) -> np.ndarray:
+def numeric_rows(name: str, rows: Any, least_axes: int = 2) -> np.ndarray:
     """A fresh array of finite rows of one shape: float64 if all are real, else complex128."""
     refuse_masked(name, rows)
+    rows = detached(rows)
     try:
         array = np.asarray(rows)
     except ValueError:
@@ -60,7 +61,7 @@ def numeric_rows(name: str, rows: Any) -> np.ndarray:
         )
     if array.size == 0:
         raise ValueError(f"`{name}` is empty: its shape is {array.shape}.")
-    if array.ndim < 2:
+    if array.ndim < least_axes:
         raise ValueError(
             f"`{name}` must hold one row per sample, but has shape {array.shape}. "
             "Put a single sample in a list."
@@ -70,6 +71,11 @@ def numeric_rows(name: str, rows: Any) -> np.ndarray:
     if np.iscomplexobj(array) and array.imag.any():
         return np.array(array, dtype=np.complex128, order="C")
     return np.array(array.real, dtype=np.float64, order="C")
+
+
+def detached(array: Any) -> Any:
+    """A torch tensor as a NumPy array, whether or not it has a gradient. Anything else as it is."""
+    return array.detach().cpu().numpy() if hasattr(array, "detach") else array
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

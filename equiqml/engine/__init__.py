@@ -6,9 +6,7 @@ from equiqml.engine._labels import Wires
 from equiqml.engine._noise import into_range
 from equiqml.engine._operators import Step, to_step
 from equiqml.engine._paulis import from_paulis, to_paulis
-from equiqml.engine._powers import has_traced_values, with_traceable_powers
 from equiqml.engine._program import Program
-from equiqml.engine._samples import sample_expectations
 from equiqml.engine._simulation import (
     expectations,
     factors,
@@ -29,16 +27,13 @@ __all__ = [
     "factors",
     "frobenius_sq",
     "from_paulis",
-    "has_traced_values",
     "into_range",
     "ptm",
     "pull_back",
     "push_forward",
     "record",
-    "sample_expectations",
     "settle_wires",
     "to_paulis",
     "to_step",
-    "with_traceable_powers",
     "without_outer_unitaries",
 ]

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from equiqml.data import (
 )
 from equiqml.io._graph6 import GraphLines
 from equiqml.io._npz import read_archive, read_states
+from equiqml.io._numbers import parse_numbers
 from equiqml.io._table import Table
 from equiqml.io._text import COMPRESSED, NOT_TEXT, Text
 from equiqml.io._typed_labels import classes_as_typed
@@ -54,6 +56,7 @@ def read_dataset(
     label: str | None = None,
     encoding: str | None = None,
     columns: Sequence[str] | None = None,
+    target: str | None = None,
 ) -> Dataset:
     """Read labelled samples from a table (.csv, .tsv), graph6 lines (.g6) or an .npz archive.
 
@@ -67,31 +70,40 @@ def read_dataset(
             states are encoded already, it is only noted.
         columns: The feature columns of a table, in order. By default they are all but the label
             and a row index. Pass the `feature_names` of the training data for a later file.
+        target: In place of `label`, the column or array that holds a real value for each sample.
 
     Raises:
         ValueError: With the file, the cause and, where one is at fault, the line or row.
     """
+    if label is not None and target is not None:
+        raise ValueError("Name either a `label` column, for classes, or a `target`, but not both.")
+    label = label if target is None else target
     file = _File(Path(path), label, encoding, check_names("columns", columns))
     with file.locating_faults():
         if file.kind == "archive":
-            return read_archive(file.path, label, encoding, file.columns)
+            return read_archive(file.path, label, encoding, file.columns, target is not None)
         if file.kind == "graphs":
             graphs = file.graphs()
             states = graph_encode(graphs.graphs())
-            codes, names = classes_as_typed(graphs.labels(label))
-            return Dataset(states, codes, encoding="graph", class_names=names)
+            return Dataset(states, encoding="graph", **_answers(graphs.labels(label), target, " "))
         table = file.table()
         labels = table.labels()
         features, feature_names = table.features()
-        codes, names = classes_as_typed(labels)
+        answers = _answers(labels, target, table.delimiter)
         return Dataset(
             file.encode(features),
-            codes,
             features=features,
             encoding=encoding,
-            class_names=names,
             feature_names=feature_names,
+            **answers,
         )
+
+
+def _answers(cells: np.ndarray, target: str | None, delimiter: str) -> dict[str, Any]:
+    """A column of text as the arguments of `Dataset`."""
+    if target is not None:
+        return {"targets": parse_numbers(iter(cells.tolist()), len(cells), (target,), delimiter)}
+    return dict(zip(("labels", "class_names"), classes_as_typed(cells), strict=True))
 
 
 def read_inputs(

@@ -27,13 +27,20 @@ from groups import require_memory
 _NOTES = ("class_names", "features", "feature_names", "encoding")
 
 
-def read_archive(path: Path, label: str | None, encoding: str | None, columns: Names) -> Dataset:
+def read_archive(
+    path: Path, label: str | None, encoding: str | None, columns: Names, real: bool
+) -> Dataset:
     """The states and labels, and what else `write_dataset` keeps of a dataset."""
     with _opened(path) as archive:
         states = check_states(_read(archive, "states"))
-        labels = label_array(_read(archive, label or "labels"), len(states))
-        codes, names = classes_as_typed(labels)
-        data = Dataset(states, codes, encoding=encoding, class_names=names)
+        if label is None and "targets" in _names(archive) and "labels" not in _names(archive):
+            label, real = "targets", True
+        answers = _read(archive, label or "labels")
+        if real:
+            data = Dataset(states, targets=answers, encoding=encoding)
+        else:
+            codes, names = classes_as_typed(label_array(answers, len(states)))
+            data = Dataset(states, codes, encoding=encoding, class_names=names)
         unread = _unread(archive, label)
         try:
             notes = {name: _read(archive, name) for name in _NOTES if name in _names(archive)}
@@ -53,7 +60,7 @@ def read_states(path: Path, label: str | None, encoding: str | None, columns: Na
         own = None
         with contextlib.suppress(ValueError):  # The names are optional.
             own = tuple(_read(archive, "feature_names").ravel().tolist())
-        _warn_of_unread(_unread(archive, label))
+        _warn_of_unread(_unread(archive, label or "targets"))
     _check_columns(columns, own, encoding, DenseStates(states).qubits)
     return states
 
@@ -62,10 +69,11 @@ def write_dataset(data: Dataset, path: Path) -> None:
     """Write a dataset so that `read_dataset` gives it back exactly."""
     labels = data.labels if data.class_names is None else np.array(data.class_names)[data.labels]
     notes = {name: getattr(data, name) for name in _NOTES if getattr(data, name) is not None}
-    if data.class_names is None and len(np.unique(labels)) < data.classes:
+    answers = {"labels": labels} if data.targets is None else {"targets": data.targets}
+    if data.classes and data.class_names is None and len(np.unique(labels)) < data.classes:
         notes["class_names"] = ()  # Or else the labels 0 and 2 would be read as two names.
     with replacing(path) as file:
-        np.savez(file, states=data.states, labels=labels, **notes)
+        np.savez(file, states=data.states, **answers, **notes)
 
 
 def _with_notes(data: Dataset, notes: dict[str, np.ndarray]) -> Dataset:
@@ -77,6 +85,7 @@ def _with_notes(data: Dataset, notes: dict[str, np.ndarray]) -> Dataset:
     noted = Dataset(
         data.states,
         data.labels,
+        targets=data.targets,
         features=notes.get("features"),
         encoding=encoding,
         class_names=data.class_names,

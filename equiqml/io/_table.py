@@ -30,7 +30,7 @@ class Table:
         self._text, self._label, self._columns = text, label, columns
         self._label_keys = LABEL_NAMES if label is None else (name_key(label),)
         filled = (line for line in text if line.strip(" \t\n,;"))
-        self._delimiter = find_delimiter(list(itertools.islice(filled, _SAMPLED_ROWS)))
+        self.delimiter = find_delimiter(list(itertools.islice(filled, _SAMPLED_ROWS)))
         self._read_header()
         self._label_column = self._find_label()
         self._read_text_columns()
@@ -65,17 +65,17 @@ class Table:
             raise ValueError(f"Column {name!r} cannot be both label and feature.")
         cells = map(operator.itemgetter(*picked), (row for _, row in self._samples()))
         flat = itertools.chain.from_iterable(cells) if picked[1:] else cells
-        numbers = parse_numbers(flat, len(self.lines), names, self._delimiter)
+        numbers = parse_numbers(flat, len(self.lines), names, self.delimiter)
         if self._columns is None:
             _warn_of_counters(numbers, names)
         return numbers, names
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not blank, after the line on which it starts."""
-        lines = map(str.strip, self._text) if self._delimiter == " " else self._text
+        lines = map(str.strip, self._text) if self.delimiter == " " else self._text
         # The text holds no NUL, so this last row is missed only inside an open quotation.
         reader = csv.reader(
-            itertools.chain(lines, "\0"), delimiter=self._delimiter, skipinitialspace=True
+            itertools.chain(lines, "\0"), delimiter=self.delimiter, skipinitialspace=True
         )
         line = 1
         try:
@@ -100,7 +100,7 @@ class Table:
 
     def _is_remark(self, row: list[str]) -> bool:
         # A full row that starts with "# " is a sample, unless the header shows that # comments.
-        return is_comment(row, self._delimiter) and (
+        return is_comment(row, self.delimiter) and (
             self._has_comments or len(row) < len(self._header)
         )
 
@@ -109,11 +109,9 @@ class Table:
         if not sample:
             raise ValueError("It is empty.")
         rows = [row for _, row in sample]
-        top, self._header = find_header(
-            rows, self._delimiter, self._label_keys, self._columns or ()
-        )
+        top, self._header = find_header(rows, self.delimiter, self._label_keys, self._columns or ())
         self._header_line = sample[top][0]
-        self._has_comments = is_comment(rows[top], self._delimiter)
+        self._has_comments = is_comment(rows[top], self.delimiter)
         # R's write.table gives the row names no cell in the header.
         below = [row for row in rows[top + 1 :] if not self._is_remark(row)]
         beyond = [row[len(self._header) :] for row in below]

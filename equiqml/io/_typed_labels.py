@@ -40,5 +40,8 @@ def _fault(word: str, first_spelling: str) -> str | None:
             "Spell them alike if they are one class, or else further apart."
         )
     if isinstance(class_key(word), str) and re.fullmatch(r"[+-]?(\d*[.,]\d+(e.?\d+)?|inf)", word):
-        return f"is {word}, but a class is a whole number or a word. Are these the labels?"
+        return (
+            f"is {word}, but a class is a whole number or a word. Are these the labels? "
+            "Name a column of real values as `target` (--target)."
+        )
     return None
