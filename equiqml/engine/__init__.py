@@ -7,6 +7,7 @@ from equiqml.engine._noise import into_range
 from equiqml.engine._operators import Step, to_step
 from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._program import Program
+from equiqml.engine._qnode import QNodeProgram
 from equiqml.engine._simulation import (
     expectations,
     factors,
@@ -21,6 +22,7 @@ from equiqml.engine._tape import record
 __all__ = [
     "Circuit",
     "Program",
+    "QNodeProgram",
     "Step",
     "Wires",
     "expectations",

@@ -106,10 +106,10 @@ def _wiring_slips(recording: Recording, used: set, inputs: Wires, outputs: Wires
             first, second = sorted(map(repr, pair))
             yield f"The labels {first} and {second} are two different wires. Use one spelling."
     gates = recording.instructions
-    lost = _outside_cone(reversed(gates), outputs)
+    lost = outside_cone(reversed(gates), outputs)
     if not used.isdisjoint(inputs):
         # Discarding what was done to an input is ordinary.
-        unfed = set(map(id, _outside_cone(gates, inputs)))
+        unfed = set(map(id, outside_cone(gates, inputs)))
         lost = [gate for gate in lost if id(gate) in unfed and not used.issuperset(inputs)]
     if lost:
         yield (
@@ -125,15 +125,17 @@ def _wiring_slips(recording: Recording, used: set, inputs: Wires, outputs: Wires
         )
 
 
-def _outside_cone(instructions: Iterable[Instruction], start: Wires) -> list[Instruction]:
-    """The instructions that no chain of wires and outcomes, in this order, links to `start`."""
-    reached, outside = set(start), []
+def outside_cone(
+    instructions: Iterable[Instruction], start: Wires, sources: Iterable[Instruction] = ()
+) -> list[Instruction]:
+    """The instructions that no chain of wires and outcomes, in this order, links to a start."""
+    reached, starts, outside = set(start), set(map(id, sources)), []
     for instruction in instructions:
         operation, conditions = instruction
         links = {*instruction.wires, *(m for value in conditions for m in value.measurements)}
         if isinstance(operation, MEASUREMENTS):
             links.add(operation)
-        if reached.isdisjoint(links):
+        if reached.isdisjoint(links) and id(instruction) not in starts:
             outside.append(instruction)
         else:
             reached |= links

@@ -1,19 +1,30 @@
 """Fractional powers of traced gates, which PennyLane leaves to SciPy and JAX cannot follow."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import pennylane as qml
 
-from equiqml._core import Array, is_traced
+from equiqml._core import Array
+from equiqml.engine._symbols import tracers
+
+
+def unknowns(operation: Any) -> Iterator[Array]:
+    """The traced arrays that an operation depends on.
+
+    `data` leaves out a Hamiltonian's weights, which the pytree has. Both leave out exponents.
+    """
+    yield from tracers([getattr(operation, name, None) for name in ("data", "z")])
+    yield from tracers(operation)
+    inner = [operation.base] if hasattr(operation, "base") else getattr(operation, "operands", ())
+    for part in inner:
+        yield from unknowns(part)
 
 
 def has_traced_values(operation: Any) -> bool:
-    """`data` leaves out a Hamiltonian's weights, which the pytree has. Both leave out exponents."""
-    inner = [operation.base] if hasattr(operation, "base") else getattr(operation, "operands", ())
-    own = is_traced(operation.data, operation, getattr(operation, "z", None))
-    return own or any(map(has_traced_values, inner))
+    return next(unknowns(operation), None) is not None
 
 
 def with_traceable_powers(operation: Any) -> Any:

@@ -19,6 +19,7 @@ from equiqml.engine._labels import Wires
 from equiqml.engine._noise import clipped
 from equiqml.engine._operators import to_step
 from equiqml.engine._powers import has_traced_values, with_traceable_powers
+from equiqml.engine._symbols import is_symbolic, is_unknown, stack, to_array
 from equiqml.engine._tape import Instruction, Recording, decomposition, record, untraceable
 from groups import TooLargeError, require_memory
 
@@ -34,7 +35,6 @@ _PLACEMENT = frozenset({"base", "control_wires", "work_wires"})
 _CNOT = np.eye(4, dtype=np.int32)[None, [0, 1, 3, 2]]
 # Far above single-precision rounding. Concrete values get the exact check.
 _TRACED_TOLERANCE = 1e-3
-_CHUNK = 64
 
 
 def trace(qfunc: Callable[..., Any], argument: Any) -> Recording:
@@ -50,10 +50,18 @@ def trace(qfunc: Callable[..., Any], argument: Any) -> Recording:
 
 def to_circuit(recording: Recording, wires: Wires, keep: Wires, clip: bool) -> Circuit:
     """Measurements are deferred: a measured wire lives on as the control of later gates."""
+    return to_sample_circuit(recording, wires, keep, clip, lambda operation: False)[0]
+
+
+def to_sample_circuit(
+    recording: Recording, wires: Wires, keep: Wires, clip: bool, reads_sample: Callable[[Any], bool]
+) -> tuple[Circuit, Array]:
+    """The circuit, and apart from its values those of the gates that read a sample."""
     check_preparations(recording, wires)
     with qml.QueuingManager.stop_recording():
         recorded = list(_split(recording.instructions))
-        values, entries = _all_entries([operation for operation, _ in recorded], clip)
+        operations = [operation for operation, _ in recorded]
+        values, sample_values, entries = _all_entries(operations, clip, reads_sample)
         fresh = itertools.count()
         numbers = {label: next(fresh) for label in dict.fromkeys(wires + keep)}
         inputs = tuple(numbers[label] for label in wires)
@@ -73,7 +81,7 @@ def to_circuit(recording: Recording, wires: Wires, keep: Wires, clip: bool) -> C
                 gates.append(Gate((bits[operation], *on), entries[position]))
             else:
                 gates.append(_conditioned(Gate(on, entries[position]), conditions, bits))
-    return Circuit(values, gates, inputs, tuple(numbers[label] for label in keep))
+    return Circuit(values, gates, inputs, tuple(numbers[label] for label in keep)), sample_values
 
 
 def _split(recorded: Iterable[Instruction], outer: tuple[Any, ...] = ()) -> Iterator[Instruction]:
@@ -110,27 +118,41 @@ def _conditioned(gate: Gate, conditions: tuple[Any, ...], bits: dict[Any, int]) 
     return Gate(wires, entries)
 
 
-def _all_entries(operations: Sequence[Any], clip: bool) -> tuple[Array, dict[int, np.ndarray]]:
+def _all_entries(
+    operations: Sequence[Any], clip: bool, reads_sample: Callable[[Any], bool]
+) -> tuple[Array, Array, dict[int, np.ndarray]]:
     """The values, and where each operation's Kraus operators lie. Like gates are built together."""
-    kinds = [_kind(operation) for operation in operations]
+    kinds = [(reads_sample(operation), _kind(operation)) for operation in operations]
     # A gate that is applied again with the very same numbers is built once.
-    numbers = [[id(data) for data in each.data if is_traced(data)] for each in operations]
+    numbers = [[id(data) for data in each.data if is_unknown(data)] for each in operations]
     copies = group_by(range(len(kinds)), lambda i: (kinds[i], *numbers[i]))
     copies = [same for same in copies if not isinstance(operations[same[0]], qml.ops.MidMeasure)]
     groups = group_by(copies, lambda same: kinds[same[0]])
+    groups.sort(key=lambda group: kinds[group[0][0]][0])
     require_memory(
         "The matrices of the circuit's gates",
         sum(4 ** len(operations[same[0]].wires) for group in groups for same in group),
         remedy="Use fewer wide gates.",
     )
     stacks = [_kraus_stack([operations[same[0]] for same in group], clip) for group in groups]
-    values, positions = store(CONSTANTS, stacks)
-    return values, {
-        position: entries
-        for group, stack in zip(groups, positions, strict=True)
-        for same, entries in zip(group, stack, strict=True)
-        for position in same
-    }
+    shared = sum(not kinds[group[0][0]][0] for group in groups)
+    values, positions = store(CONSTANTS, stacks[:shared])
+    sample_values, later = store(CONSTANTS[:0], stacks[shared:])
+    positions += [entries + len(values) for entries in later]
+    for group, kraus, entries in zip(groups, stacks, positions, strict=True):
+        # A back end reads a gate's structure from the positions that stand for 0 and for 1.
+        typical = _typical_kraus(operations[group[0][0]]) if is_traced(kraus) else kraus[0]
+        entries[:, typical == 0], entries[:, typical == 1] = 0, 1
+    return (
+        values,
+        sample_values,
+        {
+            position: entries
+            for group, together in zip(groups, positions, strict=True)
+            for same, entries in zip(group, together, strict=True)
+            for position in same
+        },
+    )
 
 
 def _kind(operation: Any) -> Any:
@@ -139,7 +161,7 @@ def _kind(operation: Any) -> Any:
     if not standard or any(np.ndim(data) for data in operation.data):
         return id(operation)
     settings = [item for item in operation.hyperparameters.items() if item[0] not in _PLACEMENT]
-    fixed = [None if is_traced(data) else complex(data) for data in operation.data]
+    fixed = [None if is_unknown(data) else complex(data) for data in operation.data]
     return type(operation), len(operation.wires), repr([settings, fixed])
 
 
@@ -154,25 +176,31 @@ def _kraus_stack(operations: list[Any], clip: bool) -> Array:
 
     try:
         if _kind(first) == id(first):
-            return _traced_kraus(first, clip)[None]
+            return _traced_kraus(_without_symbols(first), clip)[None]
         columns = zip(*(operation.data for operation in operations), strict=True)
-        return jax.vmap(build)(*(_vector(list(map(jnp.asarray, column))) for column in columns))
+        return jax.vmap(build)(*map(stack, columns))
     except (TypeError, NotImplementedError, jax.errors.JAXIndexError) as error:
         raise untraceable(first) from error
 
 
-def _vector(scalars: Sequence[Array]) -> Array:
-    """`jnp.stack`, as padded sums: XLA then compiles a kernel for each sum, not each number."""
-    chunks = [scalars[start : start + _CHUNK] for start in range(0, len(scalars), _CHUNK)]
-    return jnp.concatenate(
-        [
-            sum(
-                jax.lax.pad(x[None], np.zeros((), x.dtype), [(i, len(chunk) - 1 - i, 0)])
-                for i, x in enumerate(chunk)
-            )
-            for chunk in chunks
-        ]
-    )
+def _typical_kraus(operation: Any) -> np.ndarray:
+    """A standard gate at angles with no special relation. Of any other, nothing is known."""
+    if _kind(operation) == id(operation) or isinstance(operation, qml.operation.Channel):
+        return np.array(np.nan)
+    angles = [0.7 + 0.4 * i if is_unknown(x) else x for i, x in enumerate(operation.data)]
+    return _concrete_kraus(qml.ops.functions.bind_new_parameters(operation, angles))
+
+
+def _without_symbols(operation: Any) -> Any:
+    if not any(map(is_symbolic, operation.data)):
+        return operation
+    return qml.ops.functions.bind_new_parameters(operation, list(map(to_array, operation.data)))
+
+
+def prepared_state(operation: Any) -> Array:
+    """The vector of a `StatePrep`, or NaN if it is further from unit norm than PennyLane allows."""
+    state = jnp.ravel(_without_symbols(operation).state_vector()) + 0j
+    return state * jnp.where(abs(jnp.vdot(state, state) - 1) < _TRACED_TOLERANCE, 1, jnp.nan)
 
 
 def _concrete_kraus(operation: Any) -> np.ndarray:

@@ -14,6 +14,7 @@ from pennylane.ops import Conditional, MidMeasure, PauliMeasure
 
 from equiqml._core import is_traced, widen
 from equiqml.engine._labels import Wires, plain, wires_of
+from equiqml.engine._symbols import is_unknown
 
 MEASUREMENTS = (MidMeasure, PauliMeasure)
 PREPARATIONS = (qml.StatePrep, qml.QubitDensityMatrix)
@@ -66,22 +67,22 @@ class Recording:
     # What the instructions leave out, as warnings.
     remarks: list[str] = dataclasses.field(default_factory=list)
     # Every wire that an operation names, even one without effect.
-    mentioned: set[Any] = dataclasses.field(default_factory=set)
+    mentioned: list[Any] = dataclasses.field(default_factory=list)
     device_wires: Wires = ()
 
 
-def record(qfunc: Callable[..., Any], *arguments: Any) -> Recording:
-    """Run `qfunc(*arguments)`."""
+def record(qfunc: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Recording:
+    """Run the function on these arguments."""
     check_function(qfunc)
     with qml.QueuingManager.stop_recording():
         try:
-            return _record(qfunc, arguments)
+            return _record(qfunc, arguments, keywords)
         except (qml.exceptions.WireError, jax.errors.JAXTypeError):
-            if not is_traced(arguments):
+            if not any(map(is_unknown, jax.tree.leaves((arguments, keywords)))):
                 raise
         # Under `jax.jit` even constants are traced, such as a label taken from a JAX array.
         with jax.ensure_compile_time_eval():
-            return _record(qfunc, arguments)
+            return _record(qfunc, arguments, keywords)
 
 
 def check_function(qfunc: Any) -> None:
@@ -98,15 +99,15 @@ def untraceable(operation: Any) -> TypeError:
     )
 
 
-def _record(qfunc: Callable[..., Any], arguments: tuple[Any, ...]) -> Recording:
+def _record(qfunc: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict) -> Recording:
     recording = Recording()
     if isinstance(qfunc, qml.QNode):
-        tape = qml.workflow.construct_tape(qfunc, level="user")(*arguments)
+        tape = qml.workflow.construct_tape(qfunc, level="user")(*arguments, **keywords)
         recording.device_wires = plain(tuple(qfunc.device.wires or ()))
         recording.remarks += _left_out_of_qnode(qfunc)
     else:
         with qml.queuing.AnnotatedQueue() as queue:
-            result = qfunc(*arguments)
+            result = qfunc(*arguments, **keywords)
             items = result if isinstance(result, list | tuple) else [result]
             # A measurement that was made outside the function is returned without being queued.
             for item in items:
@@ -116,7 +117,7 @@ def _record(qfunc: Callable[..., Any], arguments: tuple[Any, ...]) -> Recording:
         recording.remarks += _left_out_of_result(items, queue)
     recording.measurements = tape.measurements
     for operation in tape.operations:
-        recording.mentioned.update(wires_of(operation))
+        recording.mentioned += wires_of(operation)
         _expand(operation, (), recording, len(recording.instructions), is_direct=True)
     return recording
 
