@@ -1,6 +1,6 @@
 """The reader of PennyLane circuits, their intermediate form, and the back ends that run it."""
 
-from equiqml.engine._gates import Circuit
+from equiqml.engine._gates import Circuit, Gate, chain
 from equiqml.engine._interface import settle_wires
 from equiqml.engine._labels import Wires
 from equiqml.engine._noise import into_range
@@ -8,32 +8,47 @@ from equiqml.engine._operators import Step, to_step
 from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._program import Program
 from equiqml.engine._qnode import QNodeProgram
+from equiqml.engine._samples import first_derivatives_only, sample_expectations
 from equiqml.engine._simulation import (
-    expectations,
     factors,
     frobenius_sq,
     ptm,
     pull_back,
     push_forward,
+    real_form,
     without_outer_unitaries,
 )
 from equiqml.engine._tape import record
+from equiqml.engine.compiled._assembly import link
+from equiqml.engine.compiled._rotations import Rotations
+from equiqml.engine.compiled._tape import LANES, ONE, ZERO, Opcode, Tape
 
 __all__ = [
+    "LANES",
+    "ONE",
+    "ZERO",
     "Circuit",
+    "Gate",
+    "Opcode",
     "Program",
     "QNodeProgram",
+    "Rotations",
     "Step",
+    "Tape",
     "Wires",
-    "expectations",
+    "chain",
     "factors",
+    "first_derivatives_only",
     "frobenius_sq",
     "from_paulis",
     "into_range",
+    "link",
     "ptm",
     "pull_back",
     "push_forward",
+    "real_form",
     "record",
+    "sample_expectations",
     "settle_wires",
     "to_paulis",
     "to_step",

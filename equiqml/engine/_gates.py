@@ -5,6 +5,7 @@ padding with identities and tracing out an ancilla then rearrange integers in Nu
 few batched operations however long the circuit is.
 """
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
@@ -74,6 +75,27 @@ def matrices(values: Array, gates: Sequence[Gate]) -> list[Array]:
     return [found[i] for i in range(len(gates))]
 
 
+def chain(
+    circuits: Sequence[Circuit], sample_values: Sequence[Array] = ()
+) -> tuple[Circuit, Array]:
+    """Each circuit on the outputs of the one before, and their sample values side by side."""
+    sample_values = sample_values or [np.zeros((1, 0))] * len(circuits)
+    values = namespace([each.values for each in circuits]).concatenate([c.values for c in circuits])
+    fresh = itertools.count()
+    inputs = outputs = tuple(next(fresh) for _ in circuits[0].inputs)
+    gates, shared, own = [], 0, len(values)
+    for circuit, columns in zip(circuits, sample_values, strict=True):
+        number = defaultdict(fresh.__next__, zip(circuit.inputs, outputs, strict=True))
+        size = len(circuit.values)
+        for wires, entries in circuit.gates:
+            shift = np.where(entries < size, shared * (entries > 1), own - size)
+            gates.append(Gate(tuple(number[wire] for wire in wires), entries + shift))
+        outputs = tuple(number[wire] for wire in circuit.outputs)
+        shared, own = shared + size, own + columns.shape[1]
+    side_by_side = namespace(sample_values).concatenate(sample_values, axis=1)
+    return Circuit(values, gates, inputs, outputs), side_by_side
+
+
 def light_cone(circuit: Circuit) -> Circuit:
     """Drop the gates that cannot reach an output."""
     reached, gates = set(circuit.outputs), []
@@ -103,10 +125,10 @@ def absorb_ancillas(circuit: Circuit) -> Circuit:
 
 def fuse(circuit: Circuit, width: int, base: int = 2) -> Circuit:
     """Multiply neighbouring one-matrix gates into blocks of up to `width` wires of size `base`."""
-    blocks = _blocks(circuit.gates, width)
+    blocks = gather_blocks(circuit.gates, width)
     gates = [block[0] for block in blocks]
     chains = {
-        i: np.stack([_padded(gate, _wires(block), base) for gate in block])
+        i: np.stack([padded(gate, all_wires(block), base) for gate in block])
         for i, block in enumerate(blocks)
         if len(block) > 1
     }
@@ -118,15 +140,15 @@ def fuse(circuit: Circuit, width: int, base: int = 2) -> Circuit:
     for group, stack in zip(groups, positions, strict=True):
         for same, entries in zip(group, stack, strict=True):
             for i in same:
-                gates[i] = Gate(_wires(blocks[i]), entries[None])
+                gates[i] = Gate(all_wires(blocks[i]), entries[None])
     return circuit._replace(values=values, gates=gates)
 
 
-def _wires(gates: Iterable[Gate]) -> tuple[int, ...]:
+def all_wires(gates: Iterable[Gate]) -> tuple[int, ...]:
     return tuple(sorted({wire for gate in gates for wire in gate.wires}))
 
 
-def _blocks(gates: Sequence[Gate], width: int) -> list[list[Gate]]:
+def gather_blocks(gates: Sequence[Gate], width: int) -> list[list[Gate]]:
     """Gather the gates into blocks, moving a gate only past gates on other wires."""
     blocks: list[list[Gate]] = []
     spans: list[set[int]] = []
@@ -157,7 +179,7 @@ def _blocks(gates: Sequence[Gate], width: int) -> list[list[Gate]]:
     return [block for block in blocks if block]
 
 
-def _padded(gate: Gate, wires: tuple[int, ...], base: int) -> np.ndarray:
+def padded(gate: Gate, wires: tuple[int, ...], base: int) -> np.ndarray:
     """The entries of gate ⊗ identity, with its wires in the order of `wires`."""
     if gate.wires == wires:
         return gate.entries[0]

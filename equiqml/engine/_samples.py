@@ -1,15 +1,26 @@
 """Expectation values of a circuit whose gates differ from sample to sample."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
 
-from equiqml._core import Array, double_precision, namespace
-from equiqml.engine._gates import Circuit, light_cone
-from equiqml.engine._simulation import expectations, push_forward
+from equiqml._core import Array, double_precision, is_traced, namespace, widen_leaves
+from equiqml.algebra import by_chunks
+from equiqml.engine._gates import Circuit, all_wires, group_by, light_cone
+from equiqml.engine._simulation import final_states, push_forward
+from groups import require_memory
 
 Observable = tuple[Sequence[int], Array | None]
+
+# Within this context nothing needs more than a gradient, so traced circuits may run compiled too.
+first_derivatives_only = jax.make_user_context(False)
+
+# Past this many wires a gate is faster as a product of whole matrices.
+_WIDEST_COMPILED_GATE = 6
+# Past this many, as with an ancilla for each measurement, only density matrices can be smaller.
+_WIDEST_VECTOR = 22
 
 
 def sample_expectations(
@@ -26,19 +37,105 @@ def sample_expectations(
     """
     if vectors is None:
         circuit, vectors = circuit._replace(inputs=()), np.ones((len(sample_values), 1))
-    effects = [np.eye(2 ** len(w)) if m is None else m[None] for w, m in observables]
+    values, matrices, samples = widen_leaves(
+        (circuit.values, [matrix for _, matrix in observables], (sample_values, vectors))
+    )
+    observables = [(tuple(on), m) for (on, _), m in zip(observables, matrices, strict=True)]
+    read = tuple({wire for wires, _ in observables for wire in wires})
+    circuit = light_cone(circuit._replace(values=values, outputs=read))
+    wires = tuple(sorted({*read, *circuit.inputs, *all_wires(circuit.gates)}))
+    is_pure = len(wires) <= _WIDEST_VECTOR and all(gate.is_unitary for gate in circuit.gates)
 
-    def one(values: Array, effects: list[Array], row: Array, vector: Array) -> Array:
-        xp, columns = namespace(row), []
-        for (wires, _), stack in zip(observables, effects, strict=True):
-            part = circuit._replace(values=xp.concatenate([values, row]), outputs=tuple(wires))
-            if all(gate.is_unitary for gate in light_cone(part).gates):
-                columns.append(expectations(part, stack, vector[None])[0].real)
-            else:
-                (state,) = push_forward(part, xp.outer(vector, vector.conj())[None])
-                pairs = stack @ xp.diag(state) if stack.ndim == 2 else xp.tensordot(stack, state.T)
-                columns.append(pairs.real)
-        return xp.concatenate(columns)
+    def evaluate(samples: tuple[Array, Array]) -> Array:
+        if not is_pure:
+            return _by_density_matrices(circuit, observables, *samples)
+        require_memory(
+            f"{len(samples[0])} states of {len(wires)} wires",
+            len(samples[0]) << len(wires),
+            remedy="Use a smaller `batch_size`.",
+        )
+        return _measured(_states(circuit._replace(outputs=wires), *samples), wires, observables)
 
-    every = double_precision(jax.vmap(one, (None, None, 0, 0)))
-    return every(circuit.values, effects, sample_values, vectors)
+    if is_traced(values, matrices):
+        return evaluate(samples)
+    return by_chunks(samples, 2 ** len(wires) if is_pure else 4 ** min(len(wires), 10), evaluate)
+
+
+def _states(circuit: Circuit, sample_values: Array, vectors: Array) -> Array:
+    may_compile = first_derivatives_only.value and jax.default_backend() == "cpu"
+    is_narrow = all(len(gate.wires) <= _WIDEST_COMPILED_GATE for gate in circuit.gates)
+    if is_narrow and (may_compile or not is_traced(circuit.values, sample_values, vectors)):
+        from equiqml.engine.compiled._states import compiled_states  # numba is slow to import
+
+        return compiled_states(circuit, sample_values, vectors)
+    if not sample_values.size:
+        return final_states(circuit, vectors)
+    return _each_sample(final_states, circuit, sample_values, vectors)
+
+
+def _each_sample(function: Any, circuit: Circuit, sample_values: Array, starts: Array) -> Array:
+    def one(values: Array, row: Array, start: Array) -> Array:
+        own = circuit._replace(values=namespace(row).concatenate([values, row]))
+        return function(own, start[None])[0]
+
+    return double_precision(jax.vmap(one, (None, 0, 0)))(circuit.values, sample_values, starts)
+
+
+def _measured(states: Array, wires: tuple[int, ...], observables: list[Any]) -> Array:
+    xp = namespace(states, observables)
+    positions = np.arange(states.shape[1]).reshape((2,) * len(wires))
+    probabilities = states.real**2 + states.imag**2
+
+    def table(on: Sequence[int]) -> np.ndarray:
+        """The basis states, with a row for each outcome on these wires."""
+        axes = [wires.index(wire) for wire in on]
+        return np.moveaxis(positions, axes, range(len(on))).reshape(2 ** len(on), -1)
+
+    def split(array: Array, on: Sequence[int]) -> Array:
+        axes = [1 + wires.index(wire) for wire in on]
+        moved = xp.moveaxis(array.reshape(-1, *positions.shape), axes, range(1, 1 + len(on)))
+        return moved.reshape(len(array), 2 ** len(on), -1)
+
+    def kind(i: int) -> Any:
+        on, matrix = observables[i]
+        return i if matrix is None else "diagonal" if matrix.ndim == 1 else on
+
+    columns: dict[int, Array] = {}
+    for members in group_by(range(len(observables)), kind):
+        on, matrix = observables[members[0]]
+        if matrix is None:
+            columns[members[0]] = split(probabilities, on).sum(2)
+            continue
+        alike = [observables[i] for i in members]
+        if matrix.ndim == 1:
+            # One product serves all diagonals, whatever their wires.
+            spread = [
+                d.real[table(w).argsort(None) // (positions.size // len(d))] for w, d in alike
+            ]
+            found = probabilities @ namespace(spread).stack(spread, 1)
+        else:
+            ket = split(states, on)
+            images = xp.tensordot(xp.stack([each for _, each in alike]), ket, (2, 1))
+            found = (ket.conj().swapaxes(0, 1)[None] * images).real.sum((1, 3)).T
+        if len(members) == len(observables):
+            return found
+        columns.update(zip(members, xp.split(found, len(members), 1), strict=True))
+    return xp.concatenate([columns[i] for i in sorted(columns)], 1)
+
+
+def _by_density_matrices(
+    circuit: Circuit, observables: list[Any], sample_values: Array, vectors: Array
+) -> Array:
+    starts = vectors[:, :, None] * vectors.conj()[:, None]
+    read = [*dict.fromkeys(on for on, _ in observables)]
+    parts = [circuit._replace(outputs=on) for on in read]
+    reduced = [_each_sample(push_forward, part, sample_values, starts) for part in parts]
+    xp, columns = namespace(reduced, observables), []
+    for on, matrix in observables:
+        states = reduced[read.index(on)]
+        if matrix is None or matrix.ndim == 1:
+            diagonals = states.diagonal(0, 1, 2)
+            columns.append(diagonals if matrix is None else diagonals @ matrix[:, None])
+        else:
+            columns.append(xp.tensordot(states, matrix.T)[:, None])
+    return xp.concatenate(columns, 1).real

@@ -40,22 +40,17 @@ def push_forward(circuit: Circuit, states: Array) -> Array:
     return from_paulis(end.ordered(circuit.outputs).reshape(-1, len(states)))
 
 
-def expectations(circuit: Circuit, effects: Array, vectors: Array) -> Array:
-    """⟨ψ|φ†(M_k)|ψ⟩, of shape (N, K), for unitary gates. Diagonal effects may come as (K, d)."""
-    values, gates, inputs, outputs = fuse(fuse(light_cone(circuit), 2), _VECTOR_BLOCK)
+def final_states(circuit: Circuit, vectors: Array) -> Array:
+    """(N, 2^n): what unitary gates make of state vectors. The outputs must be all the wires."""
+    values, gates, inputs, outputs = fuse(fuse(circuit, 2), _VECTOR_BLOCK)
     steps = [
-        Step((_PART, *gate.wires), _real_form(unitary))
+        Step((_PART, *gate.wires), real_form(unitary))
         for gate, (unitary,) in zip(gates, matrices(values, gates), strict=True)
     ]
-    rest = sorted(set(inputs).union(*(gate.wires for gate in gates)) - set(outputs))
-    xp, wires = namespace(values, effects, vectors), (_PART, *outputs, *rest)
-    start = _spread(xp.stack([vectors.real.T, vectors.imag.T]), (_PART, *inputs), 2)
-    end = run_steps(start, steps, Ends(_ZERO_VECTOR, _ZERO_VECTOR, wires))
-    final = end.ordered(wires).reshape(2, 2 ** len(outputs), -1, len(vectors))
-    if effects.ndim == 2:
-        return (final**2).sum((0, 2)).T @ effects.T
-    final = final[0] + 1j * final[1]
-    return (final.conj()[None] * xp.tensordot(effects, final, 1)).real.sum((1, 2)).T
+    parts, wires = namespace(vectors).stack([vectors.real.T, vectors.imag.T]), (_PART, *outputs)
+    ends = Ends(_ZERO_VECTOR, _ZERO_VECTOR, wires)
+    real, imag = run_steps(_spread(parts, (_PART, *inputs), 2), steps, ends).ordered(wires)
+    return (real + 1j * imag).reshape(-1, len(vectors)).T
 
 
 def ptm(circuit: Circuit) -> Array:
@@ -113,7 +108,8 @@ def _adjoint(steps: Sequence[Step]) -> list[Step]:
     return [Step(step.wires, step.matrix.conj().mT) for step in reversed(steps)]
 
 
-def _real_form(matrix: Array) -> Array:
+def real_form(matrix: Array) -> Array:
+    """A complex matrix as a real one that acts on (real part, imaginary part)."""
     return namespace(matrix).block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]])
 
 

@@ -13,6 +13,7 @@ from equiqml._core import Array, Record, assemble, double_precision, is_traced, 
 from equiqml.algebra import ptm_to_choi
 from equiqml.engine import Program, into_range
 from equiqml.layers import _circuit_records as records
+from equiqml.layers._circuit_chain import chain_expectations, is_cheaper_on_vectors, trimmed
 from equiqml.layers._layer import AbstractLayer
 
 _DRAWS = 50
@@ -34,6 +35,12 @@ class AbstractProgramLayer(AbstractLayer):
     def wires(self) -> tuple[Hashable, ...]:
         """The labels of the input wires."""
         return self._program.wires
+
+    def as_program(self) -> tuple[Program, Any] | None:
+        # A subclass with a `push_forward` of its own may be another channel.
+        if self.reads_features and not self.push_forward.__module__.startswith("equiqml."):
+            return None
+        return self._program, None if self.reads_features else self.params  # type: ignore[attr-defined]
 
 
 class CircuitLayer(AbstractProgramLayer):
@@ -78,7 +85,7 @@ class CircuitLayer(AbstractProgramLayer):
         return self._program.keep
 
     def pull_back(self, effects: Array) -> Array:
-        effects, read = _trimmed(check_operators("effects", effects, self.qubits_out))
+        effects, read = trimmed(check_operators("effects", effects, self.qubits_out))
         return self._evaluate(engine.pull_back, effects, read=read)
 
     def push_forward(self, states: Array) -> Array:
@@ -95,16 +102,11 @@ class CircuitLayer(AbstractProgramLayer):
     def prefers_vectors(self, samples: int) -> bool:
         """Whether to simulate this many state vectors rather than pull the effects back."""
         wires = self._program.unitary_wires
-        return wires is not None and samples * 2**wires <= 4 * 4**self.qubits_in
+        return wires is not None and is_cheaper_on_vectors(samples, wires, self.qubits_in)
 
     def vector_expectations(self, effects: Array, vectors: Array) -> Array:
         """⟨ψ|φ†(M_k)|ψ⟩ for (N, d_in) state vectors, where `prefers_vectors` holds."""
-        effects, read = _trimmed(widen(effects))
-        if not is_traced(effects):
-            diagonals = effects.diagonal(0, 1, 2)
-            if np.count_nonzero(effects) == np.count_nonzero(diagonals):
-                effects = diagonals.real
-        return self._evaluate(engine.expectations, effects, widen(vectors), read=read)
+        return chain_expectations([self], effects, vectors)
 
     def to_choi(self) -> Array:
         return ptm_to_choi(self._evaluate(engine.ptm), (2**self.qubits_in, 2**self.qubits_out))
@@ -197,22 +199,6 @@ def _evaluate(
 
 _evaluate_concrete = double_precision(_evaluate)
 _evaluate_traced = jax.jit(_evaluate, static_argnums=(0, 1, 2))
-
-
-def _trimmed(effects: Array) -> tuple[Array, tuple[int, ...] | None]:
-    """Concrete effects without the wires on which all are the identity, and the wires left."""
-    if is_traced(effects):
-        return effects, None
-    read: list[int] = []
-    for wire in range(effects.shape[1].bit_length() - 1):
-        above, half = 2 ** len(read), effects.shape[1] // 2
-        split = effects.reshape(-1, *(above, 2, half // above) * 2)
-        (upper, right), (left, lower) = np.moveaxis(split, (2, 5), (0, 1))
-        if right.any() or left.any() or (upper != lower).any():
-            read.append(wire)
-        else:
-            effects = upper.reshape(-1, half, half)
-    return effects, tuple(read)
 
 
 def _checked_params(params: Any) -> Any:

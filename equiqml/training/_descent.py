@@ -11,6 +11,7 @@ import numpy as np
 import optax
 from threadpoolctl import threadpool_limits
 
+from equiqml import engine
 from equiqml._core import Array, progress_bar, widen_leaves
 from equiqml.models import Model
 from equiqml.training._objectives import AbstractObjective, Scalars
@@ -41,6 +42,7 @@ def descend(
     # The threads of the many small factorisations cost more than they compute.
     with (
         jax.enable_x64(True),
+        engine.first_derivatives_only(True),
         threadpool_limits(1, user_api="blas"),
         progress_bar(label, schedule.steps, show=schedule.progress) as advance,
     ):

@@ -124,12 +124,3 @@ def test_an_unusable_folder_is_refused_before_training(tmp_path, capsys, line, n
         assert f"Cannot write {named}: " in capsys.readouterr().err
     assert os.listdir() == [name]
     assert (tmp_path / name).read_text() == "my,data"
-
-
-def test_figure3_compiles_where_numba_can_keep_no_cache(monkeypatch):
-    from numba.core.caching import CacheImpl
-
-    from equiqml.papers.figure3._kernel import _entry_point
-
-    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
-    assert _entry_point()(lambda x: x + 1)(1) == 2

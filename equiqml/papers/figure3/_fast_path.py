@@ -1,24 +1,13 @@
 """Training and scoring an architecture on its compiled tape."""
 
 import functools
-from typing import NamedTuple
 
 import numpy as np
 
 from equiqml.datasets import cluster_basis, cluster_coefficients
-from equiqml.papers.figure3 import _kernel as kernel
-from equiqml.papers.figure3._assembly import Executable, link
+from equiqml.engine import LANES, Tape, link
 from equiqml.papers.figure3._objective import PROJECTORS, write_objective
 from equiqml.papers.figure3._settings import CLASSES, LEARNING_RATE, Points
-from equiqml.papers.figure3._tape import LANES, Tape
-
-
-class _Pass(NamedTuple):
-    """An executable, and the tables by which the kernel gives it the parameters."""
-
-    executable: Executable
-    waves: np.ndarray
-    frequencies: np.ndarray
 
 
 class FastPath:
@@ -27,8 +16,8 @@ class FastPath:
     def __init__(self, architecture: str, mode: str) -> None:
         tape = Tape()
         self._objective = objective = write_objective(tape, architecture, mode)
-        self._forward = _link_pass(tape, objective.probability.value, gradient=False)
-        self._both_ways = _link_pass(tape, objective.value, gradient=True)
+        self._forward = link(tape, objective.probability.value)
+        self._both_ways = link(tape, objective.value, gradient=True)
 
         # The ground states span eight dimensions, so each class's probability is an 8 × 8 form,
         # which its values on the 36 sums of two basis vectors determine.
@@ -44,7 +33,7 @@ class FastPath:
     ) -> tuple[float, np.ndarray]:
         """The objective, and what the optimiser receives as its gradient."""
         memory, state = self._descend(parameters, strength, train, np.zeros(1))
-        return memory[self._both_ways.executable.cells[self._objective.value]].mean(), state[1]
+        return memory[self._both_ways.cells[self._objective.value]].mean(), state[1]
 
     def train(
         self, parameters: np.ndarray, strength: float, train: Points, steps: int
@@ -56,14 +45,12 @@ class FastPath:
 
     def probabilities(self, parameters: np.ndarray, couplings: np.ndarray) -> np.ndarray:
         """The class probabilities (N, 4) of the ground states at any number of couplings."""
-        executable, waves, frequencies = self._forward
-        memory, cells = executable.memory(), executable.cells
-        kernel.set_parameters(memory, waves, frequencies, parameters)
+        memory, cells = self._forward.memory(parameters), self._forward.cells
         ports, result = cells[self._ports], cells[self._objective.probability.value]
         values = np.empty((len(self._probes), LANES))
         for i, inputs in enumerate(self._probes):
             memory[ports] = inputs
-            kernel.execute(executable.code, memory)
+            self._forward.run(memory)
             values[i] = memory[result]
         coordinates = cluster_coefficients(couplings)
         count, span = coordinates.shape
@@ -76,29 +63,13 @@ class FastPath:
     def _descend(
         self, parameters: np.ndarray, strength: float, train: Points, step_sizes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        executable, waves, frequencies = self._both_ways
-        memory, cells = executable.memory(), executable.cells
+        memory, cells = self._both_ways.memory(parameters), self._both_ways.cells
         inputs = self._inputs(cluster_coefficients(train.couplings), train.labels)
         memory[cells[self._ports]], memory[cells[self._objective.strength]] = inputs.T, strength
-        state = np.zeros((4, len(parameters)))
-        state[0] = parameters
-        kernel.descend(executable.code, memory, waves, frequencies, state, step_sizes)
-        return memory, state
+        return memory, self._both_ways.descend(memory, parameters, step_sizes)
 
 
 @functools.cache
 def fast_path(architecture: str, mode: str) -> FastPath:
     """The compiled objective, built once in each process."""
     return FastPath(architecture, mode)
-
-
-def _link_pass(tape: Tape, result: np.ndarray, *, gradient: bool) -> _Pass:
-    waves = np.array(list(tape.waves.values()))
-    addresses = np.hstack([waves, tape.gradient(result, waves)]) if gradient else waves
-    executable = link(tape, np.append(addresses, result))
-    rows, frequencies = [], []
-    for (parameters, frequency), cells in zip(tape.waves, executable.cells[addresses], strict=True):
-        for lane, parameter in enumerate(parameters):
-            rows.append([parameter, lane, lane + 1 if len(parameters) > 1 else LANES, *cells])
-            frequencies.append(frequency)
-    return _Pass(executable, np.array(rows), np.array(frequencies))

@@ -1,32 +1,30 @@
-"""The matrices of blocks of gates on a tape, and their action on tensors with an axis per wire."""
+"""The matrices of blocks of gates on a tape, and their action on tensors with an axis per wire.
+
+A step is a `Gate` whose entries are the addresses of a PTM.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from equiqml.papers.figure3._gates import Block, Gate, gate_matrix
-from equiqml.papers.figure3._tape import LANES, ONE, Tape
+from equiqml.engine import LANES, ONE, Gate, Tape
+from equiqml.papers.figure3._blocks import Block
 
 
-class Step(NamedTuple):
-    """A PTM on the tape, and the wires that it acts on."""
-
-    wires: Sequence[int]
-    ptm: np.ndarray
-
-
-def ptm_steps(tape: Tape, blocks: Sequence[Block]) -> list[Step]:
+def ptm_steps(tape: Tape, blocks: Sequence[Block]) -> list[Gate]:
     """The blocks' PTMs, with those that follow each other on a single wire multiplied together."""
     coins = [block for block in blocks if block.span != block.wires]
-    ptms: dict[Block, np.ndarray] = {}
-    for start in range(0, len(coins), LANES):
-        batch = coins[start : start + LANES]
-        ptms.update(zip(batch, _coin_ptms(tape, batch), strict=False))
-    for block in blocks:
-        if block not in ptms:
-            ptms[block] = _product(tape, block.gates, block.wires)
-    return _fused(tape, (Step(block.wires, ptms[block]) for block in blocks))
+    tossed = (
+        ptm for i in range(0, len(coins), LANES) for ptm in _coin_ptms(tape, coins[i : i + LANES])
+    )
+
+    def ptm(block: Block) -> np.ndarray:
+        if block.span != block.wires:
+            return next(tossed)
+        steps = [Gate(gate.wires, block.rotations.matrix(gate, ptm=True)) for gate in block.gates]
+        return _product(tape, steps, block.wires)
+
+    return _fused(tape, (Gate(tuple(block.wires), ptm(block)) for block in blocks))
 
 
 def matrix_of(tape: Tape, linear: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray:
@@ -45,7 +43,7 @@ def pull_back(
     tape: Tape,
     paulis: np.ndarray,
     outputs: Sequence[int],
-    steps: Sequence[Step],
+    steps: Sequence[Gate],
     wires: Sequence[int],
 ) -> np.ndarray:
     """Pull observables back: Pauli coefficients (4^outputs, n) to (4, …, 4, n) on `wires`."""
@@ -54,7 +52,7 @@ def pull_back(
     padded[:, 0] = paulis
     tensor = padded.reshape((4,) * len(wires) + (-1,))
     for step in reversed(steps):
-        tensor = act(tape, step.ptm.T, tensor, [order.index(wire) for wire in step.wires])
+        tensor = act(tape, step.entries.T, tensor, [order.index(wire) for wire in step.wires])
     return tensor.transpose([*(order.index(wire) for wire in wires), len(wires)])
 
 
@@ -65,7 +63,7 @@ def block_unitary(tape: Tape, block: Block) -> np.ndarray:
     columns = np.eye(2 * size, size, dtype=int).reshape((2,) * (1 + len(span)) + (size,))
     for gate in block.gates:
         axes = [0, *(1 + span.index(wire) for wire in gate.wires)]
-        columns = act(tape, gate_matrix(tape, gate, ptm=False), columns, axes)
+        columns = act(tape, block.rotations.matrix(gate, ptm=False), columns, axes)
     real, imag = columns.reshape(2, size, size)
     return np.block([[real, tape.combine(-np.ones(1), [imag])], [imag, real]])
 
@@ -77,8 +75,8 @@ def act(tape: Tape, matrix: np.ndarray, tensor: np.ndarray, axes: Sequence[int])
     return np.moveaxis(product.reshape(front.shape), range(len(axes)), axes)
 
 
-def _product(tape: Tape, gates: Iterable[Gate], wires: Sequence[int]) -> np.ndarray:
-    steps = _fused(tape, (Step(gate.wires, gate_matrix(tape, gate, ptm=True)) for gate in gates))
+def _product(tape: Tape, steps: Iterable[Gate], wires: Sequence[int]) -> np.ndarray:
+    steps = _fused(tape, steps)
 
     def adjoint(columns: np.ndarray) -> np.ndarray:
         return pull_back(tape, columns, wires, steps, wires).reshape(len(columns), -1)
@@ -94,9 +92,9 @@ def _coin_ptms(tape: Tape, blocks: Sequence[Block]) -> np.ndarray:
     toss: list[Gate] = []
     turn: list[Gate] = []
     for alike in zip(*(block.gates for block in blocks), strict=True):
-        parameters = tuple(index for gate in alike for index in gate.parameters)
-        gate = alike[0]._replace(wires=(0,), parameters=parameters)
-        (toss if len(alike[0].wires) == 1 else turn).append(gate)
+        targets = [gate._replace(entries=gate.entries[:, -2:, -2:]) for gate in alike]
+        ptm = blocks[0].rotations.matrix(*targets, ptm=True)
+        (toss if len(alike[0].wires) == 1 else turn).append(Gate((0,), ptm))
     odds = tape.combine(np.array([[1, 1], [1, -1]]) / 2, [ONE, _product(tape, toss, [0])[3, 3]])
     outcomes = np.stack([np.eye(4, dtype=int), _product(tape, turn, [0])])[:, 1:, 1:]
     ptms = np.tile(np.eye(4, dtype=int), (LANES, 1, 1))
@@ -105,14 +103,14 @@ def _coin_ptms(tape: Tape, blocks: Sequence[Block]) -> np.ndarray:
     return ptms
 
 
-def _fused(tape: Tape, steps: Iterable[Step]) -> list[Step]:
-    fused: list[Step] = []
+def _fused(tape: Tape, steps: Iterable[Gate]) -> list[Gate]:
+    fused: list[Gate] = []
     latest: dict[int, int] = {}
     for wires, ptm in steps:
         before = latest.get(wires[0])
         if before is not None and len(wires) == len(fused[before].wires) == 1:
-            fused[before] = Step(wires, tape.matmul(ptm, fused[before].ptm))
+            fused[before] = Gate(wires, tape.matmul(ptm, fused[before].entries))
         else:
             latest.update(dict.fromkeys(wires, len(fused)))
-            fused.append(Step(wires, ptm))
+            fused.append(Gate(wires, ptm))
     return fused

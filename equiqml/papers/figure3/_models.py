@@ -34,8 +34,8 @@ def measured_model(architecture: str, mode: str) -> Model:
     return model
 
 
-def with_parameters(indexed: Model, parameters: Array) -> Model:
-    """An indexed model at the given vector of parameters."""
+def with_parameters(indexed: Any, parameters: Array) -> Any:
+    """An indexed model, or a part of one, at the given vector of parameters."""
     return jax.tree.map(lambda positions: parameters[positions.astype(int)], indexed)
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from equiqml.bounds import dimensions, gain
 from equiqml.datasets import cluster_basis
-from equiqml.papers.figure3._gates import Block, read_blocks
+from equiqml.engine import LANES, ONE, ZERO, Opcode, Tape
+from equiqml.papers.figure3._blocks import Block, read_blocks
 from equiqml.papers.figure3._matrices import ptm_steps, pull_back
 from equiqml.papers.figure3._models import indexed_model, measured_model
 from equiqml.papers.figure3._settings import QUBITS
 from equiqml.papers.figure3._simulation import Expectation, expectation
-from equiqml.papers.figure3._tape import LANES, ONE, ZERO, Opcode, Tape
 
 # Row y holds the two coefficients of Z in the projector (I ± Z)/2 ⊗ (I ± Z)/2 on class y.
 PROJECTORS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]) / 2
@@ -28,12 +28,12 @@ class Objective(NamedTuple):
 
 def write_objective(tape: Tape, architecture: str, mode: str) -> Objective:
     """Record the objective, from the quantum functions of the architecture's own layers."""
-    layers, outputs = _read(indexed_model(architecture))
-    blocks = [block for layer in layers for block in layer]
+    model = indexed_model(architecture)
+    blocks, circuit = read_blocks(tape, model.layers, model.parameter_count)
     projector, strength = tape.allocate(2), tape.allocate()
     factors = {
         wire: np.array([tape.constant(0.5), ZERO, ZERO, z])
-        for wire, z in zip(outputs[-2:], projector, strict=True)
+        for wire, z in zip(circuit.outputs[-2:], projector, strict=True)
     }
     probability = expectation(tape, blocks, factors, cluster_basis())
     miss = tape.combine(np.array([1, -1]), [ONE, probability.value])
@@ -45,20 +45,10 @@ def write_objective(tape: Tape, architecture: str, mode: str) -> Objective:
     return Objective(value, probability, projector, strength)
 
 
-def _read(model: Any) -> tuple[list[list[Block]], list[int]]:
-    """The blocks of each layer on the model's input wires, and the wires that are left."""
-    layers, wires = [], list(range(QUBITS))
-    for layer in model.layers:
-        layers.append(read_blocks(layer, wires))
-        wires = [wires[layer.wires.index(label)] for label in layer.keep]
-    return layers, wires
-
-
 def _beta(tape: Tape, model: Any) -> np.ndarray:
     """β = μ_1 μ_2 ‖W_2‖ + μ_2, as the mean over the lanes, among which W_2's rows are shared."""
-    (_, blocks), outputs = _read(model)
+    blocks, (*_, wires, outputs) = read_blocks(tape, model.layers[1:], model.parameter_count)
     rows = np.diag(np.arange(16) > 0).reshape(16, -1, LANES)
-    wires = sorted({wire for block in blocks for wire in block.wires})
     scaled = pull_back(tape, tape.lane_constant(rows), outputs, ptm_steps(tape, blocks), wires)
     moduli = tape.apply(Opcode.ABS, scaled)  # of μ_2 W_2
     first, second = (gain(dimensions(layer), "ptm") for layer in model.layers)

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiqml.engine import from_paulis, to_paulis
-from equiqml.papers.figure3._gates import Block, realified
+from equiqml.engine import ONE, Gate, Tape, from_paulis, real_form, to_paulis
+from equiqml.papers.figure3._blocks import Block
 from equiqml.papers.figure3._matrices import (
-    Step,
     act,
     block_unitary,
     matrix_of,
@@ -22,7 +21,6 @@ from equiqml.papers.figure3._matrices import (
     pull_back,
 )
 from equiqml.papers.figure3._settings import QUBITS
-from equiqml.papers.figure3._tape import ONE, Tape
 
 _PAIR_PAULIS = from_paulis(4 * np.eye(16))
 
@@ -63,7 +61,7 @@ def expectation(
 
 
 def _observable(
-    tape: Tape, steps: Sequence[Step], factors: Mapping[int, np.ndarray]
+    tape: Tape, steps: Sequence[Gate], factors: Mapping[int, np.ndarray]
 ) -> _Observable:
     separate = list(itertools.takewhile(lambda step: _within(step, 2), steps))
     end = steps[len(separate) :]
@@ -92,7 +90,7 @@ def _observable(
     )
 
 
-def _within(step: Step, width: int) -> bool:
+def _within(step: Gate, width: int) -> bool:
     return len({wire // width for wire in step.wires}) == 1
 
 
@@ -122,7 +120,7 @@ def _by_amplitudes(tape: Tape, observable: _Observable, state: np.ndarray) -> np
     """
 
     def applied(columns: np.ndarray, factor: complex, pair: int) -> np.ndarray:
-        operators = tape.combine(realified(factor * _PAIR_PAULIS).reshape(16, -1).T, columns)
+        operators = tape.combine(real_form(factor * _PAIR_PAULIS).reshape(16, -1).T, columns)
         amplitudes = np.moveaxis(state.reshape(2, 4, 4, 4), pair, 1).reshape(8, 16)
         result = tape.matmul(operators.T.reshape(-1, 8), amplitudes).reshape(-1, 2, 4, 4, 4)
         return np.moveaxis(result, 2, 1 + pair).transpose(0, 3, 1, 2, 4).reshape(-1, 32)

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from equiqml.papers.figure3 import _assembly
-from equiqml.papers.figure3._assembly import link
-from equiqml.papers.figure3._kernel import execute
-from equiqml.papers.figure3._tape import LANES, Opcode, Tape
+from equiqml.engine.compiled import _assembly
+from equiqml.engine.compiled._assembly import link
+from equiqml.engine.compiled._tape import LANES, Opcode, Tape
 
 
 @pytest.mark.parametrize("side", [2, 4])
@@ -31,11 +30,11 @@ def test_a_random_sparse_expression_and_its_gradient(seed, side, monkeypatch):
         return np.sqrt((weights**2 * abs(product)).sum()) * values[0]
 
     executable = link(tape, np.append(slopes, result))
-    memory, cells = executable.memory(), executable.cells
+    memory, cells = executable.memory(np.zeros(0)), executable.cells
     values, direction = rng.normal(size=(2, len(inputs), LANES))
     memory[cells[inputs]] = values
     for _ in range(2):  # nothing of the first pass may leak into the second
-        execute(executable.code, memory)
+        executable.run(memory)
         np.testing.assert_allclose(memory[cells[result]], expected(values), rtol=1e-12)
         change = expected(values + 1e-7 * direction) - expected(values - 1e-7 * direction)
         assert np.vdot(memory[cells[slopes]], direction) == pytest.approx(change.sum() / 2e-7, 1e-6)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from equiqml._core import Array
 
 LANES = 8
+FIELD_BITS = 16
 ZERO, ONE, SCRATCH = 0, 1, 2
 
 

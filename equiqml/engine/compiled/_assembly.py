@@ -9,12 +9,13 @@ The words of any other instruction are (source, out, slope, lane).
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import binding
 
-from equiqml.papers.figure3._tape import (
+from equiqml.engine.compiled._processor import WIDTH, aligned_zeros
+from equiqml.engine.compiled._tape import (
+    FIELD_BITS,
     LANES,
     SCRATCH,
     ZERO,
@@ -26,33 +27,54 @@ from equiqml.papers.figure3._tape import (
     overlap,
 )
 
-FIELD_BITS = 16
 # The time of one word, by the side of its tile. A large tile fits only AVX-512's registers.
-_WORD_COSTS = {2: 1.0, 4: 1.4} if binding.get_host_cpu_features().get("avx512f") else {2: 1.0}
+_WORD_COSTS = {2: 1.0, 4: 1.4} if WIDTH == LANES else {2: 1.0}
 
 
 class Executable(NamedTuple):
-    """Instructions, the cell of each address of the tape, and the first cells' fixed values."""
+    """Instructions, the cell of each address of the tape, and the first cells' fixed values.
+
+    `waves` and `frequencies` are the tables by which the kernel gives it the parameters.
+    """
 
     code: np.ndarray
     cells: np.ndarray
     constants: np.ndarray
+    waves: np.ndarray
+    frequencies: np.ndarray
 
-    def memory(self) -> np.ndarray:
-        """A memory (cells, LANES) of one's own, with each cell on one cache line."""
-        size = (self.cells.max() + 1) * LANES
-        spare = np.zeros(size + LANES)
-        start = -spare.ctypes.data // spare.itemsize % LANES
-        memory = spare[start : start + size].reshape(-1, LANES)
+    def memory(self, parameters: np.ndarray) -> np.ndarray:
+        """A memory (cells, LANES) of one's own."""
+        memory = aligned_zeros((self.cells.max() + 1) * LANES).reshape(-1, LANES)
         memory[: len(self.constants)] = self.constants
+        _kernel().set_parameters(memory, self.waves, self.frequencies, parameters)
         return memory
 
+    def run(self, memory: np.ndarray) -> None:
+        _kernel().execute(self.code, memory)
 
-def link(tape: Tape, wanted: np.ndarray) -> Executable:
+    def descend(self, memory: np.ndarray, start: np.ndarray, step_sizes: np.ndarray) -> np.ndarray:
+        """Steps of Adam. The rows returned are the parameters, the gradient and its two moments."""
+        state = np.pad(start[None], ((0, 3), (0, 0)))
+        _kernel().descend(self.code, memory, self.waves, self.frequencies, state, step_sizes)
+        return state
+
+
+def _kernel() -> Any:
+    from equiqml.engine.compiled import _tape_kernel  # numba is slow to import
+
+    return _tape_kernel
+
+
+def link(tape: Tape, wanted: np.ndarray, *, gradient: bool = False) -> Executable:
     """The instructions that compute the `wanted` addresses, and nothing that they do not need.
 
+    With `gradient` they also differentiate it by the parameters.
     An address that they never touch lives in the cell of SCRATCH.
     """
+    waves = np.array(list(tape.waves.values()), int).reshape(-1, 2)
+    waves = np.hstack([waves, tape.gradient(wanted, waves)]) if gradient else waves
+    wanted = np.append(waves, wanted)
     operations = _needed(tape, wanted)
     cells, fixed = _share_cells(operations, tape.size, wanted)
     offsets, written = cells * LANES, np.zeros(tape.size, bool)
@@ -68,7 +90,18 @@ def link(tape: Tape, wanted: np.ndarray) -> Executable:
     constants = np.zeros((fixed, LANES))
     for values, address in tape.constants.items():
         constants[cells[address]] = values
-    return Executable(code, cells, constants)
+    rows, frequencies = [], []
+    for (parameters, frequency), own in zip(tape.waves, cells[waves], strict=True):
+        for lane, parameter in enumerate(parameters):
+            rows.append([parameter, lane, lane + 1 if len(parameters) > 1 else LANES, *own])
+            frequencies.append(frequency)
+    return Executable(
+        code,
+        cells,
+        constants,
+        np.reshape(rows, (-1, 3 + waves.shape[1])).astype(int),
+        np.array(frequencies),
+    )
 
 
 def _needed(tape: Tape, wanted: np.ndarray) -> list[Operation]:

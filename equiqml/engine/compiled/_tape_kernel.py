@@ -1,27 +1,15 @@
 """The compiled loops: run a tape's instructions, and train on them with Adam."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import njit
 
-from equiqml.papers.figure3._assembly import FIELD_BITS
-from equiqml.papers.figure3._tape import LANES, ZERO, Opcode
-from equiqml.papers.figure3._vectors import add_product, load_cell, store_sum
+from equiqml.engine.compiled._tape import FIELD_BITS, LANES, ZERO, Opcode
+from equiqml.engine.compiled._vectors import add, add_product, entry_point, loader, store
 
-
-def _entry_point(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Compile without the GIL, and keep the code on disk if numba finds a folder to write to."""
-
-    def compiled(function: Callable[..., Any]) -> Any:
-        try:
-            return njit(cache=True, nogil=True, **options)(function)
-        except RuntimeError:
-            return njit(nogil=True, **options)(function)
-
-    return compiled
+load_cell = loader(1, LANES)
 
 
 @njit
@@ -57,7 +45,7 @@ def _add_products(totals: Any, left: Any, right: Any) -> Any:
 def _store(memory: Any, outs: Any, addends: Any, totals: Any) -> None:
     outs, addends = _fields(outs), _fields(addends)
     for i in range(4):
-        store_sum(memory, outs[i], totals[i], load_cell(memory, addends[i]))
+        store(memory, outs[i], add(totals[i], load_cell(memory, addends[i])))
 
 
 @njit(fastmath={"reassoc"})
@@ -93,7 +81,7 @@ def _apply(opcode: int, words: np.ndarray, memory: np.ndarray) -> None:
             memory[out, lane], memory[slope, lane] = value, derivative
 
 
-@_entry_point(error_model="numpy")
+@entry_point(error_model="numpy")
 def execute(code: np.ndarray, memory: np.ndarray) -> None:
     """Run the code of an `Executable`."""
     # Unsigned positions spare numba its test for negative indices.
@@ -133,7 +121,7 @@ def execute(code: np.ndarray, memory: np.ndarray) -> None:
             at = end
 
 
-@_entry_point()
+@entry_point()
 def set_parameters(
     memory: np.ndarray, waves: np.ndarray, frequencies: np.ndarray, parameters: np.ndarray
 ) -> None:
@@ -145,7 +133,7 @@ def set_parameters(
             memory[waves[row, 3], lane], memory[waves[row, 4], lane] = cos, sin
 
 
-@_entry_point()
+@entry_point()
 def read_gradient(
     memory: np.ndarray, waves: np.ndarray, frequencies: np.ndarray, gradient: np.ndarray
 ) -> None:
@@ -161,7 +149,7 @@ def read_gradient(
         gradient[waves[row, 0]] += frequencies[row] * (by_sin * cos - by_cos * sin) / LANES
 
 
-@_entry_point(error_model="numpy")
+@entry_point(error_model="numpy")
 def descend(
     code: np.ndarray,
     memory: np.ndarray,

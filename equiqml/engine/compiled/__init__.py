@@ -1,0 +1,1 @@
+"""The CPU back end: numba kernels, and the plans that they run."""

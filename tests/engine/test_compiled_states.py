@@ -1,0 +1,144 @@
+"""The compiled back end on random circuits, against PennyLane and against JAX's own gradients."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+import pytest
+from numba.core.caching import CacheImpl
+from scipy.stats import unitary_group
+
+from equiqml import engine
+from equiqml.engine._gates import Circuit, Gate
+from equiqml.engine.compiled import _states
+from equiqml.engine.compiled._vectors import entry_point
+
+KINDS = [
+    *(qml.RX, qml.RY, qml.RZ, qml.Rot, qml.PhaseShift, qml.H, qml.X, qml.Y, qml.S),
+    *(qml.CNOT, qml.CNOT, qml.CZ, qml.SWAP, qml.CRot, qml.IsingXX, qml.IsingZZ, qml.IsingXY),
+    *(qml.Toffoli, qml.CSWAP, qml.DoubleExcitation, qml.OrbitalRotation),
+]
+SAMPLES = 11
+
+
+def random_circuit(seed, wires, gates):
+    """The circuit, its sample values, and each gate's matrix for each sample."""
+    rng = np.random.default_rng(seed)
+    stores, found, matrices = ([0, 1], []), [], []
+    kinds = [kind for kind in KINDS if kind.num_wires <= wires]
+    on = rng.permutation(wires)
+    for _ in range(gates):
+        kind, is_own = kinds[rng.integers(len(kinds))], rng.random() < 0.3
+        on = rng.permutation(wires) if rng.random() < 0.4 else on  # so that gates can be fused
+        angles = rng.uniform(-3, 3, (SAMPLES if is_own else 1, kind.num_params))
+        stack = np.array([kind.compute_matrix(*row) for row in angles], complex)
+        if kind.num_wires <= 3 and rng.random() < 0.15:
+            size = len(stack[0]) - (kind.num_wires > 1) * rng.integers(2)
+            stack[:] = np.eye(len(stack[0]))
+            stack[:, :size, :size] = unitary_group.rvs(size, len(stack), rng)
+        # Equal entries share a position, and those of the samples are marked by their sign.
+        entries = np.zeros(stack[0].size, int)
+        for value in np.unique(stack[0]):
+            places = np.flatnonzero(stack[0] == value)
+            if value in (0, 1):
+                entries[places] = value.real
+            else:
+                column = stack.reshape(len(stack), -1)[:, places[0]]
+                stores[is_own].append(column if is_own else value)
+                entries[places] = -len(stores[1]) if is_own else len(stores[0]) - 1
+        found.append((tuple(on[: kind.num_wires].tolist()), entries.reshape(1, *stack[0].shape)))
+        matrices.append(np.broadcast_to(stack, (SAMPLES, *stack[0].shape)))
+    gates = [Gate(on, np.where(e < 0, len(stores[0]) - 1 - e, e)) for on, e in found]
+    inputs = tuple(rng.permutation(wires)[: rng.integers(wires + 1)].tolist())
+    own = np.reshape(stores[1], (-1, SAMPLES)).T.astype(complex)
+    vectors = rng.normal(size=(SAMPLES, 2 ** len(inputs), 2)) @ [1, 1j]
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return Circuit(np.array(stores[0], complex), gates, inputs, ()), own, vectors, matrices
+
+
+def random_observables(seed, wires):
+    rng = np.random.default_rng(seed)
+    pair, other = (tuple(rng.permutation(wires)[:2].tolist()) for _ in range(2))
+    matrix = rng.normal(size=(2 ** len(pair), 2 ** len(pair), 2)) @ [1, 1j]
+    diagonals = (other, rng.normal(size=len(matrix))), ((wires - 1,), np.array([1.0, -1]))
+    return [diagonals[0], (pair, matrix + matrix.conj().T), (other, None), diagonals[1]]
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+@pytest.mark.parametrize("seed", range(3))
+def test_expectations_are_pennylanes(seed, noise):
+    wires = 2 + seed if noise else 1 + 3 * seed
+    circuit, own, vectors, matrices = random_circuit(seed, wires, 4 if noise else 40)
+    observables = random_observables(seed, wires)
+
+    @qml.qnode(qml.device("default.mixed" if noise else "default.qubit", wires=wires))
+    def expected(row):
+        if circuit.inputs:
+            qml.StatePrep(vectors[row], circuit.inputs)
+        for gate, stack in zip(circuit.gates, matrices, strict=True):
+            qml.QubitUnitary(stack[row], gate.wires)
+        if noise:
+            qml.BitFlip(noise, wires - 1)
+        return [
+            qml.probs(on)
+            if m is None
+            else qml.expval(qml.Hermitian(np.diag(m) if m.ndim == 1 else m, on))
+            for on, m in observables
+        ]
+
+    ours = circuit
+    if noise:
+        shifted = [Gate(on, entries + 2 * (entries > 1)) for on, entries in circuit.gates]
+        flip = Gate((wires - 1,), np.array([[[2, 0], [0, 2]], [[0, 3], [3, 0]]]))
+        values = np.insert(circuit.values, 2, np.sqrt([1 - noise, noise]))
+        ours = circuit._replace(values=values, gates=[*shifted, flip])
+    found = engine.sample_expectations(ours, own, observables, vectors)
+    assert found.dtype == np.float64
+    for row in (0, 5, SAMPLES - 1):
+        np.testing.assert_allclose(found[row], np.hstack(expected(row)), atol=1e-12)
+
+
+def plain_states(circuit, own, vectors):
+    """Each gate as one contraction."""
+
+    def one(row, vector):
+        values, rest = jnp.append(circuit.values, row), len(circuit.outputs) - len(circuit.inputs)
+        order = [*circuit.inputs, *(w for w in circuit.outputs if w not in circuit.inputs)]
+        state = jnp.kron(vector, np.eye(2**rest)[0]).reshape((2,) * len(order))
+        state = state.transpose(np.argsort(order))
+        for on, (entries,) in circuit.gates:
+            matrix = values[entries].reshape((2,) * 2 * len(on))
+            state = jnp.tensordot(matrix, state, ([*range(len(on), 2 * len(on))], on))
+            state = jnp.moveaxis(state, range(len(on)), on)
+        return state.ravel()
+
+    return jax.vmap(one)(own, vectors)
+
+
+@pytest.mark.parametrize(("seed", "wires"), [(0, 1), (1, 3), (2, 6), (3, 7), (4, 8)])
+def test_the_adjoint_method_gives_the_cotangents_of_jax(seed, wires, monkeypatch):
+    monkeypatch.setattr(_states, "CORES", 1 + seed % 3)
+    monkeypatch.setattr(_states, "_WORK_OF_A_THREAD", 1)
+    circuit, own, vectors, _ = random_circuit(seed, wires, 24)
+    circuit = circuit._replace(outputs=tuple(range(wires)))
+    slopes = np.random.default_rng(seed).normal(size=(SAMPLES, 2**wires, 2)) @ [1, 1j]
+
+    def derivatives(states, values, own, vectors):
+        def function(free, *samples):
+            return states(circuit._replace(values=jnp.append(values[:2], free)), *samples)
+
+        found, pull = jax.vjp(function, values[2:], own, vectors)
+        return found, *pull(slopes)
+
+    with jax.enable_x64(True):
+        ours, theirs = (
+            jax.jit(derivatives, static_argnums=0)(states, circuit.values, own, vectors)
+            for states in (_states.compiled_states, plain_states)
+        )
+    for found, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-11)
+
+
+def test_a_kernel_compiles_where_numba_can_keep_no_cache(monkeypatch):
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    assert entry_point()(lambda x: x + 1)(1) == 2
