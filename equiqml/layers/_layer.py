@@ -18,7 +18,14 @@ from groups import LayerDecomposition, Representation, require_memory
 
 # What a class may compute its own way. A subclass that replaces `pull_back` is another channel,
 # so it inherits none of them.
-_SHORTCUTS = ("push_forward", "to_choi", "frobenius_sq", "prefers_vectors", "block_form")
+_SHORTCUTS = (
+    "push_forward",
+    "to_choi",
+    "frobenius_sq",
+    "prefers_vectors",
+    "as_program",
+    "block_form",
+)
 # Released layers fill in the hooks under these names.
 _OLD_HOOKS = {
     "_choi": "to_choi",
@@ -132,6 +139,10 @@ class AbstractLayer(eqx.Module):
 
     def block_form(self) -> BlockForm | None:
         """The layer as blocks W_λ, if it is equivariant whatever its parameters."""
+        return None
+
+    def as_program(self) -> tuple[Any, Any] | None:
+        """The engine's `Program` and its argument, if the layer is a quantum function."""
         return None
 
     def prefers_vectors(self, samples: int) -> bool:
