@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         Certificate,
         HoldoutBound,
         LayerwiseBound,
+        RoundedCertificate,
         certify,
         comparison_terms,
         complexity,
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
         Reupload,
         symmetrised_ansatz,
     )
-    from equiqml.models import Model, dynamic_pqc, qcnn
+    from equiqml.models import Model, QNodeModel, dynamic_pqc, from_qnode, qcnn
     from equiqml.papers import reproduce_figure3, reproduce_koopman, reproduce_symmetry
     from equiqml.report import (
         BoundComparison,
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
         plot_training,
     )
     from equiqml.sweeps import sweep
-    from equiqml.training import fit
+    from equiqml.training import fit, quantise
     from groups import (
         Decomposition,
         Group,
@@ -82,8 +83,10 @@ __all__ = [
     "LayerwiseBound",
     "Model",
     "ModelComparison",
+    "QNodeModel",
     "Representation",
     "Reupload",
+    "RoundedCertificate",
     "TooLargeError",
     "alternating",
     "amplitude_encode",
@@ -102,6 +105,7 @@ __all__ = [
     "dynamic_pqc",
     "fit",
     "from_escnn",
+    "from_qnode",
     "graph_encode",
     "holdout_bound",
     "koopman",
@@ -113,6 +117,7 @@ __all__ = [
     "plot_margins",
     "plot_training",
     "qcnn",
+    "quantise",
     "read_dataset",
     "read_group",
     "read_inputs",

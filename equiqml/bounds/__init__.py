@@ -9,7 +9,17 @@ from equiqml.bounds.certificates._certification import (
     certificate_to_record,
 )
 from equiqml.bounds.certificates._certify import certification_of, certify, checked_request
+from equiqml.bounds.certificates._description import MOST_BITS, wrapped
 from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior
+from equiqml.bounds.certificates._rounded import (
+    TIE,
+    Rounded,
+    RoundedCertificate,
+    Unrounded,
+    flattened,
+    grid_units,
+    unflattened,
+)
 from equiqml.bounds.certificates._symmetry import certified_commutant, check_symmetry
 from equiqml.bounds.certificates._terms import (
     AbstractNoise,
@@ -28,6 +38,8 @@ from equiqml.bounds.layerwise._formalisms import dimensions, gain
 from equiqml.bounds.layerwise._perturbation import kraus_perturbation_bound, perturbation_bound
 
 __all__ = [
+    "MOST_BITS",
+    "TIE",
     "AbstractCertificate",
     "AbstractCertification",
     "AbstractNoise",
@@ -36,6 +48,9 @@ __all__ = [
     "HoldoutBound",
     "LayerwiseBound",
     "LearnedPrior",
+    "Rounded",
+    "RoundedCertificate",
+    "Unrounded",
     "binary_kl",
     "budget",
     "certificate_from_record",
@@ -49,7 +64,9 @@ __all__ = [
     "comparison_terms",
     "complexity",
     "dimensions",
+    "flattened",
     "gain",
+    "grid_units",
     "holdout_beyond",
     "holdout_bound",
     "kraus_perturbation_bound",
@@ -60,5 +77,7 @@ __all__ = [
     "posterior_losses",
     "stale_rows",
     "standard_scores",
+    "unflattened",
     "weight",
+    "wrapped",
 ]

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 import scipy.special
 
-from equiqml._core import check_interval, warn
+from equiqml._core import check_interval, confidence, rounded_up, warn
+from equiqml.bounds._kl import kl_inverse
 from equiqml.data import Dataset, Fingerprints, copied_rows
-from equiqml.models import Model, require_model
+from equiqml.models import AbstractModel, checked_scale, losses, require_model
 
 _FRESH = "A hold-out bound needs fresh samples."
 _SOURCES = {"training": "the training data", "unlabelled": "the `unlabelled` states"}
@@ -17,16 +18,23 @@ _SOURCES = {"training": "the training data", "unlabelled": "the `unlabelled` sta
 
 @dataclasses.dataclass(frozen=True)
 class HoldoutBound:
-    """`errors` mistakes in `samples`: with probability 1 − `delta` the true error is ≤ `risk`."""
+    """`errors` mistakes in `samples`: with probability 1 − `delta` the true error is ≤ `risk`.
+
+    For real-valued targets, `errors` is the sum of min(1, (residual / `scale`)²), and `risk` bounds
+    the true mean of that loss.
+    """
 
     risk: float
-    errors: int
+    errors: float
     samples: int
     delta: float
+    scale: float | None = None
 
     @classmethod
-    def from_predictions(cls, predictions: Any, labels: Any, delta: float = 0.05) -> Self:
-        """The bound for predictions from anywhere, such as a device.
+    def from_predictions(
+        cls, predictions: Any, labels: Any, delta: float = 0.05, *, scale: float | None = None
+    ) -> Self:
+        """The bound for predictions from anywhere, such as a device. Real values need `scale`.
 
         Nothing can check here that the samples are independent and played no part in training.
 
@@ -34,52 +42,94 @@ class HoldoutBound:
         1
         """
         predictions, labels = np.asarray(predictions), np.asarray(labels)
-        if predictions.ndim != 1 or predictions.shape != labels.shape or labels.size == 0:
+        axes = 1 if scale is None else 2
+        if not 0 < labels.ndim <= axes or predictions.shape != labels.shape or labels.size == 0:
             raise ValueError(
                 "`predictions` and `labels` must each list one class for every sample, but have "
                 f"the shapes {predictions.shape} and {labels.shape}."
             )
+        delta = check_interval("delta", delta, 0, 1)
+        if scale is not None:
+            scale = check_interval("scale", scale, 0, np.inf)
+            return cls._of(
+                losses(predictions.reshape(len(labels), -1), labels, scale), delta, scale
+            )
         kinds = {array.dtype.kind for array in (predictions, labels)}
         if kinds & set("US") and kinds & set("biuf"):
             raise TypeError("`predictions` and `labels` must both be words, or both be numbers.")
-        return cls._counted(predictions == labels, check_interval("delta", delta, 0, 1))
+        if any(a.dtype.kind == "f" and (a % 1 > 0).any() for a in (predictions, labels)):
+            raise ValueError("Classes are whole numbers or words. For real values, pass `scale`.")
+        return cls._of(predictions != labels, delta)
+
+    def __str__(self) -> str:
+        return (
+            f"Hold-out bound ({self.samples} samples): with probability at least "
+            f"{confidence(self.delta)}, {true_loss(self.scale)} is at most {rounded_up(self.risk)}."
+        )
 
     @classmethod
-    def _counted(cls, right: np.ndarray, delta: float) -> Self:
-        correct = int(right.sum())
-        errors = len(right) - correct
-        risk = scipy.special.betainccinv(errors + 1, correct, delta) if correct else 1.0
+    def _of(cls, losses: np.ndarray, delta: float, scale: float | None = None) -> Self:
+        count, total = len(losses), float(losses.sum())
+        if scale is not None:
+            risk = kl_inverse(total / count, -np.log(delta) / count)
+            return cls(float(risk), total, count, delta, scale)
+        risk = scipy.special.betainccinv(total + 1, count - total, delta) if total < count else 1.0
         # The inversion gives NaN for some δ below 1e-100.
-        return cls(float(np.fmin(risk, 1.0)), errors, len(right), delta)
+        return cls(float(np.fmin(risk, 1.0)), int(total), count, delta)
 
 
-def holdout_bound(model: Model, test: Dataset, delta: float = 0.05) -> HoldoutBound:
+def true_loss(scale: float | None) -> str:
+    """What a bound is about, in words."""
+    return (
+        "the true error" if scale is None else f"the true mean of min(1, (residual / {scale:g})²)"
+    )
+
+
+def scale_for(model: AbstractModel, data: Dataset, scale: float | None) -> float | None:
+    """The scale of the clipped loss: the one given, or else the one that `quantise` was given."""
+    remembered = getattr(model.certification, "scale", None)
+    return checked_scale(remembered if scale is None else scale, data)
+
+
+def holdout_bound(
+    model: AbstractModel, test: Dataset, delta: float = 0.05, *, scale: float | None = None
+) -> HoldoutBound:
     """The exact binomial (Clopper–Pearson) bound on the true error of any model.
 
     `test` must be independent draws that played no part in training or in choosing the model.
     A tie counts as an error. The model remembers the rows of every `fit`. Test data that repeats
     them far more than chance allows is refused; where only a few do, they earn no credit.
+
+    For real-valued targets it is Hoeffding's relative-entropy bound on the mean of
+    min(1, (residual / `scale`)²). A rounded model remembers its `scale`.
     """
-    return holdout_beyond(require_model(model).seen, model, test, delta)
+    return holdout_beyond(require_model(model).seen, model, test, delta, scale)
 
 
 def holdout_beyond(
-    seen: Iterable[Fingerprints], model: Model, test: Dataset, delta: float
+    seen: Iterable[Fingerprints],
+    model: AbstractModel,
+    test: Dataset,
+    delta: float,
+    scale: float | None = None,
 ) -> HoldoutBound:
     delta = check_interval("delta", delta, 0, 1)
     test = model.aligned(test, "test")
+    scale = scale_for(model, test, scale)
     stale = stale_rows(seen, model, test)
-    right = model.margins(test) > 0
+    found = model.losses(test, scale)
     if stale.any():
+        fate = "Those that it gets right are left out of" if scale is None else "They cost 1 in"
         warn(
             f"{stale.sum()} rows of `test` repeat what the model was trained on, far more than "
-            "chance allows. Those that it gets right are left out of the hold-out bound.",
+            f"chance allows. {fate} the hold-out bound.",
         )
     # Some of them may be fresh after all, so their errors stay.
-    return HoldoutBound._counted(right[~(stale & right)], delta)
+    kept = found[~stale | (found > 0)] if scale is None else np.maximum(found, stale)
+    return HoldoutBound._of(kept, delta, scale)
 
 
-def stale_rows(seen: Iterable[Fingerprints], model: Model, test: Dataset) -> np.ndarray:
+def stale_rows(seen: Iterable[Fingerprints], model: AbstractModel, test: Dataset) -> np.ndarray:
     """Which rows of `test` copy a `seen` sample. Raises if many do."""
     rows = model.fingerprints(test)
     stale = np.zeros(len(test), dtype=bool)

@@ -13,10 +13,10 @@ from equiqml.data._encodings import (
     require_states_fit,
 )
 from equiqml.data._fingerprints import Fingerprints, distinct
-from equiqml.data._inputs import AbstractInputs, DenseStates, as_inputs
-from equiqml.data._labels import Names, check_names, class_key, label_array, list_names
+from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
+from equiqml.data._labels import Names, check_names, class_key, label_array, list_names, spelled
 from equiqml.data._overlap import copied_rows
-from equiqml.data._rows import RowError, frozen
+from equiqml.data._rows import RowError, detached, frozen
 from equiqml.data._states import check_states
 from equiqml.data._symmetry_check import warn_if_labels_contradict
 
@@ -24,6 +24,7 @@ __all__ = [
     "ENCODINGS",
     "FEATURE_ENCODINGS",
     "AbstractInputs",
+    "ClassicalInputs",
     "Dataset",
     "DenseStates",
     "Fingerprints",
@@ -37,6 +38,7 @@ __all__ = [
     "check_states",
     "class_key",
     "copied_rows",
+    "detached",
     "distinct",
     "frozen",
     "graph_encode",
@@ -47,5 +49,6 @@ __all__ = [
     "qubits_for",
     "require_states_fit",
     "require_two_classes",
+    "spelled",
     "warn_if_labels_contradict",
 ]

@@ -14,11 +14,10 @@ from equiqml.bounds import AbstractCertification
 from equiqml.data import ENCODINGS, Fingerprints
 from equiqml.io._model_archive import read_archive, write_archive
 from equiqml.io._subclasses import check_savable
-from equiqml.layers import AbstractLayer
-from equiqml.models import Model, Schema, require_model
+from equiqml.models import AbstractModel, Model, QNodeModel, Schema, require_model
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def save(model: AbstractModel, path: str | os.PathLike[str]) -> None:
     """Write `model` to one file, whole: bases, parameters, class names, encoding and prior.
 
     A user's own quantum functions are not stored. If saving fails, an existing file is kept.
@@ -32,13 +31,14 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 def load(
     path: str | os.PathLike[str],
     functions: Callable[..., Any] | Iterable[Callable[..., Any]] = (),
-) -> Model:
+) -> Any:
     """Read a model that `save` wrote.
 
     Args:
         path: The file.
         functions: The quantum function of each layer that was made from one of yours, in the order
-            of the layers. Each is checked against the saved channel.
+            of the layers. Each is checked against the saved channel. For a model from
+            `from_qnode`, it is the QNode.
     """
     with Path(path).open("rb") as file:
         return _read(file, path, [functions] if callable(functions) else list(functions))
@@ -54,21 +54,21 @@ def model_from_bytes(content: bytes) -> Model:
     return _read(io.BytesIO(content), "The pickled model", [])
 
 
-def _to_record(model: Model) -> Record:
-    def tagged(part: Any) -> Record:
-        return {"kind": part.record_kind, "state": part.to_record()}
-
+def _to_record(model: AbstractModel) -> Record:
     check_savable(model)
+    made_for = model.certification
     return {
         "classes": model.classes,
         "schema": model.schema and model.schema.to_record(),
-        "certification": model.certification and tagged(model.certification),
+        "certification": made_for and {"kind": made_for.record_kind, "state": made_for.to_record()},
         "seen": [dataclasses.asdict(sample) for sample in model.seen],
-        "layers": [tagged(layer) for layer in model.layers],
+        "gain": model.gain,
+        "bias": model.bias,
+        **model.to_record(),
     }
 
 
-def _read(file: BinaryIO, name: object, functions: list[Callable[..., Any]]) -> Model:
+def _read(file: BinaryIO, name: object, functions: list[Callable[..., Any]]) -> Any:
     record = read_archive(file, name)
     try:
         model = _from_record(_migrated(record), functions)
@@ -80,24 +80,23 @@ def _read(file: BinaryIO, name: object, functions: list[Callable[..., Any]]) -> 
 
 
 def _migrated(record: Record) -> Record:
+    record = {"gain": None, "bias": None} | record
     if record["version"] == 1:
         prior = record["prior"] and {"kind": "learned-prior", "state": record["prior"]}
         return record | {"certification": prior, "seen": []}
     return record
 
 
-def _from_record(record: Record, functions: list[Callable[..., Any]]) -> Model:
-    kinds, remaining = record_kinds(AbstractLayer), iter(functions)
-    layers = [
-        kinds[layer["kind"]].from_record(layer["state"], remaining) for layer in record["layers"]
-    ]
+def _from_record(record: Record, functions: list[Callable[..., Any]]) -> Any:
+    remaining = iter(functions)
+    model = (QNodeModel if "qnode" in record else Model).from_record(record, remaining)
     if unused := len(list(remaining)):
         raise ValueError(
             f"`functions` has {len(functions)} entries, "
             f"but the model needs {len(functions) - unused}."
         )
     made_for = record["certification"]
-    return Model(layers, record["classes"]).remembering(
+    return model.remembering(
         record["schema"] and Schema.from_record(record["schema"]),
         made_for
         and record_kinds(AbstractCertification)[made_for["kind"]].from_record(made_for["state"]),

@@ -8,7 +8,7 @@ import numpy as np
 
 from equiqml._core import assemble, private_stream, warn
 from equiqml.algebra import adjoint
-from equiqml.models import Model
+from equiqml.models import AbstractModel, Model
 
 _REMEDY = (
     "Save its channels instead, with `ChannelLayer.from_channel(layer.channel())`, or pickle the "
@@ -16,7 +16,9 @@ _REMEDY = (
 )
 
 
-def check_savable(model: Model) -> None:
+def check_savable(model: AbstractModel) -> None:
+    if not isinstance(model, Model):  # `from_qnode` makes no subclass
+        return
     _check_subclass(model, Model)
     for layer in model.layers:
         parent = next((c for c in type(layer).__mro__ if "record_kind" in vars(c)), None)
@@ -55,7 +57,8 @@ def _outputs(part: Any, plain: Any) -> Iterable[tuple[Any, Any]]:
         if part.reuploads and (replaced("probabilities") or replaced("predict")):
             yield 0, 1  # without the features, nothing shows them to be equal
         elif not part.reuploads:
-            yield part.probabilities(states), plain.probabilities(states)
+            if part.classes:
+                yield part.probabilities(states), plain.probabilities(states)
             yield np.array_equal(part.predict(states), plain.predict(states)), True
     elif part.reads_features:
         yield replaced("push_forward"), False

@@ -3,6 +3,13 @@
 from equiqml.layers._architectures import DynamicPQC, DynamicPQCLayer, qcnn_layer
 from equiqml.layers._channel_layer import ChannelLayer
 from equiqml.layers._circuit_layer import CircuitLayer
+from equiqml.layers._circuit_records import (
+    check_fingerprint,
+    function_name,
+    next_function,
+    pack,
+    unpack,
+)
 from equiqml.layers._equivariant import EquivariantLayer
 from equiqml.layers._layer import AbstractLayer, BlockForm, require_channel
 from equiqml.layers._reupload import Reupload
@@ -17,7 +24,12 @@ __all__ = [
     "DynamicPQCLayer",
     "EquivariantLayer",
     "Reupload",
+    "check_fingerprint",
+    "function_name",
+    "next_function",
+    "pack",
     "qcnn_layer",
     "require_channel",
     "symmetrised_ansatz",
+    "unpack",
 ]

@@ -1,17 +1,32 @@
 """`Model`, its readouts, and what it remembers of its training."""
 
 from equiqml.models._architectures import dynamic_pqc, qcnn
+from equiqml.models._base import (
+    AbstractModel,
+    AnyModel,
+    checked_scale,
+    losses,
+    require_concrete,
+    require_model,
+)
 from equiqml.models._batches import AbstractBatch
-from equiqml.models._model import Model, require_concrete, require_model
+from equiqml.models._model import Model
+from equiqml.models._qnode import QNodeModel, from_qnode
 from equiqml.models._readout import gaps, with_last
 from equiqml.models._schema import Schema
 
 __all__ = [
     "AbstractBatch",
+    "AbstractModel",
+    "AnyModel",
     "Model",
+    "QNodeModel",
     "Schema",
+    "checked_scale",
     "dynamic_pqc",
+    "from_qnode",
     "gaps",
+    "losses",
     "qcnn",
     "require_concrete",
     "require_model",

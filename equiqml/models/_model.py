@@ -3,29 +3,34 @@
 import html
 import itertools
 import weakref
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 import equinox as eqx
 import jax
 import numpy as np
 
-from equiqml._core import Array, assemble, check_count, is_traced, warn, widen
+from equiqml._core import Array, Record, check_count, is_traced, record_kinds, warn, widen
 from equiqml.algebra import Blocks, Commutant
 from equiqml.data import (
     AbstractInputs,
     Dataset,
     DenseStates,
     Fingerprints,
-    Names,
     as_inputs,
     check_features,
     distinct,
 )
 from equiqml.layers import AbstractLayer, BlockForm
+from equiqml.models._base import AbstractModel, require_concrete
 from equiqml.models._batches import AbstractBatch, ReuploadBatch, TwirledBatch, VectorBatch
-from equiqml.models._readout import AbstractReadout, ClassReadout, gaps, is_invariant, with_last
+from equiqml.models._readout import (
+    AbstractReadout,
+    ClassReadout,
+    ValueReadout,
+    is_invariant,
+    with_last,
+)
 from equiqml.models._schema import Schema
 from groups import require_memory
 
@@ -34,11 +39,12 @@ from groups import require_memory
 _SEEN_BY_LAYER: dict[int, tuple[Fingerprints, ...]] = {}
 
 
-class Model(eqx.Module):
+class Model(AbstractModel):
     """A classifier: f_k(ρ) = Tr[Π_k φ_L(… φ_1(ρ))].
 
     The last register is measured in the computational basis, and outcome b is class
-    b mod `classes`. By default every outcome is a class of its own.
+    b mod `classes`. By default every outcome is a class of its own. Fitted to real-valued targets,
+    it predicts `gain` ⟨Z⟩ + `bias` instead, on one of the last wires for each target.
 
     >>> group = eq.cyclic(4)
     >>> model = eq.Model([eq.EquivariantLayer(group.natural(), group.trivial(2))], classes=3)
@@ -47,10 +53,7 @@ class Model(eqx.Module):
     """
 
     layers: tuple[AbstractLayer, ...]
-    classes: int = eqx.field(static=True)
-    schema: Schema | None = eqx.field(static=True)
-    # The certificate that the model was made for, if it is not the default one.
-    certification: Any = eqx.field(static=True)
+    classes: Any = eqx.field(static=True)
 
     def __init__(self, layers: Iterable[AbstractLayer], classes: int | None = None) -> None:
         self.layers = _checked_layers(layers)
@@ -61,7 +64,7 @@ class Model(eqx.Module):
                 f"{self.classes} classes need {(self.classes - 1).bit_length()} output qubits, "
                 f"but the last layer has {self.layers[-1].qubits_out}."
             )
-        self.schema = self.certification = None
+        self.gain = self.bias = self.schema = self.certification = None
 
     @property
     def qubits_in(self) -> int:
@@ -73,12 +76,8 @@ class Model(eqx.Module):
 
     @property
     def parameter_count(self) -> int:
-        return sum(layer.parameter_count for layer in self.layers)
-
-    @property
-    def class_names(self) -> Names:
-        """The words that labelled the training data, if any."""
-        return self.schema.class_names if self.schema else None
+        own = sum(np.size(leaf) for leaf in jax.tree.leaves((self.gain, self.bias)))
+        return own + sum(layer.parameter_count for layer in self.layers)
 
     @property
     def reuploads(self) -> bool:
@@ -87,6 +86,8 @@ class Model(eqx.Module):
 
     def effects(self) -> Array:
         """(K, d, d): the readout pulled back through every layer, so f_k(ρ) = Tr[M_k ρ]."""
+        if self.classes is None:
+            raise ValueError("A model of real-valued targets has no class effects.")
         dim = 2**self.qubits_in
         require_memory(f"The effects of a model on {self.qubits_in} qubits", self.classes * dim**2)
         centred = self.commutant.operators(self.centred_effects())
@@ -97,25 +98,16 @@ class Model(eqx.Module):
 
         A re-uploading model also needs the `features`, of shape (N, F).
         """
-        values = self._checked_scores(states, features) + 1 / self.classes
+        values = self.readout.probabilities(self._checked_scores(states, features))
         return values if is_traced(values) else values.clip(0, 1)
 
     def predict(self, states: Any, features: Any = None) -> Array:
-        """(N,): the likeliest class of each state, as a word if the model was trained on words."""
-        numbers = self.readout.predictions(self._checked_scores(states, features))
-        if self.class_names is None or is_traced(numbers):
-            return numbers
-        return np.array(self.class_names)[numbers]
-
-    def margins(self, data: Dataset) -> Array:
-        """(N,): f_y − max over k ≠ y of f_k. A sample is misclassified when this is at most 0."""
-        data = self.aligned(data)
-        if not is_traced(self):
-            require_concrete(self)
-        return gaps(self.scores(self.prepare(data.inputs, data.features)), data.labels).min(axis=1)
+        """(N,): the likeliest class of each state, spelled as the labels were, or its targets."""
+        return self._predictions(self._checked_scores(states, features), self.class_names)
 
     def __repr__(self) -> str:
-        facts = [f"{self.qubits_in} qubits → {self.classes} classes"]
+        answers = "real values" if self.classes is None else f"{self.classes} classes"
+        facts = [f"{self.qubits_in} qubits → {answers}"]
         facts.append(f"{self.parameter_count} parameters")
         if self.certification is not None:
             facts.append(str(self.certification))
@@ -128,6 +120,7 @@ class Model(eqx.Module):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         renamed = {"_schema": "schema", "_prior": "certification"}  # in earlier releases' pickles
+        vars(self).update(gain=None, bias=None)
         vars(self).update({renamed.get(name, name): value for name, value in state.items()})
         self._mark_layers(self.seen)
 
@@ -135,7 +128,9 @@ class Model(eqx.Module):
 
     @property
     def readout(self) -> AbstractReadout:
-        return ClassReadout(self.classes)
+        return (
+            ValueReadout(np.size(self.bias)) if self.classes is None else ClassReadout(self.classes)
+        )
 
     @property
     def trainable_layers(self) -> tuple[AbstractLayer, ...]:
@@ -170,7 +165,6 @@ class Model(eqx.Module):
     def prepare(
         self, inputs: AbstractInputs, features: Array | None, batch: int | None = None
     ) -> AbstractBatch:
-        """The samples in the form that `scores` reads fastest, `batch` at a time."""
         if self.reuploads:
             if features is None:
                 raise ValueError(
@@ -183,59 +177,69 @@ class Model(eqx.Module):
             return VectorBatch(vectors)
         return TwirledBatch(inputs.twirled(self.commutant))
 
-    def scores(self, batch: AbstractBatch) -> Array:
-        """(N, K): f_k − 1/K."""
-        return self.readout.scores(batch.expectations(self))
+    def layered(self, data: Dataset) -> tuple[Self, float]:
+        if data.targets is not None:
+            raise ValueError("The layer-wise bounds are for classes, not for real-valued targets.")
+        return self, 1.0
+
+    def adapted(self, data: Dataset) -> Self:
+        if data.targets is None or self.schema is not None or self.classes is None:
+            return self
+        if (count := data.targets[0].size) > self.qubits_out:
+            raise ValueError(
+                f"{count} targets need as many output qubits, but the last layer has "
+                f"{self.qubits_out}."
+            )
+        if self.classes != 2**self.qubits_out:
+            warn("The model's `classes` has no effect, since the data has real-valued targets.")
+        return self.with_fields(classes=None, gain=np.ones(count), bias=np.zeros(count))
 
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
-        """`data` with this model's class numbers, once it is known to fit the model."""
-        if not isinstance(data, Dataset):
-            raise TypeError(
-                f"`{name}` must be a Dataset(states, labels), but got {type(data).__name__}."
-            )
-        if data.qubits != self.qubits_in:
+        if isinstance(data, Dataset) and data.qubits != self.qubits_in:
             raise ValueError(
                 f"`{name}` holds states of {data.qubits} qubits, "
                 f"but the model takes {self.qubits_in}."
             )
-        data = self.schema.aligned(data) if self.schema else data
-        if data.classes > self.classes:
-            raise ValueError(
-                f"`{name}` has labels for {data.classes} classes (0 to {data.classes - 1}), "
-                f"but the model has {self.classes} classes."
-            )
-        return data
+        return super().aligned(data, name)
 
     @property
     def seen(self) -> tuple[Fingerprints, ...]:
-        """Every sample that the parameters are known to depend on."""
         samples = [one for layer in self.layers for one in _SEEN_BY_LAYER.get(id(layer), ())]
-        if self.schema is not None:
-            samples += self.schema.seen
-            if all(sample.digest != self.schema.data_digest for sample in samples):
-                samples.append(Fingerprints("training", self.schema.data_digest, {}))
-        return distinct(samples)
+        return distinct([*samples, *super().seen])
 
     def fingerprints(self, data: Dataset) -> Fingerprints:
         features = data.features if self.reuploads else None
         return Fingerprints.of("training", self.commutant, data.inputs, features, data.digest)
 
     def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
-        return self._with(layers=tuple(layer.with_fresh_parameters(rng) for layer in self.layers))
+        return self.with_fields(
+            layers=tuple(layer.with_fresh_parameters(rng) for layer in self.layers)
+        )
 
     def with_valid_parameters(self) -> Self:
-        return self._with(layers=tuple(layer.with_valid_parameters() for layer in self.layers))
+        return self.with_fields(
+            layers=tuple(layer.with_valid_parameters() for layer in self.layers)
+        )
 
     def remembering(
         self, schema: Schema | None, certification: Any, seen: Iterable[Fingerprints] = ()
     ) -> Self:
         samples = distinct(seen)
         self._mark_layers(samples)
-        schema = schema and replace(schema, seen=samples)
-        return self._with(schema=schema, certification=certification)
+        return super().remembering(schema, certification, samples)
 
-    def _with(self, **fields: Any) -> Self:
-        return assemble(type(self), **vars(self) | fields)
+    def to_record(self) -> Record:
+        tagged = [{"kind": layer.record_kind, "state": layer.to_record()} for layer in self.layers]
+        return {"layers": tagged}
+
+    @classmethod
+    def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
+        kinds = record_kinds(AbstractLayer)
+        layers = [
+            kinds[one["kind"]].from_record(one["state"], functions) for one in record["layers"]
+        ]
+        own = {name: record[name] for name in ("classes", "gain", "bias")}
+        return cls(layers, record["classes"]).with_fields(**own)
 
     def _mark_layers(self, samples: tuple[Fingerprints, ...]) -> None:
         for layer in self.layers if samples else ():
@@ -279,25 +283,6 @@ class Model(eqx.Module):
         if features is not None and len(features) != len(inputs):
             raise ValueError(f"`features` has {len(features)} rows for {len(inputs)} states.")
         return self.scores(self.prepare(inputs, features))
-
-
-def require_model(model: Any) -> Model:
-    if not isinstance(model, Model):
-        remedy = " Wrap it: `Model([layer])`." if isinstance(model, AbstractLayer) else ""
-        raise TypeError(f"`model` must be a Model, but got {type(model).__name__}.{remedy}")
-    return model
-
-
-def require_concrete(model: Any) -> Model:
-    """A model whose parameters are finite numbers, as every reported value needs."""
-    if is_traced(require_model(model)):
-        raise TypeError(
-            "Bounds need concrete parameters, so they cannot run under jax.jit or jax.grad. "
-            "To train on one, use `fit` or `complexity`."
-        )
-    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(model)):
-        raise ValueError("`model` has parameters that are NaN or infinite.")
-    return model
 
 
 def _checked_layers(layers: Iterable[AbstractLayer]) -> tuple[AbstractLayer, ...]:

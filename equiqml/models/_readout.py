@@ -3,28 +3,47 @@
 import abc
 import dataclasses
 import functools
+from typing import Any, NoReturn
 
+import jax
 import numpy as np
+import scipy.special
 
-from equiqml._core import Array, namespace
+from equiqml._core import Array, is_traced, namespace
 from equiqml.algebra import Commutant
+from equiqml.data import Dataset
 from groups import require_memory
 
 
 class AbstractReadout(abc.ABC):
-    """Observables on the last register, and the meaning of their expectations."""
+    """The meaning of a model's expectation values. Unless overridden, they vote for classes."""
 
-    @abc.abstractmethod
+    # None for real-valued targets.
+    classes: Any
+
     def observables(self, qubits: int) -> np.ndarray:
-        """(R, d, d): the operators that are pulled back through the layers."""
+        """(R, d, d): the operators on the last register, unless the model measures by itself."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def scores(self, expectations: Array) -> Array:
-        """The model's outputs, from the (N, R) expectations of those observables."""
+        """One column for each class or target, from the (N, R) expectation values."""
 
     @abc.abstractmethod
+    def probabilities(self, scores: Array) -> Array:
+        """(N, K)."""
+
     def predictions(self, scores: Array) -> Array:
-        """(N,): what the model answers."""
+        """What the model answers for each sample."""
+        return scores.argmax(axis=1)
+
+    def check(self, data: Dataset, name: str) -> None:
+        """Refuse labels or targets that it could not give."""
+        if data.classes > self.classes:
+            raise ValueError(
+                f"`{name}` has labels for {data.classes} classes (0 to {data.classes - 1}), "
+                f"but the model has {self.classes} classes."
+            )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,8 +69,63 @@ class ClassReadout(AbstractReadout):
     def scores(self, expectations: Array) -> Array:
         return with_last(expectations, axis=1)
 
+    def probabilities(self, scores: Array) -> Array:
+        return scores + 1 / self.classes
+
+
+@dataclasses.dataclass(frozen=True)
+class OutputReadout(AbstractReadout):
+    """A QNode's outputs as classes: the largest, or for a single one its sign."""
+
+    outputs: int
+    is_distribution: bool
+
+    @property
+    def classes(self) -> int:  # type: ignore[override]
+        return max(self.outputs, 2)
+
+    def scores(self, expectations: Array) -> Array:
+        return expectations * np.array([[-0.5, 0.5]]) if self.outputs == 1 else expectations
+
+    def probabilities(self, scores: Array) -> Array:
+        if self.is_distribution:
+            return scores
+        if self.outputs == 1:
+            return (scores + 0.5).clip(0, 1)
+        return (jax.nn if is_traced(scores) else scipy.special).softmax(scores, axis=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class ValueReadout(AbstractReadout):
+    """One expectation value for each real target. On a register, they are Z on the last wires."""
+
+    outputs: int
+    classes = None
+
+    def observables(self, qubits: int) -> np.ndarray:
+        require_memory(f"A readout on {qubits} qubits", self.outputs * 4**qubits)
+        bits = np.arange(2**qubits) >> np.arange(self.outputs)[::-1, None] & 1
+        return (1 - 2 * bits[:, :, None]) * np.eye(2**qubits)
+
+    def scores(self, expectations: Array) -> Array:
+        return expectations
+
+    def probabilities(self, scores: Array) -> NoReturn:
+        raise ValueError("A model of real-valued targets has no probabilities. Use `predict`.")
+
     def predictions(self, scores: Array) -> Array:
-        return scores.argmax(axis=1)
+        return squeezed(scores)
+
+    def check(self, data: Dataset, name: str) -> None:
+        if (count := data.targets[0].size) != self.outputs:
+            raise ValueError(
+                f"`{name}` has {count} targets for each sample, but the model gives {self.outputs}."
+            )
+
+
+def squeezed(outputs: Array) -> Array:
+    """(N, M), or (N,) if M is 1."""
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
 
 @functools.lru_cache(maxsize=32)

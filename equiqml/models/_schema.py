@@ -2,7 +2,7 @@
 
 import dataclasses
 from itertools import zip_longest
-from typing import Self
+from typing import Any, Self
 
 from equiqml._core import Record, warn
 from equiqml.data import Dataset, Fingerprints, Names, class_key, name_key
@@ -15,13 +15,15 @@ class Schema:
     class_names: Names
     feature_names: Names
     encoding: str | None
-    seed: int
+    seed: int | None
     data_digest: str
     # Not compared, so that models fitted to one dataset stay one kind of pytree.
     seen: tuple[Fingerprints, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    # A few samples, for a model that cannot tell their shape by itself.
+    examples: Any = dataclasses.field(default=None, compare=False, repr=False)
 
     @classmethod
-    def of(cls, data: Dataset, classes: int, seed: int) -> Self:
+    def of(cls, data: Dataset, classes: int, seed: int | None) -> Self:
         names = data.class_names
         if names is not None:
             names += tuple(f"unused class {index}" for index in range(len(names), classes))
@@ -64,4 +66,5 @@ class Schema:
         classes, features = (
             record[key] and tuple(record[key]) for key in ("class_names", "feature_names")
         )
-        return cls(classes, features, record["encoding"], record["seed"], record["data_digest"])
+        rest = {key: record[key] for key in ("encoding", "seed", "data_digest")}
+        return cls(classes, features, **rest, examples=record.get("examples"))

@@ -1,5 +1,6 @@
 """Objectives and learners."""
 
 from equiqml.training._fit import fit
+from equiqml.training._quantise import quantise
 
-__all__ = ["fit"]
+__all__ = ["fit", "quantise"]

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from equiqml._core import check_count, check_interval, private_stream, warn
-from equiqml.bounds import LearnedPrior, check_symmetry
+from equiqml.bounds import LearnedPrior, Unrounded, check_symmetry
 from equiqml.data import (
     Dataset,
     Fingerprints,
@@ -17,9 +17,14 @@ from equiqml.data import (
     require_two_classes,
     warn_if_labels_contradict,
 )
-from equiqml.models import Model, Schema, require_model
+from equiqml.models import AnyModel, Model, require_model
 from equiqml.training._descent import Schedule, descend
-from equiqml.training._objectives import CertificateLoss, Settings, objective_class
+from equiqml.training._objectives import (
+    CertificateLoss,
+    Settings,
+    default_objective,
+    objective_class,
+)
 from groups import Representation
 
 _FULL_BATCH_LIMIT = 8192
@@ -27,12 +32,15 @@ _DEFAULT_DELTA = 0.05
 _DEFAULT_REGULARISATION = 0.001
 # The final model must stay near its prior, since their distance is what the certificate pays for.
 _FINE_TUNING = 0.01
+# In standard deviations of the targets.
+_FIRST_GAIN = 4
+_OUT_OF_REACH = 1.25
 
 
 def fit(
-    model: Model,
+    model: AnyModel,
     data: Dataset,
-    objective: str | Callable[[Any, Any], Any] = "certificate",
+    objective: str | Callable[[Any, Any], Any] | None = None,
     unlabelled: Any = None,
     prior_fraction: float = 0,
     *,
@@ -46,17 +54,19 @@ def fit(
     symmetry: bool | Representation = True,
     progress: bool = True,
     callback: Callable[[float], Any] | None = None,
-) -> Model:
+) -> AnyModel:
     """Train `model` on `data` with Adam, and return the trained copy.
 
     Args:
         model: The starting point. With a learned prior only its architecture is used.
-        data: The training data, with at least two classes.
+        data: The training data, with at least two classes or with real-valued targets.
         objective: "certificate"; "cross_entropy", the mean of −ln f_y; "logistic", a logistic loss
             on the margin relative to the norm of the effects, which is often the most accurate;
             "margin", a hinge loss plus `regularisation` times β√F of arXiv 2603.22964; or a
             function `objective(probabilities, labels)` of arrays (N, K) and (N,), written with
-            `jax.numpy`, that returns the number to minimise.
+            `jax.numpy`, that returns the number to minimise. Targets take "squared_error", or a
+            function `objective(predictions, targets)`. The default is "squared_error" for targets,
+            "logistic" for a QNode or a re-uploading model, and else "certificate".
         unlabelled: States drawn independently of `data`, to train for the certificate with shaped
             noise. Pass them to `certify` too.
         prior_fraction: The share of the samples, picked at random, on which a prior is trained
@@ -75,11 +85,13 @@ def fit(
     names, seen = require_model(model).class_names, list(model.seen)
     model = model.remembering(None, None)
     data = model.aligned(data)
+    had_gain, model = model.gain is not None, model.adapted(data)
     if names and data.class_names and set(data.class_names) <= set(names):
         data = data.with_class_names(names)  # so that each output keeps its class
     require_two_classes(data)
-    _check_trainable(model)
-    kind = objective_class(objective)
+    check_trainable(model)
+    objective = default_objective(model) if objective is None else objective
+    kind = objective_class(objective, model)
     prior_fraction = check_interval("prior_fraction", prior_fraction, 0, 1, "[)")
     seed = check_count("seed", seed, 0)
     if callback is not None and not callable(callback):
@@ -96,6 +108,8 @@ def fit(
         progress=progress,
         callback=callback,
     )
+    if objective == "certificate" and not model.is_linear_classifier:
+        raise ValueError(f"Train this model on another objective. {Unrounded.advice}")
     if objective != "certificate" and (unlabelled is not None or prior_fraction):
         raise ValueError(
             "`unlabelled` and `prior_fraction` tighten the certificate, so they need "
@@ -112,8 +126,8 @@ def fit(
     )
     _warn_of_unread(settings, kind.reads)
     rows = model.fingerprints(data)
-    if (decomposition := model.commutant.decomposition) is not None:
-        warn_if_labels_contradict(data, rows, decomposition.rep.group.name)
+    if model.classes and "twirled" in rows.keys:
+        warn_if_labels_contradict(data, rows, model.commutant.decomposition.rep.group.name)
 
     prior = None
     if prior_fraction:
@@ -121,16 +135,26 @@ def fit(
         model, prior = _fit_with_prior(model, data, loss, prior_fraction, schedule, seed)
         seen = []  # the parameters were drawn afresh
     else:
-        model = descend(model, kind.of(model, data, settings), len(data), schedule, "Training")
+        chosen = kind.of(model, data, settings)
+        if not model.is_linear_classifier:  # a bad sample is refused here, and not in a step
+            model.scores(model.prepare(data.inputs, data.features))
+        if schedule.steps and data.targets is not None:
+            model = _calibrated_start(model, data, is_new=not had_gain)
+        model = descend(chosen.to_training(model), chosen, len(data), schedule, "Training")
+        model = chosen.from_training(model)
     if schedule.steps:
-        _warn_of_lost_classes(model, data, objective)
+        scores = model.scores(model.prepare(data.inputs, data.features))
+        if data.targets is None:
+            _warn_of_lost_classes(scores, data, objective)
+        elif model.gain is None:
+            _warn_of_reach(model, scores, data)
         seen.append(rows)
         if unlabelled is not None:
             seen.append(Fingerprints.of("unlabelled", model.commutant, as_inputs(unlabelled)))
-    return model.remembering(Schema.of(data, model.classes, seed), prior, seen)
+    return model.remembering(model.schema_of(data, seed), prior, seen)
 
 
-def _check_trainable(model: Model) -> None:
+def check_trainable(model: Model) -> None:
     for path, leaf in jax.tree.leaves_with_path(model):
         if np.asarray(leaf).dtype.kind != "f":
             raise TypeError(
@@ -152,9 +176,30 @@ def _warn_of_unread(settings: Settings, read: tuple[str, ...]) -> None:
             warn(f"`{name}` has no effect on the objective {settings.objective!r}.")
 
 
-def _warn_of_lost_classes(model: Model, data: Dataset, objective: Any) -> None:
-    predicted = model.scores(model.prepare(data.inputs, data.features)).argmax(axis=1)
-    if lost := np.setdiff1d(data.labels, predicted).tolist():
+def _calibrated_start(model: Model, data: Dataset, is_new: bool) -> Model:
+    """A new gain that spans the targets, and the bias that is right on average."""
+    targets = data.targets.reshape(len(data), -1)
+    if model.gain is not None and is_new:
+        model = model.with_fields(gain=_FIRST_GAIN * targets.std(axis=0))
+    if model.bias is None:
+        return model
+    misses = targets - model.scores(model.prepare(data.inputs, data.features))
+    shift = misses.mean(axis=0) if model.bias.size > 1 else misses.mean()
+    return model.with_fields(bias=np.asarray(model.bias + shift))
+
+
+def _warn_of_reach(model: Model, scores: np.ndarray, data: Dataset) -> None:
+    bias = 0 if model.bias is None else model.bias.reshape(1, -1)
+    beyond = (np.abs(data.targets.reshape(scores.shape) - bias) > _OUT_OF_REACH).mean()
+    if beyond > 0.1 and np.abs(scores - bias).max() <= 1 + 1e-9:
+        warn(
+            f"The QNode's outputs stay within ±1, but {beyond:.0%} of the targets lie well beyond. "
+            "Pass `gain=1.0` and `bias=0.0` to `from_qnode`, to train a factor and an offset."
+        )
+
+
+def _warn_of_lost_classes(scores: np.ndarray, data: Dataset, objective: Any) -> None:
+    if lost := np.setdiff1d(data.labels, scores.argmax(axis=1)).tolist():
         names = data.class_names
         listed = list_names(names[k] for k in lost) if names else list_names(lost)
         remedy = (

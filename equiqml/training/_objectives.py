@@ -9,9 +9,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 from equiqml import bounds
-from equiqml._core import Array, check_choice, check_interval
+from equiqml._core import Array, check_choice, check_interval, namespace
 from equiqml.algebra import AbstractTwirledStates, Blocks, take
 from equiqml.data import Dataset
 from equiqml.models import AbstractBatch, Model, gaps
@@ -21,6 +22,7 @@ Scalars: TypeAlias = dict[str, Array]
 
 _DEFAULT_MARGIN = 0.1
 _LOG_NOISE = -4.0
+_LOG_SHARPNESS = 2.0
 # At margin 0 the certificate ignores the scale of the effects, but a device pays for it in shots.
 _SCALE_REWARD = 0.005
 # Keeps gradients finite at the depolarising channel, where w = 0.
@@ -53,6 +55,14 @@ class AbstractObjective(eqx.Module):
         """The starting values of the objective's own trainable numbers."""
         return {}
 
+    def to_training(self, model: Model) -> Model:
+        """The model in the coordinates in which this objective takes it."""
+        return model
+
+    def from_training(self, model: Model) -> Model:
+        """Undo `to_training`."""
+        return model
+
     @abc.abstractmethod
     def subset(self, rows: Any) -> Self:
         """The same objective, on these rows of its data."""
@@ -71,7 +81,7 @@ class AbstractScoreObjective(AbstractObjective):
     @classmethod
     def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
         batch = model.prepare(data.inputs, data.features, min(settings.batch_size, len(data)))
-        return cls(batch, data.labels, *cls.constants(model, settings))
+        return cls(batch, data.answers, *cls.constants(model, settings))
 
     @classmethod
     def constants(cls, model: Model, settings: Settings) -> tuple[Any, ...]:
@@ -86,8 +96,69 @@ class CrossEntropy(AbstractScoreObjective):
     """The mean of −ln f_y."""
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
-        chosen = jnp.take_along_axis(model.scores(self.batch), self.answers[:, None], axis=1)
-        return -weights @ jnp.log(chosen[:, 0] + 1 / model.classes + 1e-12)
+        probabilities = model.readout.probabilities(model.scores(self.batch))
+        chosen = jnp.take_along_axis(probabilities, self.answers[:, None], axis=1)
+        return -weights @ jnp.log(chosen[:, 0] + 1e-12)
+
+
+class SharpenedLogistic(AbstractScoreObjective):
+    """The cross-entropy of softmax(T · scores), where the sharpness T is trained too.
+
+    It stands in for `Logistic` where a model has no fixed effects, whose norm would give T.
+    """
+
+    def scalars(self) -> Scalars:
+        return {"log_sharpness": np.array(_LOG_SHARPNESS)}
+
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        logits = jnp.exp(scalars["log_sharpness"]) * model.scores(self.batch)
+        return weights @ optax.softmax_cross_entropy_with_integer_labels(logits, self.answers)
+
+
+class BrierScore(AbstractScoreObjective):
+    """The squared error of classes: the distance of the probabilities from certainty."""
+
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        probabilities = model.readout.probabilities(model.scores(self.batch))
+        misses = probabilities - jax.nn.one_hot(self.answers, model.classes)
+        return weights @ (misses**2).sum(axis=1)
+
+
+class SquaredError(AbstractScoreObjective):
+    """The mean of (prediction − target)².
+
+    Adam moves every number at one pace, so `gain` and `bias` are trained in units of the targets'
+    spread, the gain on a scale that grows exponentially.
+    """
+
+    spread: Array
+
+    @classmethod
+    def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
+        batch = model.prepare(data.inputs, data.features, min(settings.batch_size, len(data)))
+        spread = np.sqrt(data.targets.var(axis=0).mean()) or 1.0
+        return cls(batch, data.targets, spread, *cls.constants(model, settings))
+
+    def to_training(self, model: Model) -> Model:
+        gain = jax.tree.map(lambda gain: np.arcsinh(gain / self.spread), model.gain)
+        return model.with_fields(
+            gain=gain, bias=jax.tree.map(lambda b: b / self.spread, model.bias)
+        )
+
+    def from_training(self, model: Model) -> Model:
+        gain = jax.tree.map(lambda gain: namespace(gain).sinh(gain) * self.spread, model.gain)
+        return model.with_fields(
+            gain=gain, bias=jax.tree.map(lambda b: b * self.spread, model.bias)
+        )
+
+    def predictions(self, model: Model) -> Array:
+        return model.readout.predictions(self.from_training(model).scores(self.batch))
+
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        squares = (self.predictions(model) - self.answers).reshape(len(weights), -1) ** 2
+        loss = weights @ squares.mean(axis=1)
+        # The value is the loss, and the gradient is free of the targets' unit.
+        return loss / self.spread**2 + jax.lax.stop_gradient(loss - loss / self.spread**2)
 
 
 class MarginLoss(AbstractScoreObjective):
@@ -125,19 +196,24 @@ class FunctionObjective(AbstractScoreObjective):
         return (lambda *arguments: settings.objective(*arguments),)
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
-        try:
-            loss = self.function(model.scores(self.batch) + 1 / model.classes, self.answers)
-        except jax.errors.JAXTypeError as error:
-            raise TypeError(
-                "`objective` is differentiated by JAX, so it must compute with `jax.numpy`, "
-                "and not with NumPy or with Python's `if` and `float`."
-            ) from error
-        if not isinstance(loss, jax.core.Tracer) or loss.shape or jnp.iscomplexobj(loss):
-            raise TypeError(
-                "`objective` must return one real number that depends on the probabilities, such "
-                f"as a mean, but gave {getattr(loss, 'aval', loss)}."
-            )
-        return loss
+        return _own_loss(
+            self.function, model.readout.probabilities(model.scores(self.batch)), self.answers
+        )
+
+
+class TargetFunctionObjective(SquaredError):
+    """A user's `function(predictions, targets)`."""
+
+    weighs: ClassVar[bool] = False
+
+    function: Callable[[Array, Array], Array] = eqx.field(static=True)
+
+    @classmethod
+    def constants(cls, model: Model, settings: Settings) -> tuple[Any, ...]:
+        return FunctionObjective.constants(model, settings)
+
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        return _own_loss(self.function, self.predictions(model), self.answers)
 
 
 class Logistic(AbstractObjective):
@@ -237,13 +313,44 @@ _NAMED: dict[str, type[AbstractObjective]] = {
     "cross_entropy": CrossEntropy,
     "logistic": Logistic,
     "margin": MarginLoss,
+    "squared_error": BrierScore,
 }
 
 
-def objective_class(objective: Any) -> type[AbstractObjective]:
+def default_objective(model: Model) -> str:
+    if model.classes is None:
+        return "squared_error"
+    return "certificate" if model.is_linear_classifier else "logistic"
+
+
+def objective_class(objective: Any, model: Model) -> type[AbstractObjective]:
     if callable(objective):
-        return FunctionObjective
-    return _NAMED[check_choice("objective", objective, _NAMED)]
+        return FunctionObjective if model.classes else TargetFunctionObjective
+    kind = _NAMED[check_choice("objective", objective, _NAMED)]
+    if model.classes is None and objective != "squared_error":
+        raise ValueError(
+            f"The objective {objective!r} is for classes. Real-valued targets need "
+            "'squared_error' or a function; for their certificate, `quantise` the trained model."
+        )
+    if model.classes is None:
+        return SquaredError
+    return SharpenedLogistic if model.reuploads and kind is Logistic else kind
+
+
+def _own_loss(function: Callable[[Array, Array], Array], outputs: Array, answers: Array) -> Array:
+    try:
+        loss = function(outputs, answers)
+    except jax.errors.JAXTypeError as error:
+        raise TypeError(
+            "`objective` is differentiated by JAX, so it must compute with `jax.numpy`, "
+            "and not with NumPy or with Python's `if` and `float`."
+        ) from error
+    if not isinstance(loss, jax.core.Tracer) or loss.shape or jnp.iscomplexobj(loss):
+        raise TypeError(
+            "`objective` must return one real number that depends on the probabilities, such "
+            f"as a mean, but gave {getattr(loss, 'aval', loss)}."
+        )
+    return loss
 
 
 def _certified_states(model: Model, data: Dataset, settings: Settings) -> AbstractTwirledStates:

@@ -1,0 +1,199 @@
+"""What every model offers, whether it is made of layers or of a QNode."""
+
+import abc
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from equiqml._core import Array, Record, assemble, check_interval, is_traced
+from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, distinct, spelled
+from equiqml.layers import AbstractLayer
+from equiqml.models._batches import AbstractBatch
+from equiqml.models._readout import AbstractReadout, gaps
+from equiqml.models._schema import Schema
+
+
+class AbstractModel(eqx.Module):
+    """Expectation values, times `gain` plus `bias` if it has them, read as a class or as values.
+
+    Every fitted number is a leaf of the pytree, which is what `quantise` counts.
+    """
+
+    gain: Array | None
+    bias: Array | None
+    schema: Schema | None = eqx.field(static=True)
+    # The certificate that the model was made for, if it is not the default one.
+    certification: Any = eqx.field(static=True)
+
+    if TYPE_CHECKING:
+        # None for real-valued targets.
+        classes: Any
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(np.size(leaf) for leaf in jax.tree.leaves(self))
+
+    @property
+    def class_names(self) -> Names:
+        """The words that labelled the training data, if any."""
+        return self.schema.class_names if self.schema else None
+
+    def margins(self, data: Dataset) -> Array:
+        """(N,): f_y − max over k ≠ y of f_k. A sample is misclassified when this is at most 0."""
+        scores, data = self._scored(data)
+        if data.labels is None:
+            raise ValueError("Margins belong to classes, but `data` has real-valued `targets`.")
+        return gaps(scores, data.labels).min(axis=1)
+
+    def losses(self, data: Dataset, scale: float | None = None) -> Array:
+        """(N,): 1 for each error or tie and else 0, or for targets min(1, (residual / scale)²)."""
+        scores, data = self._scored(data)
+        return losses(scores, data.answers, checked_scale(scale, data))
+
+    # The rest serves the other packages, and is no part of the public interface.
+
+    @property
+    @abc.abstractmethod
+    def readout(self) -> AbstractReadout: ...
+
+    @property
+    @abc.abstractmethod
+    def reuploads(self) -> bool:
+        """Whether the data may enter after a trained gate."""
+
+    @property
+    def is_linear_classifier(self) -> bool:
+        """Whether it gives class probabilities that are linear in one fixed state."""
+        return self.classes is not None and not self.reuploads
+
+    @property
+    @abc.abstractmethod
+    def trainable_layers(self) -> tuple[AbstractLayer, ...]: ...
+
+    @abc.abstractmethod
+    def layered(self, data: Dataset) -> tuple[Any, float]:
+        """The `Model` whose layer-wise bounds hold for this one, and its margins over these.
+
+        Raises `ValueError`, with the reason, if there is none.
+        """
+
+    @abc.abstractmethod
+    def adapted(self, data: Dataset) -> Self:
+        """The model with the readout for the labels or targets of `data`, unless it was fitted."""
+
+    @abc.abstractmethod
+    def prepare(
+        self, inputs: AbstractInputs, features: Array | None, batch: int | None = None
+    ) -> AbstractBatch:
+        """The samples in the form that `scores` reads fastest, `batch` at a time."""
+
+    @abc.abstractmethod
+    def fingerprints(self, data: Dataset) -> Fingerprints: ...
+
+    @abc.abstractmethod
+    def with_valid_parameters(self) -> Self:
+        """The same model, with parameters that training pushed out of range moved back."""
+
+    @abc.abstractmethod
+    def to_record(self) -> Record:
+        """The entries of a model file that belong to this kind of model."""
+
+    def calibrated(self, values: Array) -> Array:
+        """(N, M): the values times `gain`, plus `bias`."""
+        values = values if self.gain is None else values * self.gain.reshape(1, -1)
+        return values if self.bias is None else values + self.bias.reshape(1, -1)
+
+    def scores(self, batch: AbstractBatch) -> Array:
+        """(N, K), which are f_k − 1/K for a `Model` of classes, or (N, M) for targets."""
+        return self.readout.scores(self.calibrated(batch.expectations(self)))
+
+    def aligned(self, data: Dataset, name: str = "data") -> Dataset:
+        """`data` with this model's class numbers, once it is known to fit the model."""
+        if not isinstance(data, Dataset):
+            raise TypeError(
+                f"`{name}` must be a Dataset(states, labels), but got {type(data).__name__}."
+            )
+        readout = self.adapted(data).readout
+        if (readout.classes is None) != (data.classes is None):
+            kinds = ["class labels", "real-valued targets"][:: 1 if data.classes else -1]
+            raise ValueError(f"`{name}` has {kinds[0]}, but the model was fitted to {kinds[1]}.")
+        data = self.schema.aligned(data) if self.schema else data
+        readout.check(data, name)
+        return data
+
+    @property
+    def seen(self) -> tuple[Fingerprints, ...]:
+        """Every sample that the parameters are known to depend on."""
+        if self.schema is None:
+            return ()
+        known = any(sample.digest == self.schema.data_digest for sample in self.schema.seen)
+        last = [] if known else [Fingerprints("training", self.schema.data_digest, {})]
+        return distinct([*self.schema.seen, *last])
+
+    def remembering(
+        self, schema: Schema | None, certification: Any, seen: Iterable[Fingerprints] = ()
+    ) -> Self:
+        schema = schema and replace(schema, seen=distinct(seen))
+        return self.with_fields(schema=schema, certification=certification)
+
+    def schema_of(self, data: Dataset, seed: int | None) -> Schema:
+        """What the model would remember of `data`."""
+        return Schema.of(data, self.classes, seed)
+
+    def with_fields(self, **fields: Any) -> Self:
+        return assemble(type(self), **vars(self) | fields)
+
+    def _scored(self, data: Dataset) -> tuple[Array, Dataset]:
+        data = self.aligned(data)
+        model = (self if is_traced(self) else require_concrete(self)).adapted(data)
+        return model.scores(model.prepare(data.inputs, data.features)), data
+
+    def _predictions(self, scores: Array, names: Names) -> Array:
+        answers = self.readout.predictions(scores)
+        return answers if is_traced(answers) else spelled(answers, names)
+
+
+AnyModel = TypeVar("AnyModel", bound=AbstractModel)
+
+
+def losses(scores: np.ndarray, answers: np.ndarray, scale: float | None) -> np.ndarray:
+    """Each sample's loss in [0, 1]. Several targets share it equally, and NaN costs the most."""
+    if scale is None:
+        return 1.0 - (gaps(scores, answers).min(axis=1) > 0)
+    return np.fmin(((scores - answers.reshape(scores.shape)) / scale) ** 2, 1).mean(axis=1)
+
+
+def checked_scale(scale: float | None, data: Dataset) -> float | None:
+    """The scale of the clipped loss, which targets need and classes do not have."""
+    if data.targets is None and scale is not None:
+        raise ValueError("`scale` belongs to real-valued `targets`, but the data has labels.")
+    if data.targets is not None and scale is None:
+        raise ValueError(
+            "With real-valued targets, bounds are on the mean of min(1, (residual / scale)²). Pass "
+            "`scale`, the residual that counts as a total miss, chosen without looking at the data."
+        )
+    return None if scale is None else check_interval("scale", scale, 0, np.inf)
+
+
+def require_model(model: Any) -> Any:
+    if not isinstance(model, AbstractModel):
+        remedy = " Wrap it: `Model([layer])`." if isinstance(model, AbstractLayer) else ""
+        remedy = " Wrap it: `from_qnode(qnode, params)`." if hasattr(model, "device") else remedy
+        raise TypeError(f"`model` must be a Model, but got {type(model).__name__}.{remedy}")
+    return model
+
+
+def require_concrete(model: Any) -> Any:
+    """A model whose parameters are finite numbers, as every reported value needs."""
+    if is_traced(require_model(model)):
+        raise TypeError(
+            "Bounds need concrete parameters, so they cannot run under jax.jit or jax.grad. "
+            "To train on one, use `fit` or `complexity`."
+        )
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(model)):
+        raise ValueError("`model` has parameters that are NaN or infinite.")
+    return model
