@@ -37,6 +37,7 @@ def measure(case: int) -> tuple[str, float, int, float]:
     group = family(qubits)
     output = group.natural() if qubits_out is None else group.trivial(qubits_out)
     layer = groups.decompose(group.natural().conj().tensor(output))
+    _ = layer.couplings  # The table alone may come from a formula. These need the bases.
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return f"{group.name} {qubits}→{output.qubits}", seconds, layer.commutant_dim, peak

@@ -1,24 +1,29 @@
 """Symmetry groups on qubits, their representations and isotypic decompositions."""
 
 from groups._automorphisms import automorphism_group
-from groups._decomposition import Decomposition, decompose
+from groups._decomposition import Decomposition
+from groups._decomposition import sectors as sectors
 from groups._families import alternating, cyclic, dihedral, su2, symmetric, u1
 from groups._from_escnn import from_escnn
 from groups._generators import label_each as label_each
 from groups._generators import read_hermitian as read_hermitian
 from groups._group import Group
 from groups._layer_decomposition import LayerDecomposition as LayerDecomposition
-from groups._layer_decomposition import decompose_layer as decompose_layer
 from groups._limits import MAX_ARRAY_BYTES as MAX_ARRAY_BYTES
 from groups._limits import TooLargeError
 from groups._limits import format_bytes as format_bytes
 from groups._limits import require_memory as require_memory
 from groups._matrices import dense as dense
 from groups._notation import read_group
-from groups._representation import Representation
+from groups._representation import Representation, decompose
 from groups._representation import check_representation as check_representation
+from groups._representation import decompose_layer as decompose_layer
 from groups._summary import summarise as summarise
 from groups._to_escnn import to_escnn
+from groups._twirl import isotypic_amplitudes as isotypic_amplitudes
+from groups._twirl import operators_of_blocks as operators_of_blocks
+from groups._twirl import to_isotypic_basis as to_isotypic_basis
+from groups._twirl import twirled_blocks as twirled_blocks
 
 __all__ = [
     "Decomposition",

@@ -40,10 +40,11 @@ def take_columns(basis: BlockBasis, columns: np.ndarray) -> np.ndarray:
 
 def times_conjugate(vectors: np.ndarray, basis: BlockBasis) -> np.ndarray:
     """vectors @ conj(U), which takes each row v to U†v."""
-    result = np.empty(vectors.shape, dtype=complex)
+    flat = vectors.reshape(-1, vectors.shape[-1])
+    result = np.empty(flat.shape, dtype=complex)
     for rows, columns, entries in basis:
-        result[:, columns] = (vectors[:, rows].swapaxes(0, 1) @ entries.conj()).swapaxes(0, 1)
-    return result
+        result[:, columns] = (flat[:, rows].swapaxes(0, 1) @ entries.conj()).swapaxes(0, 1)
+    return result.reshape(vectors.shape)
 
 
 def adjoint(basis: BlockBasis) -> BlockBasis:

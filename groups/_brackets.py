@@ -5,28 +5,27 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
-from scipy import sparse
+from scipy.linalg import block_diag
 
 from groups import _matrices
+from groups._generating_set import GeneratingSet
 from groups._hermitian import Hermitian
 from groups._limits import TooLargeError
 from groups._matrices import Matrix
-from groups._unitaries import Unitary, WireUnitary
+from groups._unitaries import WireUnitary
 
 MAX_ALGEBRA_DIM = 256
 _TOLERANCE = 1e-6
 
-Generators = tuple[Sequence[Unitary], Sequence[Hermitian]]
 
-
-def broken_rotation(source: Generators, target: Generators) -> str:
+def broken_rotation(source: GeneratingSet, target: GeneratingSet) -> str:
     """What keeps the Hermitian images from forming a representation, or '' if nothing does."""
-    if not source[1] or tuple(map(tuple, source)) == tuple(map(tuple, target)):
+    if not source.axes or source == target:
         return ""
-    names = [f"g{len(source[0]) + index}" for index in range(len(source[1]))]
-    if element := _broken_bracket(Algebra(*source), Algebra(*target), names):
+    names = [f"g{len(source.gates) + index}" for index in range(len(source.axes))]
+    if element := _broken_bracket(Algebra(source), Algebra(target), names):
         return f"the images break the commutation relations, at {element}"
-    for name, generator, image in zip(names, source[1], target[1], strict=True):
+    for name, generator, image in zip(names, source.axes, target.axes, strict=True):
         if not _shares_period(generator, image):
             return (
                 f"a full turn about {name} is a phase, but its image is not. The image's "
@@ -42,14 +41,15 @@ class Algebra:
     the direct sum of their terms, of side 2n in place of 2^n, unless `whole` is set.
     """
 
-    def __init__(
-        self, gates: Sequence[Unitary], axes: Sequence[Hermitian], whole: bool = False
-    ) -> None:
+    def __init__(self, generators: GeneratingSet, whole: bool = False) -> None:
+        gates, axes = generators.gates, generators.axes
         wired = [gate for gate in gates if isinstance(gate, WireUnitary)]
         sums = [axis.terms for axis in axes if axis.terms is not None]
         if not whole and len(wired) + len(sums) == len(gates) + len(axes):
-            self.gates = [_direct_sum(gate.factors, gate.permutation) for gate in wired]
-            self.axes = [_direct_sum([*map(_traceless, t)], range(len(t))) for t in sums]
+            self.gates = [
+                _matrices.block_permutation(gate.factors, gate.permutation) for gate in wired
+            ]
+            self.axes = [block_diag(*map(_traceless, terms)) for terms in sums]
         else:
             self.gates = [gate.matrix() for gate in gates]
             self.axes = [_traceless(axis.matrix()) for axis in axes]
@@ -65,18 +65,18 @@ def _broken_bracket(source: Algebra, target: Algebra, names: list[str]) -> str:
 
     The map is well defined exactly if an element's image vanishes whenever the element does.
     """
-    scales = [_norm(axis) or 1.0 for axis in source.axes]
+    scales = [norm(axis) or 1.0 for axis in source.axes]
     pairs = zip(source.axes, target.axes, names, scales, strict=True)
     queue = [(axis / scale, image / scale, name) for axis, image, name, scale in pairs]
-    limit = _TOLERANCE * max(_norm(image) for _, image, _ in queue)
+    limit = _TOLERANCE * max(norm(image) for _, image, _ in queue)
     basis: list[tuple[Matrix, Matrix]] = []
     while queue:
         element, image, name = queue.pop(0)
         for known, known_image in basis:
             overlap = inner(known, element)
             element, image = element - overlap * known, image - overlap * known_image
-        if (size := _norm(element)) < _TOLERANCE:
-            if _norm(image) > 10 * limit:
+        if (size := norm(element)) < _TOLERANCE:
+            if norm(image) > 10 * limit:
                 return name
             continue
         basis.append((element / size, image / size))
@@ -117,20 +117,11 @@ def _shares_period(generator: Hermitian, image: Hermitian) -> bool:
     return bool(abs(steps - steps.round()).max() <= _TOLERANCE * max(1, steps.max()))
 
 
-def _direct_sum(
-    blocks: Sequence[np.ndarray] | np.ndarray, rows: Sequence[int] | np.ndarray
-) -> Matrix:
-    matrix = np.zeros((len(blocks), 2, len(blocks), 2), dtype=complex)
-    matrix[rows, :, np.arange(len(blocks)), :] = blocks
-    return matrix.reshape(2 * len(blocks), -1)
-
-
 def _traceless(matrix: Matrix) -> Matrix:
     dim = matrix.shape[0]
     return matrix - matrix.diagonal().mean() * _matrices.identity(dim)
 
 
-def _norm(matrix: Matrix) -> float:
+def norm(matrix: Matrix) -> float:
     """The root mean square of the eigenvalues."""
-    entries = matrix.data if sparse.issparse(matrix) else matrix
-    return float(np.linalg.norm(entries)) / math.sqrt(matrix.shape[0])
+    return math.sqrt(inner(matrix, matrix))

@@ -35,12 +35,6 @@ def couple(inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], draw: Dr
     return tuple(map(tuple, couplings))
 
 
-def couple_to_phases(dims: Sequence[int]) -> Couplings:
-    """When the output only takes phases, each irrep of the input gives one λ, in its own basis."""
-    tensors = {d: read_only(np.eye(d)[:, None, :, None]) for d in set(dims)}
-    return tuple((Coupling(mu, 0, tensors[d]),) for mu, d in enumerate(dims))
-
-
 def _character_products(
     lefts: Sequence[np.ndarray], rights: Sequence[np.ndarray]
 ) -> Iterator[tuple[Coupling, np.ndarray]]:

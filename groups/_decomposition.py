@@ -1,7 +1,8 @@
 """The isotypic decomposition of a representation."""
 
+import itertools
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,21 @@ import numpy as np
 from groups import _block_basis, _display
 from groups._block_basis import BlockBasis, Blocks
 from groups._isotypic_basis import isotypic_basis
-from groups._limits import require_memory
-from groups._representation import Representation, check_representation
-from groups._value import AbstractValue, Record
+from groups._limits import TooLargeError, require_memory
+from groups._value import KINDS, AbstractValue, Record
 
-CACHE_SIZE = 32
+# A `Representation`, whose twirl rests on this file.
+AnyRepresentation = Any
+
 IRREP_HEADER = ["irrep", "dimension", "multiplicity"]
 _MAX_ROWS = 40
+
+
+def sectors(dims: Sequence[int], multiplicities: Sequence[int]) -> list[tuple[slice, int, int]]:
+    """The columns of the isotypic basis that each irrep takes, with its d and m."""
+    table = list(zip(dims, multiplicities, strict=True))
+    ends = itertools.accumulate(d * m for d, m in table)
+    return [(slice(end - d * m, end), d, m) for end, (d, m) in zip(ends, table, strict=True)]
 
 
 class Decomposition(AbstractValue):
@@ -29,19 +38,20 @@ class Decomposition(AbstractValue):
         multiplicities: How many times m each irrep occurs.
     """
 
-    rep: Representation
+    rep: AnyRepresentation
     dims: tuple[int, ...]
     multiplicities: tuple[int, ...]
-    _blocks: BlockBasis
 
     def __init__(
         self,
-        rep: Representation,
+        rep: AnyRepresentation,
         dims: Sequence[int],
         multiplicities: Sequence[int],
-        blocks: BlockBasis,
+        blocks: BlockBasis | None = None,
     ) -> None:
-        self._set(rep=rep, dims=tuple(dims), multiplicities=tuple(multiplicities), _blocks=blocks)
+        self._set(rep=rep, dims=tuple(dims), multiplicities=tuple(multiplicities))
+        if blocks is not None:
+            self._set(_blocks=blocks)
 
     @property
     def commutant_dim(self) -> int:
@@ -51,40 +61,50 @@ class Decomposition(AbstractValue):
     @cached_property
     def basis(self) -> np.ndarray:
         """The unitary of shape (dim, dim). Its columns run over λ, then i < d, then a < m."""
-        self._require_basis()
-        basis = _block_basis.take_columns(self._blocks, np.arange(self.rep.dim))
+        remedy = "`dims`, `multiplicities` and layers do not need it."
+        require_memory(f"The basis of {self.rep._title}", self.rep.dim**2, remedy=remedy)
+        basis = self._dense_basis()
         basis.flags.writeable = False
         return basis
 
-    def _require_basis(self) -> None:
-        remedy = "`dims`, `multiplicities` and layers do not need it."
-        require_memory(f"The basis of {self.rep._title}", self.rep.dim**2, remedy=remedy)
+    def _dense_basis(self) -> np.ndarray:
+        return _block_basis.take_columns(self._blocks, np.arange(self.rep.dim))
+
+    @cached_property
+    def _blocks(self) -> BlockBasis:
+        """The basis, where the table came without it."""
+        return isotypic_basis(self.rep._title, self.rep._unitaries)[2]
 
     def to_isotypic(self, vectors: np.ndarray) -> np.ndarray:
         """Take each row v of an (n, dim) array to basis† v."""
         return _block_basis.times_conjugate(np.asarray(vectors), self._blocks)
 
     @cached_property
-    def _starts(self) -> list[int]:
-        """The first column of each irrep, and then `dim`."""
-        return np.cumsum([0, *np.multiply(self.dims, self.multiplicities)]).tolist()
+    def _sectors(self) -> list[tuple[slice, int, int]]:
+        return sectors(self.dims, self.multiplicities)
 
     def _irrep_columns(self, irrep: int) -> np.ndarray:
         """One irrep's columns of the basis, with shape (dim, d, m)."""
-        columns = self.basis[:, self._starts[irrep] : self._starts[irrep + 1]]
-        return columns.reshape(len(columns), self.dims[irrep], -1)
+        columns, d, m = self._sectors[irrep]
+        return self.basis[:, columns].reshape(-1, d, m)
 
     @cached_property
     def _irreps(self) -> list[np.ndarray]:
         """The matrices ρ_λ(g) of each irrep, of shape (generators, d, d)."""
-        starts, irreps = self._starts, []
-        for start, stop, step in zip(starts[:-1], starts[1:], self.multiplicities, strict=True):
-            copy = _block_basis.take_columns(self._blocks, np.arange(start, stop, step))
+        blocks, irreps = self._blocks, []
+        for columns, _, m in self._sectors:
+            copy = _block_basis.take_columns(blocks, np.arange(columns.start, columns.stop, m))
             irreps.append(np.array([copy.conj().T @ u.apply(copy) for u in self.rep._unitaries]))
         return irreps
 
     def _identity(self) -> Any:
-        return self.rep, self.to_record()
+        try:
+            return self.rep, self.to_record()
+        except TooLargeError:  # There is no basis to differ in.
+            return self.rep, None
+
+    def __hash__(self) -> int:
+        return hash(self.rep)
 
     def to_record(self) -> Record:
         return {
@@ -96,12 +116,10 @@ class Decomposition(AbstractValue):
     @classmethod
     def from_record(cls, record: Record, rep: Any = None) -> "Decomposition":
         if "couplings" in record:
-            from groups._layer_decomposition import LayerDecomposition
-
-            return LayerDecomposition.from_record(record)
+            return KINDS["LayerDecomposition"].from_record(record)
         blocks = tuple(Blocks.from_record(item) for item in record["blocks"])
         found = Decomposition(rep, record["dims"], record["multiplicities"], blocks)
-        if not rep.dim == found._starts[-1] == sum(item.rows.size for item in blocks):
+        if not rep.dim == found._sectors[-1][0].stop == sum(item.rows.size for item in blocks):
             raise ValueError(f"The saved basis does not fit {rep!r}.")
         return found
 
@@ -116,30 +134,3 @@ class Decomposition(AbstractValue):
 
     def _repr_html_(self) -> str:
         return _display.html_table(*self._table())
-
-
-def decompose(rep: Representation) -> Decomposition:
-    """Split a representation into complex irreps, from its generators alone.
-
-    A tensor product is split factor by factor, and its basis is built only when asked for. The
-    latest results are kept, so asking again for an equal representation costs nothing.
-
-    Examples:
-        >>> eq.decompose(eq.symmetric(4).natural())
-        S4 on 4 qubits: 3 irreps, commutant of dimension 35
-        irrep  dimension  multiplicity
-            0          1             5
-            1          2             1
-            2          3             3
-    """
-    check_representation("rep", rep)
-    if rep._factors:
-        from groups._layer_decomposition import decompose_layer
-
-        return decompose_layer(rep._factors[0].conj(), rep._factors[1])
-    return _decompose(rep, rep._names)
-
-
-@lru_cache(maxsize=CACHE_SIZE)
-def _decompose(rep: Representation, _names: Any) -> Decomposition:
-    return Decomposition(rep, *isotypic_basis(rep))

@@ -20,7 +20,7 @@ _ROTATIONS = {0: "no continuous rotations", 1: "the rotations of SO(2)", 3: "tho
 
 def match(ours: Group, given: Any) -> tuple[Any, list[Any], np.ndarray]:
     """The escnn group, its elements that stand for our generators, and their `Structure.turns`."""
-    turns, parts, finite, reverses = structure(ours)
+    turns, parts, finite, reverses = structure(repr(ours), ours._generating_set)
     rank = turns.shape[1]
     table = _our_table(Group._of(finite or [WireUnitary([0])], [], ours.name))
     order = len(table.products)
@@ -82,8 +82,7 @@ def _our_table(finite: Group) -> Table:
             f"escnn would list the {finite.order} elements of {finite.name}, over the limit of "
             f"{MAX_ORDER}."
         )
-    assert finite._action is not None
-    permutations, base = finite._action
+    permutations, base = finite._generating_set.action
     moves = [functools.partial(_moved, permutation) for permutation in permutations]
     return listed(tuple(base), moves)[1]
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from groups._generators import check_qubits
 from groups._group import Group
-from groups._hermitian import Hermitian
-from groups._unitaries import PAULIS
+from groups._irrep_tables import CHARGE, SPIN, cycle, sums_over_wires, swap_and_cycle
 
 
 def cyclic(n: int) -> Group:
@@ -16,7 +15,7 @@ def cyclic(n: int) -> Group:
         6
     """
     n = check_qubits("n", n)
-    return Group([_cycle(n, 0, n)], name=f"C{n}")
+    return Group([cycle(n, 0, n)], name=f"C{n}")
 
 
 def dihedral(n: int) -> Group:
@@ -25,7 +24,7 @@ def dihedral(n: int) -> Group:
     The order is 2n from three wires on. On fewer, the reflection moves nothing.
     """
     n = check_qubits("n", n)
-    return Group([_cycle(n, 0, n), -np.arange(n) % n], name=f"D{n}")
+    return Group([cycle(n, 0, n), -np.arange(n) % n], name=f"D{n}")
 
 
 def symmetric(n: int) -> Group:
@@ -36,7 +35,7 @@ def symmetric(n: int) -> Group:
         3628800
     """
     n = check_qubits("n", n)
-    return Group([_cycle(n, 0, min(n, 2)), _cycle(n, 0, n)], name=f"S{n}")
+    return Group(swap_and_cycle(n), name=f"S{n}")
 
 
 def alternating(n: int) -> Group:
@@ -45,7 +44,7 @@ def alternating(n: int) -> Group:
     The generators are (0 1 2) and the cycle (0 1 … n−1) for odd n, or (1 2 … n−1) for even n.
     """
     n = check_qubits("n", n)
-    return Group([_cycle(n, 0, 3 if n > 2 else 0), _cycle(n, 1 - n % 2, n)], name=f"A{n}")
+    return Group([cycle(n, 0, 3 if n > 2 else 0), cycle(n, 1 - n % 2, n)], name=f"A{n}")
 
 
 def u1(n: int) -> Group:
@@ -55,7 +54,7 @@ def u1(n: int) -> Group:
         >>> eq.decompose(eq.u1(4).natural()).multiplicities
         (1, 4, 6, 4, 1)
     """
-    return _global_rotations(n, np.diag([0, 1])[None], "U(1)")
+    return Group._of([], sums_over_wires(check_qubits("n", n), CHARGE), "U(1)")
 
 
 def su2(n: int) -> Group:
@@ -65,16 +64,4 @@ def su2(n: int) -> Group:
         >>> eq.decompose(eq.su2(4).natural()).dims
         (1, 3, 5)
     """
-    return _global_rotations(n, PAULIS[1:] / 2, "SU(2)")
-
-
-def _global_rotations(n: int, terms: np.ndarray, name: str) -> Group:
-    n = check_qubits("n", n)
-    return Group._of([], [Hermitian(terms=np.tile(term, (n, 1, 1))) for term in terms], name)
-
-
-def _cycle(n: int, start: int, stop: int) -> np.ndarray:
-    """The permutation of n wires that cycles those from `start` up to `stop`."""
-    wires = np.arange(n)
-    wires[start:stop] = np.roll(wires[start:stop], -1)
-    return wires
+    return Group._of([], sums_over_wires(check_qubits("n", n), SPIN), "SU(2)")

@@ -78,7 +78,7 @@ def warn_of_idle_first_wire(kind: str, size: int) -> None:
     )
 
 
-def common_dim(operators: Mapping[str, Unitary | Hermitian], qubits: int | None) -> int:
+def common_dim(operators: Mapping[str, Any], qubits: int | None) -> int:
     """The dimension that all the operators act on."""
     first, dim = next(iter(operators)), next(iter(operators.values())).dim
     for label, operator in operators.items():
@@ -233,7 +233,8 @@ def _unitary(label: str, matrix: Matrix) -> Unitary:
 
 
 def _wires(label: str, operator: Any, qubits: int = MAX_QUBITS) -> list[int]:
-    wires = list(operator.wires)
+    # A label may be an array with no axes, as those of `pennylane.numpy` are.
+    wires = [wire.item() if getattr(wire, "shape", None) == () else wire for wire in operator.wires]
     for wire in wires:
         if not isinstance(wire, Integral) or not 0 <= int(wire) < qubits:
             raise ValueError(

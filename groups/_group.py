@@ -6,14 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from groups import _display, _generators
+from groups._generating_set import GeneratingSet
 from groups._hermitian import Hermitian
 from groups._homomorphism import read_images, require_homomorphism
 from groups._limits import TooLargeError
 from groups._matrices import NEGLIGIBLE
-from groups._orbits import MAX_POINTS, Action, permutation_action
 from groups._representation import Representation
 from groups._rotation_structure import split_rotation
-from groups._schreier_sims import StabiliserChain
 from groups._unitaries import Unitary, WireUnitary, unitary_from_record
 from groups._value import AbstractValue, Record
 from groups._warn import warn
@@ -91,14 +90,14 @@ class Group(AbstractValue):
     @property
     def qubits(self) -> int:
         """The size of the register that the generators act on."""
-        return (self._discrete or self._continuous)[0].dim.bit_length() - 1
+        return self._generating_set.dim.bit_length() - 1
 
     @property
     def name(self) -> str:
         """A name such as 'S8', or else the generators."""
         if self._name is not None:
             return self._name
-        spelled = self._spelled()
+        spelled = self._generating_set.spelled
         listed = ", ".join(spelled)
         count = f"{len(spelled)} generator{'s' * (len(spelled) > 1)}"
         return f"⟨{listed if len(listed) <= _MAX_NAME else count}⟩"
@@ -112,7 +111,7 @@ class Group(AbstractValue):
         rotations = self._unitaries[len(self._discrete) :]
         if not all(rotation.is_phase for rotation in rotations):
             return math.inf
-        return self._chain.order if self._discrete else 1
+        return self._generating_set.chain.order if self._discrete else 1
 
     def natural(self) -> Representation:
         """The action that the group was defined by."""
@@ -141,18 +140,19 @@ class Group(AbstractValue):
             Traceback (most recent call last):
             ValueError: `images` do not form a representation of C3: g0^3 is the identity ...
         """
+        own = self._generating_set
         if isinstance(images, Group):
-            discrete, continuous = images._discrete, images._continuous
-            _generators.common_dim({"images": (discrete or continuous)[0]}, qubits)
+            given = images._generating_set
+            _generators.common_dim({"images": given}, qubits)
         else:
-            discrete, continuous = read_images(self, images, qubits)
-        require_homomorphism(self, discrete, continuous)
-        if cause := split_rotation(self, discrete, continuous):
+            given = read_images(self.name, own, images, qubits)
+        require_homomorphism(self.name, own, given)
+        if cause := split_rotation(own, given):
             warn(
                 f"In {self.name}, {cause}, but its image is not that rotation's. The two will "
                 "count as separate elements. Leave that generator out, or give it that image."
             )
-        return Representation(self, _images=(*discrete, *self._rotations(continuous)))
+        return Representation(self, _images=own.unitaries(given))
 
     def __mul__(self, other: "Group") -> "Group":
         if not isinstance(other, Group):
@@ -166,26 +166,12 @@ class Group(AbstractValue):
         )
 
     @cached_property
+    def _generating_set(self) -> GeneratingSet:
+        return GeneratingSet(self._discrete, self._continuous)
+
+    @cached_property
     def _unitaries(self) -> tuple[Unitary, ...]:
-        return (*self._discrete, *self._rotations(self._continuous))
-
-    def _rotations(self, images: Sequence[Hermitian]) -> list[Unitary]:
-        pairs = zip(self._continuous, images, strict=True)
-        return [image.rotation(generator.time) for generator, image in pairs]
-
-    @cached_property
-    def _action(self) -> Action | None:
-        return permutation_action(self._discrete)
-
-    @cached_property
-    def _chain(self) -> StabiliserChain:
-        if self._action is None:
-            raise TooLargeError(
-                "The generators seem to generate an infinite group: their orbits do not close "
-                f"within the limit (at most {MAX_POINTS} points). Give rotation angles as exact "
-                "fractions of π, or pass the generators of continuous rotations in `hermitian`."
-            )
-        return StabiliserChain(*self._action)
+        return self._generating_set.unitaries(self._generating_set)
 
     def _require_same(self, other: "Group") -> None:
         """Refuse another group, except a continuous one that only has another register."""
@@ -198,12 +184,8 @@ class Group(AbstractValue):
                 "both from one group, with `group.trivial(qubits)` or "
                 "`group.representation(images)`."
             )
-        require_homomorphism(
-            self, other._discrete, other._continuous, f"The generators of {other!r}"
-        )
-
-    def _spelled(self) -> list[str]:
-        return [*map(_display.spell, self._discrete), *map(_display.spell, self._continuous)]
+        subject = f"The generators of {other!r}"
+        require_homomorphism(self.name, self._generating_set, other._generating_set, subject)
 
     def _identity(self) -> Any:
         return self._discrete, self._continuous
@@ -230,5 +212,5 @@ class Group(AbstractValue):
         except TooLargeError:
             order = "of unknown order"
         title = f"{self.name} on {_generators.describe_dim(2**self.qubits)}, {order}"
-        rows = [(f"g{index}", text) for index, text in enumerate(self._spelled())]
+        rows = [(f"g{index}", text) for index, text in enumerate(self._generating_set.spelled)]
         return _display.html_table(title, ["generator", "action"], rows)

@@ -49,7 +49,7 @@ class Hermitian(AbstractValue):
         if self.terms is None:
             return self._matrix
         require_memory(f"A matrix on {len(self.terms)} qubits", self.dim * (len(self.terms) + 1))
-        return functools.reduce(_add_wire, self.terms, sparse.csr_array((1, 1), dtype=complex))
+        return sparse.csr_array(functools.reduce(lambda a, b: sparse.kronsum(b, a), self.terms))
 
     def spectrum(self) -> np.ndarray:
         """Eigenvalues, whose differences generate the same lattice as those of H."""
@@ -104,10 +104,5 @@ def logarithm(rotation: np.ndarray, time: float) -> np.ndarray:
     return (vectors * np.angle(diagonal.diagonal()) / time) @ vectors.conj().T
 
 
-def _add_wire(total: Matrix, term: np.ndarray) -> Matrix:
-    before = _matrices.kron(total, _matrices.identity(2))
-    return before + _matrices.kron(_matrices.identity(total.shape[0]), term)
-
-
 def _exp(values: np.ndarray, vectors: np.ndarray, time: float) -> np.ndarray:
-    return (vectors * np.exp(1j * time * values)[:, None, :]) @ vectors.conj().transpose(0, 2, 1)
+    return (vectors * np.exp(1j * time * values)[:, None, :]) @ _matrices.adjoint(vectors)

@@ -3,12 +3,13 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from groups import _generators, _matrices
 from groups._brackets import broken_rotation
+from groups._generating_set import GeneratingSet
 from groups._hermitian import Hermitian, logarithm, simplest_hermitian
 from groups._limits import TooLargeError
 from groups._matrices import Matrix
@@ -16,32 +17,27 @@ from groups._orbits import bloch_matrix
 from groups._schreier_sims import StabiliserChain, Word, invert
 from groups._unitaries import Unitary, WireUnitary, tolerance
 
-if TYPE_CHECKING:
-    from groups._group import Group
-
 _MAX_SPELLED = 12
 _BATCH_ENTRIES = 2**20
 
 
-def read_images(
-    group: "Group", images: Any, qubits: int | None
-) -> tuple[tuple[Unitary, ...], tuple[Hermitian, ...]]:
+def read_images(name: str, source: GeneratingSet, images: Any, qubits: int | None) -> GeneratingSet:
     """The images of the unitary generators, and those of the Hermitian ones."""
     items = _generators.label_each("images", images)
-    if len(items) != len(group._spelled()):
+    if len(items) != len(source.spelled):
         raise ValueError(
-            f"`images` has {len(items)} entries, but {group.name} needs one for each of its "
-            f"{len(group._spelled())} generators: {', '.join(group._spelled())}."
+            f"`images` has {len(items)} entries, but {name} needs one for each of its "
+            f"{len(source.spelled)} generators: {', '.join(source.spelled)}."
         )
     size, labels = _generators.register_size(items, qubits), list(items)
-    count = len(group._discrete)
+    count = len(source.gates)
     discrete = {key: _generators.read_unitary(key, items[key], size) for key in labels[:count]}
     continuous = {
         key: _read_axis(key, items[key], size, generator.time)
-        for key, generator in zip(labels[count:], group._continuous, strict=True)
+        for key, generator in zip(labels[count:], source.axes, strict=True)
     }
     _generators.common_dim({**discrete, **continuous}, qubits)
-    return tuple(discrete.values()), tuple(continuous.values())
+    return GeneratingSet(tuple(discrete.values()), tuple(continuous.values()))
 
 
 def _read_axis(label: str, item: Any, qubits: int, time: float) -> Hermitian:
@@ -57,34 +53,29 @@ def _read_axis(label: str, item: Any, qubits: int, time: float) -> Hermitian:
 
 
 def require_homomorphism(
-    group: "Group",
-    discrete: Sequence[Unitary],
-    continuous: Sequence[Hermitian],
-    subject: str = "`images`",
+    name: str, source: GeneratingSet, images: GeneratingSet, subject: str = "`images`"
 ) -> None:
     """Refuse images that break a relation between the group's generators, and name it."""
-    given, wanted = (len(discrete), len(continuous)), (len(group._discrete), len(group._continuous))
+    given, wanted = ((len(each.gates), len(each.axes)) for each in (images, source))
     if given != wanted:
         cause = (
             f"it has {wanted[0]} unitary and {wanted[1]} Hermitian generators, "
             f"but there are {given[0]} and {given[1]} images"
         )
     else:
-        cause = _broken_relation(group, discrete) or broken_rotation(
-            (group._discrete, group._continuous), (discrete, continuous)
-        )
+        cause = _broken_relation(source, images.gates) or broken_rotation(source, images)
     if cause:
         raise ValueError(
-            f"{subject} do not form a representation of {group.name}: {cause}. "
-            f"Its generators g0, g1, … are {', '.join(group._spelled())}."
+            f"{subject} do not form a representation of {name}: {cause}. "
+            f"Its generators g0, g1, … are {', '.join(source.spelled)}."
         )
 
 
-def _broken_relation(group: "Group", images: Sequence[Unitary]) -> str:
-    if tuple(images) == group._discrete or all(image.is_phase for image in images):
+def _broken_relation(source: GeneratingSet, images: Sequence[Unitary]) -> str:
+    if tuple(images) == source.gates or all(image.is_phase for image in images):
         return ""
     try:
-        chain = group._chain
+        chain = source.chain
     except TooLargeError as error:
         raise TooLargeError(f"`images` cannot be checked to be a representation. {error}") from None
     broken = _broken_relators(chain, images)

@@ -10,7 +10,6 @@ from groups import _matrices
 from groups._block_basis import BlockBasis, Blocks
 from groups._limits import TooLargeError, format_bytes, require_memory
 from groups._matrices import Matrix
-from groups._representation import Representation
 from groups._splitting import Draw, Piece, classify, split_block, with_redraws
 from groups._unitaries import Unitary, compose, tolerance
 
@@ -19,29 +18,29 @@ MAX_DECOMPOSED_QUBITS = 16
 Split = tuple[list[int], list[int], BlockBasis]
 
 
-def isotypic_basis(rep: Representation) -> Split:
+def isotypic_basis(title: str, unitaries: Sequence[Unitary]) -> Split:
     """The irreps' dimensions and multiplicities, and the basis.
 
     Permutations keep the Hamming weight, and most generators keep some such partition of the basis
     states. Each part is split alone, so S12 needs no eigenproblem of side over 924.
     """
-    what = f"Decomposing {rep._title}"
-    if rep.dim > 2**MAX_DECOMPOSED_QUBITS:
+    what, dim = f"Decomposing {title}", unitaries[0].dim
+    if dim > 2**MAX_DECOMPOSED_QUBITS:
         raise TooLargeError(
             f"{what} is over the limit of {MAX_DECOMPOSED_QUBITS} qubits: its basis has "
-            f"{format_bytes(16 * rep.dim**2)} of entries. Use fewer qubits."
+            f"{format_bytes(16 * dim**2)} of entries. Use fewer qubits."
         )
-    if rep.is_trivial:
-        states = np.arange(rep.dim)[:, None]
-        return [1], [rep.dim], (Blocks(states, states, np.ones((rep.dim, 1, 1), dtype=complex)),)
-    _matrices.require_eigenproblem(what, max(unitary.width for unitary in rep._unitaries))
-    stacks = _matrices.components(unitary.matrix() for unitary in rep._unitaries)
+    if all(unitary.is_phase for unitary in unitaries):
+        states = np.arange(dim)[:, None]
+        return [1], [dim], (Blocks(states, states, np.ones((dim, 1, 1), dtype=complex)),)
+    _matrices.require_eigenproblem(what, max(unitary.width for unitary in unitaries))
+    stacks = _matrices.components(unitary.matrix() for unitary in unitaries)
     _matrices.require_eigenproblem(what, stacks[-1].shape[1])
     require_memory(what, sum(parts.size * parts.shape[1] for parts in stacks))
     largest = max(parts.size * parts.shape[1] for parts in stacks)
-    require_memory(what, len(rep._unitaries) * largest, remedy="Use fewer qubits or generators.")
-    split = partial(_split, rep._unitaries, stacks)
-    return with_redraws(split, len(rep._unitaries), tolerance(rep._unitaries))
+    require_memory(what, len(unitaries) * largest, remedy="Use fewer qubits or generators.")
+    split = partial(_split, unitaries, stacks)
+    return with_redraws(split, len(unitaries), tolerance(unitaries))
 
 
 def _split(unitaries: Sequence[Unitary], stacks: list[np.ndarray], draw: Draw) -> Split:

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from groups._block_basis import BlockBasis, Blocks
-from groups._couplings import Coupling, Couplings, couple, couple_to_phases
-from groups._decomposition import CACHE_SIZE, Decomposition, decompose
+from groups._couplings import Coupling, Couplings, couple
+from groups._decomposition import AnyRepresentation, Decomposition
+from groups._irrep_tables import closed_form_table
+from groups._isotypic_basis import isotypic_basis
 from groups._limits import TooLargeError, require_memory
 from groups._matrices import require_eigenproblem
-from groups._representation import Representation, check_representation
 from groups._splitting import WORDS, with_redraws
 from groups._unitaries import tolerance
-from groups._value import Record, read_only
+from groups._value import KINDS, Record, read_only
 
 MAX_IRREP_PAIRS = 2**18
+_CACHE_SIZE = 32
 
 
 class LayerDecomposition(Decomposition):
@@ -28,39 +30,42 @@ class LayerDecomposition(Decomposition):
     Attributes:
         input: The decomposition of the input's representation, not conjugated.
         output: That of the output's.
-        couplings: For each λ, the pairs (μ, ν) that it occurs in, with their tensors C.
     """
 
     input: Decomposition
     output: Decomposition
-    couplings: Couplings
 
-    def __init__(self, input: Decomposition, output: Decomposition, couplings: Couplings) -> None:
+    def __init__(
+        self, input: Decomposition, output: Decomposition, couplings: Couplings | None = None
+    ) -> None:
+        """`couplings` may be left out if the output only takes phases."""
         m_in, m_out = input.multiplicities, output.multiplicities
-        self._set(
-            input=input,
-            output=output,
-            couplings=couplings,
-            rep=Representation(input.rep.group, _factors=(input.rep.conj(), output.rep)),
-            dims=tuple(irrep[0].tensor.shape[2] for irrep in couplings),
-            multiplicities=tuple(
+        if couplings is None:
+            dims, multiplicities = input.dims, tuple(m * m_out[0] for m in m_in)
+        else:
+            self._set(couplings=couplings)
+            dims = tuple(irrep[0].tensor.shape[2] for irrep in couplings)
+            multiplicities = tuple(
                 sum(tensor.shape[3] * m_in[mu] * m_out[nu] for mu, nu, tensor in irrep)
                 for irrep in couplings
-            ),
-        )
+            )
+        rep = type(input.rep)(input.rep.group, _factors=(input.rep.conj(), output.rep))
+        self._set(input=input, output=output, rep=rep, dims=dims, multiplicities=multiplicities)
 
     @cached_property
-    def basis(self) -> np.ndarray:
-        """The unitary of side d_in · d_out."""
-        self._require_basis()
-        dim = self.rep.dim
-        basis = np.empty((dim, dim), dtype=complex)
-        for start, d, m, irrep in zip(
-            self._starts, self.dims, self.multiplicities, self.couplings, strict=False
-        ):
+    def couplings(self) -> Couplings:
+        """For each λ, the pairs (μ, ν) that it occurs in, with their tensors C."""
+        for factor in (self.input, self.output):
+            factor.to_record()  # Couplings refer to the factors' bases, and share their limits.
+        # The output only takes phases, so each irrep of the input gives one λ, in its own basis.
+        tensors = {d: read_only(np.eye(d)[:, None, :, None]) for d in set(self.dims)}
+        return tuple((Coupling(mu, 0, tensors[d]),) for mu, d in enumerate(self.dims))
+
+    def _dense_basis(self) -> np.ndarray:
+        basis = np.empty((self.rep.dim,) * 2, dtype=complex)
+        for (own, _, _), irrep in zip(self._sectors, self.couplings, strict=True):
             columns = np.concatenate([self._columns(coupling) for coupling in irrep], axis=2)
-            basis[:, start : start + d * m] = columns.reshape(dim, d * m)
-        basis.flags.writeable = False
+            basis[:, own] = columns.reshape(len(basis), -1)
         return basis
 
     def _columns(self, coupling: Coupling) -> np.ndarray:
@@ -77,7 +82,10 @@ class LayerDecomposition(Decomposition):
         return (Blocks(everything, everything, entries),)
 
     def _identity(self) -> Any:
-        return self.input, self.output, _pack(self.couplings)
+        try:
+            return self.input, self.output, _pack(self.couplings)
+        except TooLargeError:
+            return self.input, self.output
 
     def to_record(self) -> Record:
         return {
@@ -90,34 +98,45 @@ class LayerDecomposition(Decomposition):
 
     @classmethod
     def from_record(cls, record: Record, rep: Any = None) -> "LayerDecomposition":
-        rep_in, rep_out = (Representation.from_record(record[k]) for k in ("rep_in", "rep_out"))
-        return cls(
-            Decomposition.from_record(record["input"], rep_in),
-            Decomposition.from_record(record["output"], rep_out),
-            _unpack(record["couplings"]),
+        input, output = (
+            Decomposition.from_record(
+                record[side], KINDS["Representation"].from_record(record[rep])
+            )
+            for side, rep in (("input", "rep_in"), ("output", "rep_out"))
         )
+        return cls(input, output, _unpack(record["couplings"]))
 
 
-def decompose_layer(rep_in: Representation, rep_out: Representation) -> LayerDecomposition:
-    """Decompose conj(rep_in) ⊗ rep_out, on which an equivariant channel's Choi matrix lives."""
-    check_representation("rep_in", rep_in)
-    check_representation("rep_out", rep_out)
-    return _decompose_layer(rep_in, rep_out, (rep_in._names, rep_out._names))
+def split(rep: AnyRepresentation) -> Decomposition:
+    """What `decompose` gives."""
+    if not rep._factors:
+        return _split_register(rep, rep._names)
+    left, right = rep._factors
+    return split_product(left.conj(), right, (left._names, right._names))
 
 
-@lru_cache(maxsize=CACHE_SIZE)
-def _decompose_layer(
-    rep_in: Representation, rep_out: Representation, _names: Any
+@lru_cache(maxsize=_CACHE_SIZE)
+def _split_register(rep: AnyRepresentation, _names: Any) -> Decomposition:
+    found = closed_form_table(rep._unitaries) or isotypic_basis(rep._title, rep._unitaries)
+    return Decomposition(rep, *found)
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def split_product(
+    rep_in: AnyRepresentation, rep_out: AnyRepresentation, _names: Any
 ) -> LayerDecomposition:
+    """What `decompose_layer` gives."""
     rep_in.group._require_same(rep_out.group)
-    input, output = decompose(rep_in), decompose(rep_out)
+    input, output = split(rep_in), split(rep_out)
     if output.dims == (1,):
-        return LayerDecomposition(input, output, couple_to_phases(input.dims))
+        return LayerDecomposition(input, output)
     what = f"Coupling {rep_in._title} to {rep_out._title}"
     _require_couplings(what, input.dims, output.dims, len(rep_in._unitaries))
-    split = partial(couple, input._irreps, output._irreps)
+    attempt = partial(couple, input._irreps, output._irreps)
     precision = tolerance(rep_in._unitaries + rep_out._unitaries)
-    return LayerDecomposition(input, output, with_redraws(split, len(rep_in._unitaries), precision))
+    return LayerDecomposition(
+        input, output, with_redraws(attempt, len(rep_in._unitaries), precision)
+    )
 
 
 def _require_couplings(

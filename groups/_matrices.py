@@ -53,6 +53,11 @@ def dense(matrix: Matrix) -> np.ndarray:
     return matrix.toarray()
 
 
+def adjoint(matrices: Any) -> Any:
+    """The conjugate transpose of each matrix of a stack."""
+    return matrices.conj().swapaxes(-1, -2)
+
+
 def identity(dim: int) -> Matrix:
     """The sparse identity."""
     return sparse.csr_array(sparse.identity(dim, dtype=complex))
@@ -65,6 +70,14 @@ def kron(left: Matrix, right: Matrix) -> Matrix:
     if sparse.issparse(left) or sparse.issparse(right):
         return sparse.csr_array(sparse.kron(sparse.coo_array(left), sparse.coo_array(right), "csr"))
     return np.kron(left, right)
+
+
+def block_permutation(blocks: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The matrix whose column of blocks w holds `blocks[w]` in row `rows[w]`, and zeros."""
+    count, side, _ = blocks.shape
+    matrix = np.zeros((count, side, count, side), dtype=blocks.dtype)
+    matrix[rows, :, np.arange(count), :] = blocks
+    return matrix.reshape(count * side, count * side)
 
 
 def components(matrices: Iterable[Matrix]) -> list[np.ndarray]:

@@ -33,11 +33,9 @@ def permutation_action(unitaries: Sequence[Unitary]) -> Action | None:
 
 def bloch_matrix(unitary: WireUnitary) -> np.ndarray:
     """The real matrix of side 3n by which a unitary conjugates the X, Y and Z of each wire."""
-    wires, factors = len(unitary.permutation), unitary.factors
+    factors = unitary.factors
     turns = np.einsum("aij,wjk,bkl,wil->wab", PAULIS[1:], factors, PAULIS[1:], factors.conj())
-    matrix = np.zeros((wires, 3, wires, 3))
-    matrix[unitary.permutation, :, np.arange(wires), :] = turns.real / 2
-    return matrix.reshape(3 * wires, 3 * wires)
+    return _matrices.block_permutation(turns.real / 2, unitary.permutation)
 
 
 def _on_bloch_vectors(unitaries: Sequence[WireUnitary]) -> Action | None:

@@ -1,18 +1,21 @@
 """How a group acts on one register."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from groups import _display, _matrices
-from groups._generators import describe_dim
+from groups._decomposition import Decomposition
+from groups._generators import describe_dim, read_operators
+from groups._layer_decomposition import LayerDecomposition, split, split_product
 from groups._limits import require_memory
+from groups._twirl import twirl
 from groups._unitaries import Unitary, tensor_product, unitary_from_record
-from groups._value import AbstractValue, Record, read_only
+from groups._value import KINDS, AbstractValue, Record, read_only
 
-if TYPE_CHECKING:
-    from groups._group import Group
+# A `Group`, which makes its representations and so is defined after them.
+AnyGroup = Any
 
 
 class Representation(AbstractValue):
@@ -28,14 +31,14 @@ class Representation(AbstractValue):
         Representation(S3 on 3 qubits)
     """
 
-    group: "Group"
+    group: AnyGroup
     _images: tuple[Unitary, ...]
     # A tensor product keeps its two factors in place of images.
     _factors: tuple["Representation", ...]
 
     def __init__(
         self,
-        group: "Group",
+        group: AnyGroup,
         *,
         _images: tuple[Unitary, ...] = (),
         _factors: tuple["Representation", ...] = (),
@@ -101,9 +104,9 @@ class Representation(AbstractValue):
             >>> swap.twirl(np.diag([0, 1, 0, 0])).real.diagonal().round(3).tolist()
             [0.0, 0.5, 0.5, 0.0]
         """
-        from groups._twirl import twirl
-
-        return twirl(self, operator)
+        require_memory(f"Twirling over {self._title}", 4 * self.dim**2, limit=2**31)
+        operators = read_operators("operator", operator, self.dim)
+        return twirl(split(self), operators)
 
     @cached_property
     def _unitaries(self) -> tuple[Unitary, ...]:
@@ -111,10 +114,6 @@ class Representation(AbstractValue):
             return self._images
         left, right = self._factors
         return tuple(map(tensor_product, left._unitaries, right._unitaries))
-
-    def _apply(self, index: int, vectors: np.ndarray) -> np.ndarray:
-        """R(g) @ vectors for generator number `index`, and vectors of shape (dim, n)."""
-        return self._unitaries[index].apply(vectors)
 
     def _identity(self) -> Any:
         return self.group, self._images, self._factors
@@ -129,13 +128,11 @@ class Representation(AbstractValue):
 
     @classmethod
     def from_record(cls, record: Record) -> "Representation":
-        from groups._group import Group
-
         if "factors" in record:
             factors = tuple(map(cls.from_record, record["factors"]))
             return cls(factors[0].group, _factors=factors)
         images = tuple(map(unitary_from_record, record["images"]))
-        return cls(Group.from_record(record["group"]), _images=images)
+        return cls(KINDS["Group"].from_record(record["group"]), _images=images)
 
     @property
     def _names(self) -> tuple[Any, ...]:
@@ -154,7 +151,7 @@ class Representation(AbstractValue):
         parts = self._factors or (self,)
         header = ["generator", *(f"image on {describe_dim(part.dim)}" for part in parts)]
         images = [map(_display.spell, part._unitaries) for part in parts]
-        rows = zip(self.group._spelled(), *images, strict=True)
+        rows = zip(self.group._generating_set.spelled, *images, strict=True)
         return _display.html_table(self._title, header, rows)
 
 
@@ -163,3 +160,29 @@ def check_representation(name: str, value: Any) -> None:
     if not isinstance(value, Representation):
         hint = " Use `group.natural()`." * hasattr(value, "natural")
         raise TypeError(f"`{name}` must be a Representation, but got {value!r:.80}.{hint}")
+
+
+def decompose(rep: Representation) -> Decomposition:
+    """Split a representation into complex irreps, from its generators alone.
+
+    `symmetric`, `u1`, `su2` and trivial actions get their table from a formula, at any size. Their
+    basis is built only when asked for, as is that of a tensor product, which is split factor by
+    factor. The latest results are kept, so asking again for an equal representation costs nothing.
+
+    Examples:
+        >>> eq.decompose(eq.symmetric(4).natural())
+        S4 on 4 qubits: 3 irreps, commutant of dimension 35
+        irrep  dimension  multiplicity
+            0          1             5
+            1          2             1
+            2          3             3
+    """
+    check_representation("rep", rep)
+    return split(rep)
+
+
+def decompose_layer(rep_in: Representation, rep_out: Representation) -> LayerDecomposition:
+    """Decompose conj(rep_in) ⊗ rep_out, on which an equivariant channel's Choi matrix lives."""
+    check_representation("rep_in", rep_in)
+    check_representation("rep_out", rep_out)
+    return split_product(rep_in, rep_out, (rep_in._names, rep_out._names))

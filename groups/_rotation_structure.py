@@ -1,19 +1,16 @@
 """A group as rotations, of a plane or of space, times a finite group."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from groups import _matrices
-from groups._brackets import Algebra, inner, spacing
+from groups._brackets import Algebra, inner, norm, spacing
+from groups._generating_set import GeneratingSet
 from groups._hermitian import Hermitian
 from groups._matrices import Matrix
 from groups._unitaries import Unitary, WireUnitary
-
-if TYPE_CHECKING:
-    from groups._group import Group
 
 _TOLERANCE = 1e-6
 # On larger registers, a unitary generator that is also a rotation stays an element of its own.
@@ -39,11 +36,11 @@ class Structure(NamedTuple):
     reverses: list[bool]
 
 
-def structure(group: "Group") -> Structure:
+def structure(title: str, group: GeneratingSet) -> Structure:
     """Refuse a group whose rotations are neither SO(2) nor SO(3)."""
-    compared = bool(group._continuous) and 2**group.qubits <= _MAX_COMPARED_DIM
-    algebra = Algebra(group._discrete, group._continuous, whole=compared)
-    frame = _frame(group, algebra)
+    compared = bool(group.axes) and group.dim <= _MAX_COMPARED_DIM
+    algebra = Algebra(group, whole=compared)
+    frame = _frame(title, group, algebra)
     turns: list[np.ndarray] = []
     parts: list[int | None] = []
     kept: list[int] = []
@@ -57,51 +54,51 @@ def structure(group: "Group") -> Structure:
             turn = _spin_turn(gate, frame)
         turns.append(np.zeros(len(frame)) if turn is None else turn)
         parts.append(part)
-    for axis, generator in zip(algebra.axes, group._continuous, strict=True):
+    for axis, generator in zip(algebra.axes, group.axes, strict=True):
         turns.append(generator.time * _coordinates(axis, frame))
         parts.append(None)
     reverses = [len(frame) == 1 and _action(algebra.gates[k], frame)[0, 0] < 0 for k in kept]
-    return Structure(np.array(turns), parts, [group._discrete[k] for k in kept], reverses)
+    return Structure(np.array(turns), parts, [group.gates[k] for k in kept], reverses)
 
 
-def split_rotation(group: "Group", gates: Sequence[Unitary], axes: Sequence[Hermitian]) -> str:
+def split_rotation(group: GeneratingSet, images: GeneratingSet) -> str:
     """A unitary generator that is a rotation about a Hermitian one, while its image is not."""
-    if not axes or max(2**group.qubits, axes[0].dim) > _MAX_COMPARED_DIM:
+    if not group.axes or max(group.dim, images.dim) > _MAX_COMPARED_DIM:
         return ""
-    for index, (gate, image) in enumerate(zip(group._discrete, gates, strict=True)):
-        for place, (axis, axis_image) in enumerate(zip(group._continuous, axes, strict=True)):
+    for index, (gate, image) in enumerate(zip(group.gates, images.gates, strict=True)):
+        for place, (axis, axis_image) in enumerate(zip(group.axes, images.axes, strict=True)):
             moves_wires = isinstance(gate, WireUnitary) and (np.diff(gate.permutation) != 1).any()
             if (moves_wires and axis.terms is not None) or (step := spacing(axis)) is None:
                 continue
             if (turn := _as_rotation(gate.matrix(), [axis.matrix() / step])) is not None:
                 expected = axis_image.rotation(turn[0] / step).matrix()
                 if abs((expected.conj() * image.matrix()).sum()) < (1 - _TOLERANCE) * image.dim:
-                    return f"g{index} is a rotation about g{len(gates) + place}"
+                    return f"g{index} is a rotation about g{len(group.gates) + place}"
     return ""
 
 
-def _frame(group: "Group", algebra: Algebra) -> list[Matrix]:
+def _frame(title: str, group: GeneratingSet, algebra: Algebra) -> list[Matrix]:
     """S, as matrices of `algebra`."""
     basis: list[Matrix] = []
-    scales = [np.sqrt(inner(axis, axis)) or 1.0 for axis in algebra.axes]
+    scales = [norm(axis) or 1.0 for axis in algebra.axes]
     queue = [axis / scale for axis, scale in zip(algebra.axes, scales, strict=True)]
     for element in queue:
         for known in basis:
             element = element - inner(known, element) * known
-        if len(basis) < 4 and (size := np.sqrt(inner(element, element))) > _TOLERANCE:
+        if len(basis) < 4 and (size := norm(element)) > _TOLERANCE:
             basis.append(element / size)
             queue += algebra.neighbours(basis[-1], scales)
     if not basis:
         return []
     if len(basis) == 1:
-        first = next(k for k, axis in enumerate(algebra.axes) if inner(axis, axis) > 0)
-        if unit := _unit(group._continuous[first]):
+        first = next(k for k, axis in enumerate(algebra.axes) if norm(axis) > 0)
+        if unit := _unit(group.axes[first]):
             return [algebra.axes[first] / unit]
         cause = "have frequencies that are not whole multiples of one frequency"
     else:
         x, y = basis[:2]
         z = -1j * (x @ y - y @ x)
-        if len(basis) == 3 and (size := np.sqrt(inner(z, z))) > _TOLERANCE:
+        if len(basis) == 3 and (size := norm(z)) > _TOLERANCE:
             return [x / size, y / size, z / size**2]
         cause = (
             "span a Lie algebra of dimension 4 or more"
@@ -109,7 +106,7 @@ def _frame(group: "Group", algebra: Algebra) -> list[Matrix]:
             else f"are {len(basis)} independent ones that commute"
         )
     raise ValueError(
-        f"The rotations of {group!r} {cause}. Only one SO(2) or one SO(3) can be converted."
+        f"The rotations of {title} {cause}. Only one SO(2) or one SO(3) can be converted."
     )
 
 

@@ -4,12 +4,12 @@ import math
 from typing import Any, NamedTuple
 
 from groups import _display
-from groups._decomposition import IRREP_HEADER, Decomposition, decompose
+from groups._decomposition import IRREP_HEADER, Decomposition
 from groups._generators import describe_dim
 from groups._group import Group
-from groups._layer_decomposition import LayerDecomposition, decompose_layer
 from groups._limits import TooLargeError
 from groups._notation import read_group
+from groups._representation import decompose, decompose_layer
 
 
 class Summary(NamedTuple):
@@ -27,7 +27,8 @@ def summarise(group: Group, qubits_out: int | None = None, images: str | None = 
     register = decompose(group.natural())
     order = None if group.order == math.inf else group.order
     size = "a continuous group" if order is None else f"order {order}"
-    texts = [_table(f"{group.name} on {describe_dim(register.rep.dim)}, {size}", register)]
+    table = _table(f"{group.name} on {describe_dim(register.rep.dim)}, {size}", register)
+    texts = [f"{table}\nInvariant operators: {register.commutant_dim} of {register.rep.dim**2}"]
     if images is not None:
         outputs = [group.representation(read_group(images, qubits_out))]
     elif qubits_out is not None:
@@ -45,18 +46,21 @@ def summarise(group: Group, qubits_out: int | None = None, images: str | None = 
             texts.append(f"{title}: not computed. {error}")
             layers.append({"qubits_out": output.qubits, "not_computed": str(error)})
         else:
-            layers.append({"qubits_out": output.qubits, **_irreps(layer), **_parameters(layer)})
-            texts.append(f"{_table(title, layer)}\n{_comparison(**_parameters(layer))}")
+            own, general = layer.commutant_dim, layer.rep.dim**2
+            counts = {"parameters": own, "general_parameters": general}
+            layers.append({"qubits_out": output.qubits, **_irreps(layer), **counts})
+            ratio = format(general / own, ",.1f" if general < 10**12 * own else ".3g")
+            texts.append(
+                f"{_table(title, layer)}\nParameters before trace preservation: Ξ = {own}, "
+                f"against {general} for a general channel ({ratio} times as many)"
+            )
     data = {"group": group.name, "qubits": group.qubits, "order": order, **_irreps(register)}
     return Summary("\n\n".join(texts), {**data, "layers": layers})
 
 
 def _table(title: str, blocks: Decomposition) -> str:
     rows = zip(range(len(blocks.dims)), blocks.dims, blocks.multiplicities, strict=True)
-    table = _display.text_table(title, IRREP_HEADER, rows)
-    if isinstance(blocks, LayerDecomposition):
-        return table
-    return f"{table}\nInvariant operators: {blocks.commutant_dim} of {blocks.rep.dim**2}"
+    return _display.text_table(title, IRREP_HEADER, rows)
 
 
 def _irreps(blocks: Decomposition) -> dict[str, Any]:
@@ -65,14 +69,3 @@ def _irreps(blocks: Decomposition) -> dict[str, Any]:
         "multiplicities": list(blocks.multiplicities),
         "commutant_dim": blocks.commutant_dim,
     }
-
-
-def _parameters(layer: LayerDecomposition) -> dict[str, int]:
-    return {"parameters": layer.commutant_dim, "general_parameters": layer.rep.dim**2}
-
-
-def _comparison(parameters: int, general_parameters: int) -> str:
-    return (
-        f"Parameters before trace preservation: Ξ = {parameters}, against {general_parameters} "
-        f"for a general channel ({general_parameters / parameters:,.1f} times as many)"
-    )

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from groups._decomposition import decompose
 from groups._escnn_match import match
 from groups._from_escnn import import_escnn
-from groups._representation import Representation, check_representation
+from groups._representation import Representation, check_representation, decompose
 from groups._unitaries import MatrixUnitary
 
 MAX_FREQUENCY = 1000

@@ -8,9 +8,15 @@ import numpy as np
 
 Record = dict[str, Any]
 
+# Each kind of value by the name of its class, so that a record may hold a kind defined later.
+KINDS: dict[str, Any] = {}
+
 
 class AbstractValue:
     """Equal to another of its class when their records are, which one cached digest decides."""
+
+    def __init_subclass__(cls) -> None:
+        KINDS.setdefault(cls.__name__, cls)
 
     def _set(self, **fields: Any) -> None:
         vars(self).update(fields)

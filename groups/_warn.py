@@ -1,12 +1,14 @@
-"""Warnings that point at the caller's own line."""
+"""Warnings that point at the user's own line."""
 
 import inspect
 import warnings
 
+_LIBRARIES = ("equiqml.", "groups.", "equinox.", "jax.", "contextlib")
+
 
 def warn(message: str) -> None:
-    """Warn from the first frame outside this package, however deep the call is."""
-    level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__package__") == __package__:
-        level, frame = level + 1, frame.f_back
+    """Warn at the first caller outside this library, however deep the cause lies."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+        frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)

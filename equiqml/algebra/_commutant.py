@@ -2,13 +2,21 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from equiqml._core import Array, is_traced, namespace
-from groups import Decomposition, require_memory
+from equiqml._core import Array, namespace
+from groups import (
+    Decomposition,
+    isotypic_amplitudes,
+    operators_of_blocks,
+    require_memory,
+    sectors,
+    to_isotypic_basis,
+    twirled_blocks,
+)
 
 # One array (operators, irreps, size, size) for each stack, padded with zeros.
 Blocks: TypeAlias = tuple[Array, ...]
@@ -95,27 +103,21 @@ class Commutant:
         }
         return tuple(found[irrep] for irrep in range(len(found)))
 
-    def sectors(self) -> Iterator[tuple[slice, int, int]]:
+    def sectors(self) -> list[tuple[slice, int, int]]:
         """The columns of the isotypic basis that each irrep takes, with its d and m."""
-        start = 0
-        for d, m in zip(self.dims, self.multiplicities, strict=True):
-            yield slice(start, start + d * m), d, m
-            start += d * m
+        return sectors(self.dims, self.multiplicities)
 
-    def rotate_vectors(self, vectors: Array) -> Array:
-        """U† v along the last axis, with U the isotypic basis."""
+    def amplitudes(self, vectors: Array) -> list[Array]:
+        """U† v, with U the isotypic basis, as one (N, d, m) array for each irrep."""
         if self.decomposition is None:
-            return vectors
-        if is_traced(vectors):
-            return vectors @ self.decomposition.basis.conj()
-        rows = vectors.reshape(-1, vectors.shape[-1])
-        return self.decomposition.to_isotypic(rows).reshape(vectors.shape)
+            return [vectors[:, None]]
+        return isotypic_amplitudes(self.decomposition, vectors, namespace(vectors))
 
-    def rotate(self, hermitian: Array) -> Array:
+    def rotate(self, operators: Array) -> Array:
         """U† M U."""
         if self.decomposition is None:
-            return hermitian
-        return self.rotate_vectors(adjoint(self.rotate_vectors(hermitian.conj()))).conj()
+            return operators
+        return to_isotypic_basis(self.decomposition, operators, namespace(operators))
 
     def rotate_back(self, operators: Array) -> Array:
         """U M U†."""
@@ -126,14 +128,9 @@ class Commutant:
 
     def blocks(self, hermitian: Array) -> Blocks:
         """The blocks of the twirl of each of (K, d, d) operators."""
-        einsum = namespace(hermitian).einsum
-        rotated = self.rotate(hermitian)
-        return self.stack(
-            [
-                einsum("kiaib->kab", rotated[:, sector, sector].reshape(-1, d, m, d, m)) / d
-                for sector, d, m in self.sectors()
-            ]
-        )
+        if self.decomposition is None:
+            return self.stack([hermitian])
+        return self.stack(twirled_blocks(self.decomposition, hermitian, namespace(hermitian)))
 
     def stack(self, per_irrep: Sequence[Array]) -> Blocks:
         """Undo `unstack`."""
@@ -161,12 +158,7 @@ class Commutant:
             return blocks[0][:, 0]
         count, dim = len(blocks[0]), 2**self.qubits
         require_memory(f"{count} operators on {self.qubits} qubits", count * dim**2)
-        basis = self.decomposition.basis
-        columns = [
-            (basis[:, sector].reshape(dim * d, m) @ block).reshape(count, dim, d * m)
-            for (sector, d, m), block in zip(self.sectors(), self.unstack(blocks), strict=True)
-        ]
-        return namespace(blocks).concatenate(columns, axis=-1) @ adjoint(basis)
+        return operators_of_blocks(self.decomposition, self.unstack(blocks), namespace(blocks))
 
     def coordinates(self, blocks: Blocks) -> Array:
         """(K, p): the operators in an orthonormal basis of the Hermitian commutant."""

@@ -113,9 +113,7 @@ def twirl_states(commutant: Commutant, states: Array) -> AbstractTwirledStates:
     dim = 2**commutant.qubits
 
     def split(vectors: Array) -> AmplitudeStates:
-        rotated = commutant.rotate_vectors(vectors)
-        parts = (rotated[:, sector].reshape(-1, d, m) for sector, d, m in commutant.sectors())
-        return AmplitudeStates(amplitudes=tuple(parts), commutant=commutant)
+        return AmplitudeStates(amplitudes=tuple(commutant.amplitudes(vectors)), commutant=commutant)
 
     if states.ndim == 3:
         vectors = by_chunks(states, dim**2, lambda s: commutant.coordinates(commutant.blocks(s)))

@@ -9,6 +9,7 @@ from equiqml.algebra import adjoint
 from equiqml.channels import Channel
 from equiqml.layers._block_layout import BlockLayout
 from equiqml.layers._factors import Factors, gram, positive_root
+from groups import operators_of_blocks, twirled_blocks
 
 _DOUBLE_TOLERANCE = 1e-8
 _SINGLE_TOLERANCE = 1e-4
@@ -61,19 +62,13 @@ def choi_blocks(channel: Channel, layout: BlockLayout) -> list[np.ndarray]:
             f"`channel` takes {channel.qubits_in} qubits to {channel.qubits_out}, but the "
             f"representations act on {layout.input.qubits} and {layout.output.qubits}."
         )
-    irreps = layout.irreps
-    rest = adjoint(irreps.basis) @ channel.choi @ irreps.basis
-    blocks, start = [], 0
-    for d, m in zip(irreps.dims, irreps.multiplicities, strict=True):
-        sector = rest[start : start + d * m, start : start + d * m]
-        average = np.einsum("iaib->ab", sector.reshape(d, m, d, m)) / d
-        sector -= np.kron(np.eye(d), average)
-        blocks.append(average - np.eye(m) / d_out)
-        start += d * m
-    if (miss := np.linalg.norm(rest) / np.linalg.norm(channel.choi)) > _DOUBLE_TOLERANCE:
+    choi = channel.choi[None]
+    blocks = twirled_blocks(layout.irreps, choi)
+    rest = choi - operators_of_blocks(layout.irreps, blocks)
+    if (miss := np.linalg.norm(rest) / np.linalg.norm(choi)) > _DOUBLE_TOLERANCE:
         raise ValueError(
             f"`channel` is not equivariant: its Choi matrix is {miss:.3g} of its norm away from "
             "one that commutes with the symmetry. `rep_in.conj().tensor(rep_out).twirl` of that "
             "matrix gives the nearest equivariant channel."
         )
-    return blocks
+    return [block - np.eye(len(block)) / d_out for (block,) in blocks]

@@ -122,7 +122,7 @@ class BlockLayout:
         sides = (2**self.output.qubits, 2**self.input.qubits)
         coefficients = np.zeros((*sides, self.irreps.dims[irrep], copies), dtype=complex)
         rows = np.zeros((*sides, copies), dtype=int)
-        sectors_in, sectors_out = list(self.input.sectors()), list(self.output.sectors())
+        sectors_in, sectors_out = self.input.sectors(), self.output.sectors()
         start = 0
         for mu, nu, tensor in couplings:
             (columns, d_mu, m_mu), (lines, d_nu, m_nu) = sectors_in[mu], sectors_out[nu]

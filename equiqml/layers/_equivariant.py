@@ -14,7 +14,13 @@ from equiqml.layers import _factors
 from equiqml.layers._block_checks import choi_blocks, require_trace_preserving, roots_of_blocks
 from equiqml.layers._block_layout import BlockLayout, block_layout
 from equiqml.layers._layer import AbstractLayer, require_channel
-from groups import LayerDecomposition, Representation, decompose_layer, require_memory
+from groups import (
+    LayerDecomposition,
+    Representation,
+    check_representation,
+    decompose_layer,
+    require_memory,
+)
 
 
 class EquivariantLayer(AbstractLayer):
@@ -191,11 +197,7 @@ def _checked_layout(
     rep_in: Representation, rep_out: Representation, rank: int | None
 ) -> BlockLayout:
     for name, rep in (("rep_in", rep_in), ("rep_out", rep_out)):
-        if not isinstance(rep, Representation):
-            raise TypeError(
-                f"`{name}` must be a Representation, such as `group.natural()` or "
-                f"`group.trivial(1)`, but got {type(rep).__name__}."
-            )
+        check_representation(name, rep)
         if rep.dim < 2 or rep.dim & (rep.dim - 1):
             raise ValueError(f"`{name}` must act on qubits, but it has dimension {rep.dim}.")
     rank = None if rank is None else check_count("rank", rank)

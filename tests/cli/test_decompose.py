@@ -25,7 +25,7 @@ def test_text(capsys):
         (["S6", "--qubits", "4"], "acts on 6 qubits"),
         (["C3", "--images", "X"], "not form a representation"),
         (["missing.json"], "missing.json"),
-        (["S30"], "over the limit"),
+        (["C30"], "over the limit"),
     ],
 )
 def test_mistakes_take_one_line(arguments, cause, capsys):

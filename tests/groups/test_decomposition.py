@@ -11,8 +11,8 @@ from scipy.linalg import block_diag
 from scipy.stats import unitary_group
 
 import groups
-from groups import Decomposition, Group, decompose
-from groups._layer_decomposition import LayerDecomposition, decompose_layer
+from groups import Decomposition, Group, LayerDecomposition, decompose, decompose_layer
+from groups._isotypic_basis import isotypic_basis
 
 X, Z = np.array([[0, 1], [1, 0]]), np.diag([1, -1])
 H, S = (X + Z) / math.sqrt(2), np.diag([1, 1j])
@@ -114,6 +114,35 @@ def test_continuous_layers(family, sizes, parameters):
     assert decompose(rep_in.conj().tensor(rep_out)).commutant_dim == parameters
 
 
+@pytest.mark.parametrize(
+    ("family", "largest"), [(groups.symmetric, 9), (groups.u1, 12), (groups.su2, 7)]
+)
+def test_formulas_give_the_tables_that_splitting_finds(family, largest):
+    for n in range(1, largest + 1):
+        rep = family(n).natural()
+        dims, multiplicities, _ = isotypic_basis("", rep._unitaries)
+        assert table(decompose(rep)) == list(zip(dims, multiplicities, strict=True))
+
+
+@pytest.mark.parametrize("n", [17, 63, 64])
+def test_a_table_needs_no_basis(n):
+    commutants = {
+        groups.symmetric: math.comb(n + 3, 3),
+        groups.u1: math.comb(2 * n, n),
+        groups.su2: math.comb(2 * n, n) // (n + 1),
+        lambda n: Group(["I" * n]): 4**n,
+    }
+    for family, dimension in commutants.items():
+        group = family(n)
+        register = decompose(group.natural())
+        layer = decompose(group.natural().conj().tensor(group.trivial(2)))
+        assert sum(d * m for d, m in table(register)) == 2**n
+        assert list(register.dims) == sorted(register.dims)
+        assert (register.commutant_dim, layer.commutant_dim) == (dimension, 16 * dimension)
+        renamed = Group.from_record(group.to_record() | {"name": "renamed"})
+        assert {layer} == {decompose_layer(renamed.natural(), renamed.trivial(2))} != {register}
+
+
 def test_spin_and_permutations_are_each_others_commutants():
     blocks = decompose((groups.su2(6) * groups.symmetric(6)).natural())
     assert table(blocks) == [(5, 1), (7, 1), (25, 1), (27, 1)]
@@ -125,7 +154,7 @@ def test_twelve_qubits_need_no_dense_basis():
     fixed = [2 ** math.gcd(shift, 12) for shift in range(12)]
     assert list(layer.multiplicities) == list(4 * np.fft.fft(fixed).real.round() / 12)
     states = np.random.default_rng(0).normal(size=(2, 4096))
-    shifted = ring.natural()._apply(0, states.T).T
+    shifted = states.reshape(2, 2048, 2).swapaxes(1, 2).reshape(2, 4096)
     phases = np.repeat(np.exp(2j * np.pi * np.arange(12) / 12), layer.input.multiplicities)
     to_isotypic = layer.input.to_isotypic
     np.testing.assert_allclose(to_isotypic(shifted), phases * to_isotypic(states), atol=1e-10)
@@ -196,10 +225,16 @@ def test_results_are_read_only_and_keep_their_own_name():
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: decompose(groups.symmetric(40).natural()),
-        lambda: decompose(groups.symmetric(15).natural()),
-        lambda: decompose(groups.su2(13).natural()),
-        lambda: decompose(groups.cyclic(2).trivial(30)),
+        lambda: decompose(groups.symmetric(40).natural()).basis,
+        lambda: decompose(groups.cyclic(40).natural()),
+        lambda: (
+            decompose_layer(
+                groups.symmetric(40).natural(), groups.symmetric(40).trivial(1)
+            ).couplings
+        ),
+        lambda: decompose(groups.symmetric(15).natural()).to_record(),
+        lambda: decompose(groups.su2(13).natural()).basis,
+        lambda: decompose(groups.cyclic(2).trivial(30)).to_record(),
         lambda: groups.symmetric(20).natural().matrices,
         lambda: decompose_layer(*[groups.symmetric(10).natural()] * 2),
         lambda: decompose_layer(*[groups.cyclic(8).natural()] * 2).basis,

@@ -93,7 +93,7 @@ def test_a_matrix_of_one_qubit_gates_and_a_move_comes_back(seed):
     group = Group([matrix])
     assert group.name == "⟨one-qubit gates then (0 2 1)⟩"
     np.testing.assert_allclose(group.natural().matrices[0], matrix, atol=1e-13)
-    np.testing.assert_allclose(group.natural()._apply(0, np.eye(8)), matrix, atol=1e-13)
+    np.testing.assert_allclose(group.natural()._unitaries[0].apply(np.eye(8)), matrix, atol=1e-13)
 
 
 def test_pennylane_operators_share_one_register():
@@ -227,3 +227,9 @@ def test_groups_stands_alone():
         "assert not {'jax', 'pennylane', 'escnn', 'sympy', 'equiqml'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_wire_labels_may_be_arrays_with_no_axes():
+    qml = pytest.importorskip("pennylane")
+    wires = qml.numpy.arange(3, requires_grad=False)
+    assert Group([qml.SWAP([wires[0], wires[2]])]) == Group([[2, 1, 0]])

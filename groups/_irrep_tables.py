@@ -1,0 +1,51 @@
+"""The standard generators of S_n, U(1) and SU(2), and their irreps on qubits in closed form."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from groups._hermitian import Hermitian
+from groups._unitaries import PAULIS, Unitary, WireUnitary
+
+# The terms on one wire of the generators of U(1) and of SU(2).
+CHARGE = np.diag([0, 1])[None]
+SPIN = PAULIS[1:] / 2
+
+
+def cycle(n: int, start: int, stop: int) -> np.ndarray:
+    """The permutation of n wires that cycles those from `start` up to `stop`."""
+    wires = np.arange(n)
+    wires[start:stop] = np.roll(wires[start:stop], -1)
+    return wires
+
+
+def swap_and_cycle(n: int) -> list[np.ndarray]:
+    return [cycle(n, 0, min(n, 2)), cycle(n, 0, n)]
+
+
+def sums_over_wires(n: int, terms: np.ndarray) -> list[Hermitian]:
+    return [Hermitian(terms=np.tile(term, (n, 1, 1))) for term in terms]
+
+
+def closed_form_table(unitaries: Sequence[Unitary]) -> tuple[list[int], list[int]] | None:
+    """Dimensions and multiplicities, in the order of `isotypic_basis`, where a formula has them.
+
+    By Schur–Weyl duality, spin n/2 − t occurs C(n, t) − C(n, t − 1) times on n qubits, and that is
+    the dimension of the irrep (n − t, t) of S_n, which occurs n + 1 − 2t times.
+    """
+    if all(unitary.is_phase for unitary in unitaries):
+        return [1], [unitaries[0].dim]
+    n = unitaries[0].dim.bit_length() - 1
+    binomials = [math.comb(n, k) for k in range(n + 1)]
+    spins = [n + 1 - 2 * t for t in range(n // 2 + 1)]
+    shapes = [binomials[t] - (binomials[t - 1] if t else 0) for t in range(len(spins))]
+    if list(unitaries) == [*map(WireUnitary, swap_and_cycle(n))]:
+        # Among equal dimensions, the character of a swap falls as t rises.
+        order = sorted(range(len(shapes)), key=shapes.__getitem__)
+        return [shapes[t] for t in order], [spins[t] for t in order]
+    for terms, table in (CHARGE, ([1] * (n + 1), binomials)), (SPIN, (spins[::-1], shapes[::-1])):
+        axes = sums_over_wires(n, terms) if len(terms) == len(unitaries) else []
+        if list(unitaries) == [axis.rotation(axis.time) for axis in axes]:
+            return table
+    return None
