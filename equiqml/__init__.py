@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from equiqml.bounds import (
         AbstractCertificate,
         Certificate,
+        CompressionCertificate,
         HoldoutBound,
         LayerwiseBound,
         RoundedCertificate,
@@ -46,7 +47,7 @@ if TYPE_CHECKING:
         plot_training,
     )
     from equiqml.sweeps import sweep
-    from equiqml.training import fit, quantise
+    from equiqml.training import fit, pick_to_learn, quantise
     from groups import (
         Decomposition,
         Group,
@@ -75,6 +76,7 @@ __all__ = [
     "Circuit",
     "CircuitCost",
     "CircuitLayer",
+    "CompressionCertificate",
     "Dataset",
     "Decomposition",
     "EquivariantLayer",
@@ -113,6 +115,7 @@ __all__ = [
     "layerwise_bound",
     "load",
     "perturbation_bound",
+    "pick_to_learn",
     "plot_blocks",
     "plot_margins",
     "plot_training",

@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from equiqml._core import check_choice, check_count, check_interval
+from equiqml._core import check_choice, check_count, check_interval, warn
 from equiqml.bounds import certificate_from_record, certificate_to_record, certify
 from equiqml.data import FEATURE_ENCODINGS, Dataset, check_states, require_two_classes
 from equiqml.io import model_from_bytes, model_to_bytes
 from equiqml.layers import AbstractLayer, ChannelLayer, EquivariantLayer
 from equiqml.models import Model
-from equiqml.training import fit
+from equiqml.training import fit, pick_to_learn
 from groups import Group, Representation, read_group
 
 try:
@@ -37,8 +37,10 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
     Args:
         group: A `Group`, a `Representation` or a name such as "S4". None trains a general channel.
         encoding: "amplitude" or "angle" for a table of features, or None if `X` holds states.
-        objective: What training minimises, as in `equiqml.fit`.
-        prior_fraction: The share of the samples on which a prior is learned.
+        objective: What training minimises, as in `equiqml.fit`; or "compression", which
+            learns with `equiqml.pick_to_learn`.
+        prior_fraction: The share of the samples on which a prior is learned, or which
+            "compression" pre-trains on.
         steps: The number of training steps.
         learning_rate: The first step size.
         delta: The failure probability of the certificate.
@@ -81,21 +83,7 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         classes, labels = np.unique(y, return_inverse=True)
         require_two_classes(Dataset(states, labels, class_names=classes))
         data = Dataset(states, labels, encoding=self.encoding)
-        seed = self._seed()
-        layer = self._layer(data.qubits, (len(classes) - 1).bit_length(), seed)
-        # `delta` always serves the certificate, but only this objective trains for it.
-        options: dict[str, Any] = {"delta": self.delta} if self.objective == "certificate" else {}
-        model = fit(
-            Model([layer], classes=len(classes)),
-            data,
-            self.objective,
-            prior_fraction=self.prior_fraction,
-            steps=self.steps,
-            learning_rate=self.learning_rate,
-            seed=seed,
-            progress=False,
-            **options,
-        )
+        model = self._trained(data, self._seed())
         self.certificate_ = certify(model, data, delta=self.delta)
         self.model_, self.classes_ = model, classes
         return self
@@ -151,10 +139,38 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         encode = FEATURE_ENCODINGS[check_choice("encoding", self.encoding, FEATURE_ENCODINGS)]
         return encode(validate_data(self, X, reset=reset, ensure_min_samples=2 if reset else 1))
 
-    def _layer(self, qubits_in: int, qubits_out: int, seed: int) -> AbstractLayer:
+    def _trained(self, data: Dataset, seed: int) -> Model:
+        rep = self._symmetry(data.qubits)
+        if self.objective == "compression":
+            for name in ("steps", "learning_rate"):
+                if getattr(self, name) != getattr(EquivariantClassifier(), name):
+                    warn(f"`{name}` has no effect on the objective 'compression'.")
+            pretrain = check_interval("prior_fraction", self.prior_fraction, 0, 1, "[)")
+            return pick_to_learn(data, rep, pretrain=pretrain, seed=seed)
+        qubits_out = (data.classes - 1).bit_length()
+        layer: AbstractLayer = (
+            ChannelLayer(data.qubits, qubits_out, seed=seed)
+            if rep is None
+            else EquivariantLayer(rep, rep.group.trivial(qubits_out), seed=seed)
+        )
+        # `delta` always serves the certificate, but only this objective trains for it.
+        options: dict[str, Any] = {"delta": self.delta} if self.objective == "certificate" else {}
+        return fit(
+            Model([layer], classes=data.classes),
+            data,
+            self.objective,
+            prior_fraction=self.prior_fraction,
+            steps=self.steps,
+            learning_rate=self.learning_rate,
+            seed=seed,
+            progress=False,
+            **options,
+        )
+
+    def _symmetry(self, qubits_in: int) -> Representation | None:
         group = read_group(self.group, qubits_in) if isinstance(self.group, str) else self.group
         if group is None:
-            return ChannelLayer(qubits_in, qubits_out, seed=seed)
+            return None
         rep = group.natural() if isinstance(group, Group) else group
         if not isinstance(rep, Representation):
             raise TypeError(
@@ -162,4 +178,4 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
             )
         if rep.qubits != qubits_in:
             raise ValueError(f"`group` acts on {rep.qubits} qubits, but `X` gives {qubits_in}.")
-        return EquivariantLayer(rep, rep.group.trivial(qubits_out), seed=seed)
+        return rep

@@ -9,6 +9,7 @@ from equiqml.algebra._conversions import (
     process_matrix_to_choi,
     renormalise,
 )
+from equiqml.algebra._damping import damped, weighted_sums
 from equiqml.algebra._pauli_transform import from_pauli_rows, to_pauli_rows, y_counts
 from equiqml.algebra._ptm import choi_to_ptm, ptm_to_choi
 from equiqml.algebra._twirled import AbstractTwirledStates, by_chunks, probes, take, twirl_states
@@ -37,6 +38,7 @@ __all__ = [
     "choi_to_kraus",
     "choi_to_process_matrix",
     "choi_to_ptm",
+    "damped",
     "fewest_kraus",
     "from_pauli_rows",
     "kraus_to_choi",
@@ -48,5 +50,6 @@ __all__ = [
     "take",
     "to_pauli_rows",
     "twirl_states",
+    "weighted_sums",
     "y_counts",
 ]

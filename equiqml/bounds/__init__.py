@@ -9,8 +9,10 @@ from equiqml.bounds.certificates._certification import (
     certificate_to_record,
 )
 from equiqml.bounds.certificates._certify import certification_of, certify, checked_request
+from equiqml.bounds.certificates._compression import Compression, CompressionCertificate
 from equiqml.bounds.certificates._description import MOST_BITS, wrapped
 from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior
+from equiqml.bounds.certificates._picking import Recipe, pick
 from equiqml.bounds.certificates._rounded import (
     TIE,
     Rounded,
@@ -45,9 +47,12 @@ __all__ = [
     "AbstractNoise",
     "Certificate",
     "ComparisonTerm",
+    "Compression",
+    "CompressionCertificate",
     "HoldoutBound",
     "LayerwiseBound",
     "LearnedPrior",
+    "Recipe",
     "Rounded",
     "RoundedCertificate",
     "Unrounded",
@@ -74,6 +79,7 @@ __all__ = [
     "noise_of",
     "normal_cdf",
     "perturbation_bound",
+    "pick",
     "posterior_losses",
     "stale_rows",
     "standard_scores",

@@ -1,6 +1,7 @@
 """Objectives and learners."""
 
 from equiqml.training._fit import fit
+from equiqml.training._pick_to_learn import pick_to_learn
 from equiqml.training._quantise import quantise
 
-__all__ = ["fit", "quantise"]
+__all__ = ["fit", "pick_to_learn", "quantise"]

@@ -100,10 +100,10 @@ def test_the_risk_is_the_formula(model, symmetric, unlabelled):
 
 def test_a_learned_prior_is_the_formula_on_the_other_samples(model):
     fitted = eq.fit(model, DATA, prior_fraction=0.4, steps=200)
-    commutant = fitted._commutant
-    partial = commutant.operators(commutant.stack(fitted._prior.effects))
+    commutant = fitted.commutant
+    partial = commutant.operators(commutant.stack(fitted.certification.effects))
     m0 = np.concatenate([partial, -partial.sum(axis=0, keepdims=True)]) + np.eye(8) / 3
-    evidence = DATA[np.setdiff1d(np.arange(300), fitted._prior.rows)]
+    evidence = DATA[np.setdiff1d(np.arange(300), fitted.certification.rows)]
     certificate = eq.certify(fitted, DATA)
     assert (certificate.form, certificate.samples) == ("learned prior", 180)
     assert certificate.risk == pytest.approx(by_the_formula(fitted, evidence, m0=m0), rel=1e-7)

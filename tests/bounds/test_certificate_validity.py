@@ -88,13 +88,13 @@ def test_the_prior_owes_nothing_to_the_evidence():
     data, _ = random_labels(2, seed=1)
     group = eq.cyclic(5)
     model = eq.Model([eq.EquivariantLayer(group.natural(), group.trivial(1))])
-    prior = eq.fit(model, data, prior_fraction=0.5, steps=150)._prior
+    prior = eq.fit(model, data, prior_fraction=0.5, steps=150).certification
     seen = np.isin(np.arange(len(data)), prior.rows)
     other, _ = random_labels(2, seed=2)
     changed = eq.Dataset(
         np.where(seen[:, None], data.states, other.states),
         np.where(seen, data.labels, other.labels),
     )
-    again = eq.fit(model, changed, prior_fraction=0.5, steps=150)._prior
+    again = eq.fit(model, changed, prior_fraction=0.5, steps=150).certification
     for first, second in zip(prior.effects, again.effects, strict=True):
         np.testing.assert_array_equal(first, second)

@@ -34,7 +34,10 @@ class AbstractCertificate(abc.ABC):
     @property
     def subject(self) -> str:
         """What `risk` bounds."""
-        return "the true error" + (f" of a {self.shots}-shot majority vote" if self.shots else "")
+        if self.shots:
+            return f"the true error of a {self.shots}-shot majority vote"
+        margin = getattr(self, "margin", 0)
+        return "the true error" + (f" at margin {margin:g}" if margin else "")
 
     def __str__(self) -> str:
         used = f"with {self.symmetry}" if self.symmetry else "without symmetry"

@@ -74,6 +74,9 @@ class Evidence:
     def shaped(self) -> bool:
         return self.noise.shaped
 
+    def bound(self, margin: float, delta: float) -> float:
+        return self.best(margin, delta).bound
+
     def best(self, margin: float, delta: float) -> GridPoint:
         """The least bound on P[f_y ≤ margin + max f_k] over the grid, not yet capped at 1."""
         distances = self.weight / terms.SIGMAS**2

@@ -15,7 +15,7 @@ from equiqml.bounds.certificates._certification import (
     Request,
 )
 from equiqml.bounds.certificates._grid import Evidence
-from equiqml.bounds.certificates._shots import best_margin, shots_needed, vote_error
+from equiqml.bounds.certificates._shots import MARGINS, best_margin, shots_needed, vote_error
 from equiqml.data import Dataset
 from equiqml.models import Model
 
@@ -66,11 +66,6 @@ class Certificate(AbstractCertificate):
     r: float
     epsilon: float | None
 
-    @property
-    def subject(self) -> str:
-        at_margin = f" at margin {self.margin:g}" if self.margin and not self.shots else ""
-        return super().subject + at_margin
-
 
 class PacBayes(AbstractCertification):
     """The default, which holds for every model that is linear in one fixed state."""
@@ -91,7 +86,7 @@ class PacBayes(AbstractCertification):
         control = None
         if certificates[0].symmetry is not None:
             control = _certificate(self._evidence(model, data, False, None), 0, share)
-        needed = shots_needed(forms[-1], request.delta)
+        needed = shots_needed(forms[-1].bound, model.classes, request.delta)
         shots = request.shots or needed
         device = _certificate(forms[-1], 0, request.delta, shots) if shots else None
         return CertificateSet(certificates, control, device, needed)
@@ -145,7 +140,8 @@ def _certificate(
     evidence: Evidence, margin: float, delta: float, shots: int | None = None
 ) -> Certificate:
     if shots and not margin:
-        margin, point = best_margin(evidence, shots, delta)
+        margin, _ = best_margin(evidence.bound, evidence.classes, shots, delta)
+        point = evidence.best(margin, delta / MARGINS.size)
     else:
         point = evidence.best(margin, delta)
     tail = vote_error(margin, shots, evidence.classes) if shots else 0.0

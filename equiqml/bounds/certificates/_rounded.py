@@ -140,7 +140,9 @@ class Rounded(AbstractCertification):
         if scale is not None and (request.margin or request.shots):
             raise ValueError("`margin` and `shots` belong to classes, not to real-valued targets.")
         if request.shots and not isinstance(model, Model):
-            raise ValueError("`shots` needs a `Model` of layers, where each shot votes for a class.")
+            raise ValueError(
+                "`shots` needs a `Model` of layers, where each shot votes for a class."
+            )
         common = {"classes": model.classes, "scale": scale, "shots": request.shots}
         if scale is not None:
             losses = model.losses(data, scale)

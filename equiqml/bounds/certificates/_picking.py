@@ -1,0 +1,132 @@
+"""Pick-to-Learn: learn the worst row, and again, until no row is wrong.
+
+The bound is Theorem 4 of Campi and Garatti, JMLR 24(339), 2023. It needs a learner that sees only
+its picks, and a rank for each row that depends on nothing but that row and the picks so far.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from equiqml._core import private_stream
+from equiqml.algebra import Blocks, Commutant
+from equiqml.bounds._binomial import binomial_bound
+from equiqml.bounds.certificates._svm import SupportVectorMachine
+from equiqml.data import Dataset
+from equiqml.models import with_last
+
+# Saved certificates are verified by running this again, so other constants need a new record kind.
+_EARLY_CAPS = (0, 4, 16, 64, 256)
+_EARLY_SHARE = 0.04
+_CHOOSING_DELTA = 0.05
+# Between two passes over all rows, only those whose margin was below this are looked at.
+_SHORTLIST_MARGIN = 0.5
+_PICKS_PER_PASS = 16
+# Each refit factors a matrix with a line for each support.
+_PRETRAINING_SUPPORTS = 1536
+_MOST_SUPPORTS = 2048
+
+
+class Recipe(NamedTuple):
+    """All that decides a run, besides the data and the symmetry."""
+
+    pretrain_rows: int
+    max_picks: int | None
+    damping: float
+    seed: int
+
+
+class Stop(NamedTuple):
+    """A point at which the picking may end, and the share of δ that pays for it."""
+
+    picks: np.ndarray
+    others: np.ndarray
+    violated: np.ndarray
+    operators: Blocks
+    share: float
+    before_picking: bool
+
+    @property
+    def samples(self) -> int:
+        return len(self.picks) + len(self.others)
+
+    def bound(self, violations: int, delta: float) -> float:
+        if self.before_picking:  # the model has seen none of these rows, so they are a test set
+            return binomial_bound(violations, self.samples, self.share * delta)
+        return compression_bound(len(self.picks) + violations, self.samples, self.share * delta)
+
+    def effects(self, commutant: Commutant) -> list[np.ndarray]:
+        """For each irrep, the blocks of M_c − I/K: the W_c, scaled to keep every M_c positive."""
+        blocks = [with_last(block, axis=0) for block in commutant.unstack(self.operators)]
+        # The floor keeps operators that cancel from being blown up out of their rounding errors.
+        scale = max(1, *(-np.linalg.eigvalsh(block).min() for block in blocks))
+        return [block / (scale * len(block)) for block in blocks]
+
+
+def compression_bound(size: int, samples: int, delta: float) -> float:
+    """The ε with (δ/n) Σ_{m=k}^{n−1} [C(m,k)/C(n,k)] (1 − ε)^(m−n) = 1, from above.
+
+    >>> round(compression_bound(28, 2000, 0.05), 7)
+    0.0230836
+    """
+    if size >= samples or delta == 0:
+        return 1.0
+    # C(m − 1, k) / C(m, k) = 1 − k/m, for m from n down to k + 1.
+    log_ratios = np.log1p(-size / np.arange(samples, size, -1)).cumsum()
+    powers = np.arange(1, samples - size + 1)
+    low, high = size / samples, 1.0
+    while high - low > 1e-13:
+        middle = (low + high) / 2
+        total = np.logaddexp.reduce(log_ratios - powers * math.log1p(-middle))
+        low, high = (low, middle) if total > math.log(samples) - math.log(delta) else (middle, high)
+    return high
+
+
+def pick(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) -> Stop:
+    """The stop with the least bound."""
+    best: tuple[float, Stop] | None = None
+    for stop in _stops(commutant, data, classes, recipe):
+        bound = stop.bound(int(stop.violated.sum()), _CHOOSING_DELTA)
+        if best is None or bound < best[0]:
+            best = bound, stop
+        if compression_bound(len(stop.picks), stop.samples, _CHOOSING_DELTA) >= best[0]:
+            break  # more picks cost more than the best stop in all
+    assert best is not None
+    return best[1]
+
+
+def _stops(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) -> Iterator[Stop]:
+    order = private_stream("pick to learn", recipe.seed).permutation(len(data))
+    free, others = np.split(order, [recipe.pretrain_rows])
+    cap, early = recipe.max_picks, []
+    if cap is None:
+        cap = min(1024, math.ceil(12 * len(others) ** 0.5))
+        early = [n for n in _EARLY_CAPS if n < min(cap, len(others)) and (n or len(free))]
+    machine = SupportVectorMachine(
+        data.inputs.twirled(commutant), data.labels, classes, recipe.damping
+    )
+    machine.learn_hardest(free, _PRETRAINING_SUPPORTS)
+    picks: list[int] = []
+
+    def stop(share: float, before_picking: bool) -> Stop:
+        violated = machine.margins(others) <= 0
+        rows = np.array(picks, dtype=int)
+        return Stop(rows, others, violated, machine.operators, share, before_picking)
+
+    shortlist = others[:0]
+    while len(picks) < cap and machine.supports < _MOST_SUPPORTS:
+        if len(picks) in early:
+            yield stop(_EARLY_SHARE, not picks)
+        margins = machine.margins(shortlist)
+        if len(picks) % _PICKS_PER_PASS == 0 or not (margins <= 0).any():
+            margins = machine.margins(others)
+            shortlist, margins = (part[margins < _SHORTLIST_MARGIN] for part in (others, margins))
+        if not (margins <= 0).any():
+            break
+        picks.append(worst := shortlist[margins.argmin()])
+        others, shortlist = others[others != worst], shortlist[shortlist != worst]
+        machine.learn(np.array([worst]))
+        machine.learn_hardest(free, _PRETRAINING_SUPPORTS)
+    yield stop(1 - _EARLY_SHARE * len(early), cap == 0)
