@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from groups._generators import check_qubits
-from groups._graph_colours import SINGLE_TOLERANCE, colour_table
+from groups._graph_colours import colour_table
 from groups._group import Group
+from groups._tolerances import ACCUMULATED_SINGLE
 from groups._warn import warn
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def automorphism_group(
     generators = _generators(table)
 
     for key in _attributes(on_edges) if weight is None else []:
-        if not _keep(generators, colour_table(graph, [key], [])):
+        if not _preserve(generators, colour_table(graph, [key], [])):
             warn(_ignored("edge", key, "weight"))
     for key in _attributes(on_nodes) if node_weight is None else []:
         # Coordinates differ from node to node by their nature.
@@ -62,17 +63,19 @@ def automorphism_group(
         if (
             single
             and key not in _BOOKKEEPING
-            and not _keep(generators, colour_table(graph, [], [key]))
+            and not _preserve(generators, colour_table(graph, [], [key]))
         ):
             warn(_ignored("node", key, "node_weight"))
-    if any(keys) and not _keep(_generators(colour_table(graph, *keys, SINGLE_TOLERANCE)), table):
+    if any(keys) and not _preserve(
+        _generators(colour_table(graph, *keys, ACCUMULATED_SINGLE)), table
+    ):
         warn(
-            f"The group would be larger if weights within a relative {SINGLE_TOLERANCE:g} counted "
+            f"The group would be larger if weights within a relative {ACCUMULATED_SINGLE:g} counted "
             "as equal. If they are meant to be, compute them in double precision or round them."
         )
     if set(graph) == set(range(nodes)):
         by_label = np.argsort(list(graph))
-        if not _keep(generators, table[np.ix_(by_label, by_label)]):
+        if not _preserve(generators, table[np.ix_(by_label, by_label)]):
             warn(
                 f"Wires follow the order of `graph.nodes`, {list(graph)!r:.60}, and not the nodes' "
                 "numbers, which would give another group. To make node i wire i, start from "
@@ -98,7 +101,7 @@ def _keys(argument: str, given: Any, owner: str, records: list[dict[Any, Any]]) 
     return keys
 
 
-def _keep(generators: list[np.ndarray], table: np.ndarray) -> bool:
+def _preserve(generators: list[np.ndarray], table: np.ndarray) -> bool:
     return all(np.array_equal(table[np.ix_(images, images)], table) for images in generators)
 
 
@@ -116,17 +119,17 @@ def _generators(edges: np.ndarray) -> list[np.ndarray]:
     """
     colours = _refine(edges, np.unique(edges.diagonal(), return_inverse=True)[1])
     path = []
-    while len(cell := _open_cell(colours)):
+    while len(cell := _target_cell(colours)):
         path.append((colours, cell))
-        colours = _single_out(edges, colours, cell[0])
+        colours = _individualise(edges, colours, cell[0])
     generators, orbits = [], np.arange(len(edges))
     for colours, (node, *targets) in reversed(path):
-        fixed = _single_out(edges, colours, node)
+        fixed = _individualise(edges, colours, node)
         unreachable: list[int] = []
         for target in targets:
             if orbits[target] in orbits[[node, *unreachable]]:
                 continue
-            found = _match(edges, fixed, _single_out(edges, colours, target))
+            found = _match(edges, fixed, _individualise(edges, colours, target))
             if found is None:
                 unreachable.append(target)
                 continue
@@ -140,29 +143,29 @@ def _match(edges: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndar
     """An automorphism that takes one colouring to the other, if there is any."""
     guess = np.empty(len(edges), dtype=int)
     guess[np.argsort(source, kind="stable")] = np.argsort(target, kind="stable")
-    if not np.array_equal(_surroundings(edges, source), _surroundings(edges, target)[guess]):
+    if not np.array_equal(_neighbourhoods(edges, source), _neighbourhoods(edges, target)[guess]):
         return None
     if np.array_equal(edges[np.ix_(guess, guess)], edges):
         return guess
-    cell = _open_cell(source)
-    fixed = _single_out(edges, source, cell[0])
+    cell = _target_cell(source)
+    fixed = _individualise(edges, source, cell[0])
     for node in np.flatnonzero(target == source[cell[0]]).tolist():
-        if (found := _match(edges, fixed, _single_out(edges, target, node))) is not None:
+        if (found := _match(edges, fixed, _individualise(edges, target, node))) is not None:
             return found
     return None
 
 
-def _open_cell(colours: np.ndarray) -> np.ndarray:
+def _target_cell(colours: np.ndarray) -> np.ndarray:
     """The nodes of the first colour that several share."""
     shared = np.flatnonzero(np.bincount(colours) > 1)
     return np.flatnonzero(colours == shared[0]) if len(shared) else shared
 
 
-def _single_out(edges: np.ndarray, colours: np.ndarray, node: int) -> np.ndarray:
+def _individualise(edges: np.ndarray, colours: np.ndarray, node: int) -> np.ndarray:
     return _refine(edges, 2 * colours + (np.arange(len(colours)) != node))
 
 
-def _surroundings(edges: np.ndarray, colours: np.ndarray) -> np.ndarray:
+def _neighbourhoods(edges: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """For each node, its colour and then the sorted pairs (edge, colour at its other end)."""
     return np.column_stack([colours, np.sort(edges * 2 * len(edges) + colours, axis=1)])
 
@@ -170,7 +173,7 @@ def _surroundings(edges: np.ndarray, colours: np.ndarray) -> np.ndarray:
 def _refine(edges: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """Split colours until nodes of one colour have the same surroundings."""
     while True:
-        finer = np.unique(_surroundings(edges, colours), axis=0, return_inverse=True)[1].ravel()
+        finer = np.unique(_neighbourhoods(edges, colours), axis=0, return_inverse=True)[1].ravel()
         if np.array_equal(finer, colours):
             return colours
         colours = finer

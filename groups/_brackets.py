@@ -12,10 +12,10 @@ from groups._generating_set import GeneratingSet
 from groups._hermitian import Hermitian
 from groups._limits import TooLargeError
 from groups._matrices import Matrix
+from groups._tolerances import ACCUMULATED, MAX_DEFECT
 from groups._unitaries import WireUnitary
 
 MAX_ALGEBRA_DIM = 256
-_TOLERANCE = 1e-6
 
 
 def broken_rotation(source: GeneratingSet, target: GeneratingSet) -> str:
@@ -23,7 +23,7 @@ def broken_rotation(source: GeneratingSet, target: GeneratingSet) -> str:
     if not source.axes or source == target:
         return ""
     names = [f"g{len(source.gates) + index}" for index in range(len(source.axes))]
-    if element := _broken_bracket(Algebra(source), Algebra(target), names):
+    if element := _broken_bracket(LieAlgebra(source), LieAlgebra(target), names):
         return f"the images break the commutation relations, at {element}"
     for name, generator, image in zip(names, source.axes, target.axes, strict=True):
         if not _shares_period(generator, image):
@@ -34,7 +34,7 @@ def broken_rotation(source: GeneratingSet, target: GeneratingSet) -> str:
     return ""
 
 
-class Algebra:
+class LieAlgebra:
     """Gates and traceless Hermitian generators as matrices.
 
     Sums over wires stay such sums under brackets and wire-by-wire gates. They are then held as
@@ -60,7 +60,7 @@ class Algebra:
         return turned + [1j * (axis @ element - element @ axis) / scale for axis, scale in pairs]
 
 
-def _broken_bracket(source: Algebra, target: Algebra, names: list[str]) -> str:
+def _broken_bracket(source: LieAlgebra, target: LieAlgebra, names: list[str]) -> str:
     """Span the Lie algebra by Gram–Schmidt, doing to the images whatever is done to the generators.
 
     The map is well defined exactly if an element's image vanishes whenever the element does.
@@ -68,14 +68,14 @@ def _broken_bracket(source: Algebra, target: Algebra, names: list[str]) -> str:
     scales = [norm(axis) or 1.0 for axis in source.axes]
     pairs = zip(source.axes, target.axes, names, scales, strict=True)
     queue = [(axis / scale, image / scale, name) for axis, image, name, scale in pairs]
-    limit = _TOLERANCE * max(norm(image) for _, image, _ in queue)
+    limit = MAX_DEFECT * max(norm(image) for _, image, _ in queue)
     basis: list[tuple[Matrix, Matrix]] = []
     while queue:
         element, image, name = queue.pop(0)
         for known, known_image in basis:
             overlap = inner(known, element)
             element, image = element - overlap * known, image - overlap * known_image
-        if (size := norm(element)) < _TOLERANCE:
+        if (size := norm(element)) < MAX_DEFECT:
             if norm(image) > 10 * limit:
                 return name
             continue
@@ -100,11 +100,11 @@ def inner(left: Matrix, right: Matrix) -> float:
 def spacing(generator: Hermitian) -> float | None:
     """The largest number of which all gaps between eigenvalues are whole multiples, if any is."""
     gaps = generator.spectrum() - generator.spectrum().min()
-    if gaps.max() < _TOLERANCE * abs(generator.spectrum()).max() or not gaps.any():
+    if gaps.max() < MAX_DEFECT * abs(generator.spectrum()).max() or not gaps.any():
         return None
     ratios = np.unique((gaps / gaps.max()).round(12))
     fractions = [Fraction(ratio).limit_denominator(1000) for ratio in ratios]
-    if abs(np.array(fractions, dtype=float) - ratios).max() > 1e-9:
+    if abs(np.array(fractions, dtype=float) - ratios).max() > ACCUMULATED:
         return None
     return gaps.max() / math.lcm(*(fraction.denominator for fraction in fractions))
 
@@ -114,7 +114,7 @@ def _shares_period(generator: Hermitian, image: Hermitian) -> bool:
     if (step := spacing(generator)) is None:
         return True
     steps = (image.spectrum() - image.spectrum().min()) / step
-    return bool(abs(steps - steps.round()).max() <= _TOLERANCE * max(1, steps.max()))
+    return bool(abs(steps - steps.round()).max() <= MAX_DEFECT * max(1, steps.max()))
 
 
 def _traceless(matrix: Matrix) -> Matrix:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from groups._splitting import Draw, classify, split_block
+from groups._splitting import RandomElements, classify, split_block
 from groups._value import read_only
 
 
@@ -23,7 +23,9 @@ Couplings = tuple[tuple[Coupling, ...], ...]
 _ONE = read_only(np.ones((1, 1, 1, 1)))
 
 
-def couple(inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], draw: Draw) -> Couplings:
+def couple(
+    inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], draw: RandomElements
+) -> Couplings:
     """The couplings of each λ, given the irreps as arrays of shape (generators, d, d)."""
     lefts = [irrep.conj() for irrep in inputs]
     found = [*_character_products(lefts, outputs), *_matrix_products(lefts, outputs, draw)]
@@ -46,7 +48,7 @@ def _character_products(
 
 
 def _matrix_products(
-    lefts: Sequence[np.ndarray], rights: Sequence[np.ndarray], draw: Draw
+    lefts: Sequence[np.ndarray], rights: Sequence[np.ndarray], draw: RandomElements
 ) -> Iterator[tuple[Coupling, np.ndarray]]:
     if lefts[-1].shape[-1] == rights[-1].shape[-1] == 1:
         return
@@ -63,7 +65,7 @@ def _matrix_products(
                 yield Coupling(mu, nu, tensor), matrices
 
 
-def _words(irrep: np.ndarray, draw: Draw) -> np.ndarray:
+def _words(irrep: np.ndarray, draw: RandomElements) -> np.ndarray:
     return np.array(list(draw.words(list(irrep), np.matmul)))
 
 

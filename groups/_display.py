@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from groups._hermitian import Hermitian
+from groups._tolerances import ROUNDING
 from groups._unitaries import PAULI_LETTERS, PAULIS, Unitary, WireUnitary
 
 
@@ -20,7 +21,7 @@ def spell(generator: Unitary | Hermitian) -> str:
     if generator.only_moves_wires:
         return cycles or "identity"
     overlaps = abs(np.einsum("pij,wji->wp", PAULIS, generator.factors)) / 2
-    if np.allclose(overlaps.max(axis=1), 1, rtol=0, atol=1e-12):
+    if np.allclose(overlaps.max(axis=1), 1, rtol=0, atol=ROUNDING):
         gates = "".join(PAULI_LETTERS[index] for index in overlaps.argmax(axis=1))
     else:
         gates = "one-qubit gates"
@@ -47,9 +48,9 @@ def _html_row(tag: str, cells: Sequence[Any]) -> str:
 
 def _spell_hermitian(generator: Hermitian) -> str:
     terms = generator.terms
-    if terms is not None and np.allclose(terms, terms[0], rtol=1e-12, atol=0):
+    if terms is not None and np.allclose(terms, terms[0], rtol=ROUNDING, atol=0):
         weights = abs(np.einsum("pij,ji->p", PAULIS[1:], terms[0]))
-        axes = np.flatnonzero(weights > 1e-12 * weights.max())
+        axes = np.flatnonzero(weights > ROUNDING * weights.max())
         if len(axes) == 1:
             return f"rotations about Σ{PAULI_LETTERS[axes[0] + 1]}"
     return f"rotations about a {generator.dim}×{generator.dim} Hermitian matrix"

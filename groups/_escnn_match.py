@@ -9,7 +9,7 @@ import numpy as np
 
 from groups._from_escnn import generators, import_escnn, regular_permutation
 from groups._group import Group
-from groups._isomorphism import Table, isomorphism, listed
+from groups._isomorphism import CayleyTable, isomorphism, listed
 from groups._limits import TooLargeError
 from groups._rotation_structure import structure
 from groups._unitaries import WireUnitary
@@ -76,7 +76,7 @@ def _known(order: int, rank: int, reverses: bool) -> Iterator[Any]:
     yield from (family(order // factor) for factor, family in families if order % factor == 0)
 
 
-def _our_table(finite: Group) -> Table:
+def _our_table(finite: Group) -> CayleyTable:
     if finite.order > MAX_ORDER:
         raise TooLargeError(
             f"escnn would list the {finite.order} elements of {finite.name}, over the limit of "
@@ -91,13 +91,13 @@ def _moved(permutation: np.ndarray, points: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(permutation[list(points)].tolist())
 
 
-def _their_table(group: Any) -> tuple[list[Any], Table]:
+def _their_table(group: Any) -> tuple[list[Any], CayleyTable]:
     """The finite part's elements, and their table. escnn multiplies too slowly to fill it."""
     steps = generators(group).elements or [group.identity]
     if group.order() > 0:
         elements = list(group.elements)
         permutations = [regular_permutation(elements, step) for step in steps]
-        return elements, Table.of(permutations, elements.index(group.identity))
+        return elements, CayleyTable.of(permutations, elements.index(group.identity))
     # Equal elements of a continuous group may differ in their hash, so they go by number.
     elements = [group.identity]
 

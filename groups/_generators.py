@@ -14,12 +14,11 @@ from groups import _matrices
 from groups._hermitian import Hermitian, simplest_hermitian
 from groups._limits import TooLargeError, require_memory
 from groups._matrices import Matrix
+from groups._tolerances import MAX_DEFECT
 from groups._unitaries import PAULI_LETTERS, PAULIS, Unitary, WireUnitary, compose, simplest_form
 from groups._warn import warn
 
 MAX_QUBITS = 64
-# Single precision passes, and entries rounded to a few decimals do not.
-_MAX_DEFECT = 1e-6
 _KINDS = "a permutation, a Pauli string, a matrix or a PennyLane operator"
 
 
@@ -119,9 +118,9 @@ def read_hermitian(label: str, item: Any, qubits: int) -> Hermitian:
     elif _is_operator(item):
         matrix = _embedded(_operator_matrix(label, item), _wires(label, item, qubits), qubits)
     else:
-        matrix = _square(label, _precise(label, _numbers(label, item)))
+        matrix = _square(label, _require_double(label, _numbers(label, item)))
     defect = abs(matrix - matrix.conj().T).max()
-    if defect > _MAX_DEFECT * abs(matrix).max():
+    if defect > MAX_DEFECT * abs(matrix).max():
         raise NotHermitianError(
             f"`{label}` must be Hermitian, but differs from its adjoint by {defect:.2g}."
         )
@@ -214,7 +213,7 @@ def _square(label: str, matrix: Matrix) -> Matrix:
     return matrix.astype(complex)
 
 
-def _precise(label: str, matrix: Matrix) -> Matrix:
+def _require_double(label: str, matrix: Matrix) -> Matrix:
     """Rounding splits a generator's repeated eigenvalues, and so makes another group of it."""
     values = matrix.data if sparse.issparse(matrix) else matrix
     if values.dtype.char in "efF" and abs(values * 256.0 - np.round(values * 256.0)).any():
@@ -224,7 +223,7 @@ def _precise(label: str, matrix: Matrix) -> Matrix:
 
 def _unitary(label: str, matrix: Matrix) -> Unitary:
     unitary = simplest_form(_square(label, matrix))
-    if not unitary.noise <= _MAX_DEFECT:
+    if not unitary.noise <= MAX_DEFECT:
         raise ValueError(
             f"`{label}` is not unitary: U†U misses the identity by {unitary.noise:.2g}. Give its "
             "entries in full precision, or pass a generator of rotations in `hermitian`."

@@ -5,21 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from groups._tolerances import ACCUMULATED, ACCUMULATED_SINGLE, ZERO_WEIGHT
+
 if TYPE_CHECKING:
     import networkx as nx
-
-# Relative differences that count as rounding error, in double and in single precision.
-TOLERANCE = 1e-9
-SINGLE_TOLERANCE = 1e-5
-# Relative to the largest value: cos(π/2) is 0.
-_ZERO = 1e-14
 
 
 def colour_table(
     graph: "nx.Graph",
     edge_keys: Sequence[Hashable],
     node_keys: Sequence[Hashable],
-    tolerance: float = TOLERANCE,
+    tolerance: float = ACCUMULATED,
 ) -> np.ndarray:
     """A number for each ordered pair of nodes, equal for pairs that are joined alike."""
     wire = {node: index for index, node in enumerate(graph.nodes)}
@@ -50,7 +46,7 @@ def _kinds(values: list[Any], tolerance: float) -> list[int]:
     for shape, arrays in shapes.items():
         precisions = {array.dtype.char for array in arrays.values()}
         stack = np.array([array.ravel() for array in arrays.values()])
-        relative = max(tolerance, SINGLE_TOLERANCE * bool(precisions & set("efF")))
+        relative = max(tolerance, ACCUMULATED_SINGLE * bool(precisions & set("efF")))
         firsts = _first_alike(stack, relative if precisions & set("efdgFDG") else None)
         for index, first in zip(arrays, firsts, strict=True):
             keys[index] = shape, first
@@ -63,7 +59,7 @@ def _first_alike(rows: np.ndarray, tolerance: float | None) -> list[int]:
     if tolerance is None:
         return np.unique(rows, axis=0, return_inverse=True)[1].ravel().tolist()
     sizes = abs(np.where(np.isfinite(rows), rows, 0)).max(axis=1, keepdims=True)
-    limits = tolerance * sizes + _ZERO * sizes.max()
+    limits = tolerance * sizes + ZERO_WEIGHT * sizes.max()
     firsts = np.full(len(rows), -1)
     for index, row in enumerate(rows):
         if firsts[index] < 0:

@@ -1,6 +1,7 @@
 """A group, given by generators."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,9 @@ from groups._generating_set import GeneratingSet
 from groups._hermitian import Hermitian
 from groups._homomorphism import read_images, require_homomorphism
 from groups._limits import TooLargeError
-from groups._matrices import NEGLIGIBLE
 from groups._representation import Representation
-from groups._rotation_structure import split_rotation
+from groups._rotation_structure import unmatched_rotation
+from groups._tolerances import NEGLIGIBLE
 from groups._unitaries import Unitary, WireUnitary, unitary_from_record
 from groups._value import AbstractValue, Record
 from groups._warn import warn
@@ -103,6 +104,17 @@ class Group(AbstractValue):
         return f"⟨{listed if len(listed) <= _MAX_NAME else count}⟩"
 
     @property
+    def title(self) -> str:
+        """What reports call it: its name, or its order where the generators have no spelling."""
+        if not re.search(r"⟨[^⟩]*(\d×\d|one-qubit gates|\d generator)", self.name):
+            return self.name
+        try:
+            order = self.order
+        except TooLargeError:
+            return "a group of unknown order"
+        return "a continuous group" if order == math.inf else f"a group of order {order}"
+
+    @property
     def order(self) -> int | float:
         """The number of elements up to global phases, or `math.inf` for a continuous group.
 
@@ -147,7 +159,7 @@ class Group(AbstractValue):
         else:
             given = read_images(self.name, own, images, qubits)
         require_homomorphism(self.name, own, given)
-        if cause := split_rotation(own, given):
+        if cause := unmatched_rotation(own, given):
             warn(
                 f"In {self.name}, {cause}, but its image is not that rotation's. The two will "
                 "count as separate elements. Leave that generator out, or give it that image."

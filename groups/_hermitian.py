@@ -10,7 +10,8 @@ from scipy import sparse
 
 from groups import _matrices
 from groups._limits import require_memory
-from groups._matrices import NEGLIGIBLE, Matrix
+from groups._matrices import Matrix
+from groups._tolerances import NEGLIGIBLE
 from groups._unitaries import Unitary, WireUnitary, simplest_form
 from groups._value import AbstractValue, Record, read_only
 

@@ -15,6 +15,7 @@ from groups._limits import TooLargeError
 from groups._matrices import Matrix
 from groups._orbits import bloch_matrix
 from groups._schreier_sims import StabiliserChain, Word, invert
+from groups._tolerances import MAX_NOISE
 from groups._unitaries import Unitary, WireUnitary, tolerance
 
 _MAX_SPELLED = 12
@@ -95,7 +96,7 @@ def _broken_relators(chain: StabiliserChain, images: Sequence[Unitary]) -> list[
         letters += [product, product.conj().T]
     state = np.random.default_rng(0).standard_normal(int(matrices[0].shape[0])).astype(complex)
     state /= np.linalg.norm(state)
-    relators, limit = sorted(chain.relators, key=len), min(1e3 * tolerance(images), 1e-2)
+    relators, limit = sorted(chain.relators, key=len), min(1e3 * tolerance(images), MAX_NOISE)
     batch = max(1, min(2000, _BATCH_ENTRIES // len(state)))
     for start in range(0, len(relators), batch):
         words = relators[start : start + batch]

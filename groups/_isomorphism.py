@@ -11,7 +11,7 @@ from groups._limits import TooLargeError
 MAX_GUESSES = 100_000
 
 
-class Table(NamedTuple):
+class CayleyTable(NamedTuple):
     """A listed group: `products[a, b]` is the number of ab."""
 
     products: np.ndarray
@@ -19,7 +19,7 @@ class Table(NamedTuple):
     generators: list[int]
 
     @classmethod
-    def of(cls, steps: Sequence[np.ndarray], identity: int) -> "Table":
+    def of(cls, steps: Sequence[np.ndarray], identity: int) -> "CayleyTable":
         """From how each generator permutes the elements, multiplying on the left."""
         products = np.full((len(steps[0]),) * 2, -1)
         products[identity] = np.arange(len(products))
@@ -41,7 +41,7 @@ class Table(NamedTuple):
         return orders
 
 
-def listed(identity: Hashable, moves: Sequence[Callable]) -> tuple[list, Table]:
+def listed(identity: Hashable, moves: Sequence[Callable]) -> tuple[list, CayleyTable]:
     """The elements that multiplying by the generators reaches, and their table."""
     elements, numbers, rows = [identity], {identity: 0}, []
     for element in elements:
@@ -50,10 +50,10 @@ def listed(identity: Hashable, moves: Sequence[Callable]) -> tuple[list, Table]:
             if numbers.setdefault(product, len(elements)) == len(elements):
                 elements.append(product)
         rows.append([numbers[product] for product in products])
-    return elements, Table.of(list(np.array(rows).T), 0)
+    return elements, CayleyTable.of(list(np.array(rows).T), 0)
 
 
-def isomorphism(source: Table, target: Table, allowed: np.ndarray) -> list[int] | None:
+def isomorphism(source: CayleyTable, target: CayleyTable, allowed: np.ndarray) -> list[int] | None:
     """Images of the source's generators, or None if there is no isomorphism.
 
     Generator k may go to element e where `allowed[k, e]`. The target's generators are tried first.
@@ -90,7 +90,9 @@ def isomorphism(source: Table, target: Table, allowed: np.ndarray) -> list[int] 
     return next((found for choices in attempts for found in extend([], choices)), None)
 
 
-def _embedding(source: Table, target: Table, images: list[int]) -> dict[int, int] | None:
+def _embedding(
+    source: CayleyTable, target: CayleyTable, images: list[int]
+) -> dict[int, int] | None:
     """The one-to-one homomorphism that gives the first generators these images, if any does."""
     mapped, reached = {source.identity: target.identity}, [source.identity]
     pairs = dict.fromkeys(zip(source.generators, images, strict=False))

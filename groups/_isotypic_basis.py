@@ -10,7 +10,13 @@ from groups import _matrices
 from groups._block_basis import BlockBasis, Blocks
 from groups._limits import TooLargeError, format_bytes, require_memory
 from groups._matrices import Matrix
-from groups._splitting import Draw, Piece, classify, split_block, with_redraws
+from groups._splitting import (
+    IsotypicComponent,
+    RandomElements,
+    classify,
+    retry_until_generic,
+    split_block,
+)
 from groups._unitaries import Unitary, compose, tolerance
 
 MAX_DECOMPOSED_QUBITS = 16
@@ -40,10 +46,10 @@ def isotypic_basis(title: str, unitaries: Sequence[Unitary]) -> Split:
     largest = max(parts.size * parts.shape[1] for parts in stacks)
     require_memory(what, len(unitaries) * largest, remedy="Use fewer qubits or generators.")
     split = partial(_split, unitaries, stacks)
-    return with_redraws(split, len(unitaries), tolerance(unitaries))
+    return retry_until_generic(split, len(unitaries), tolerance(unitaries))
 
 
-def _split(unitaries: Sequence[Unitary], stacks: list[np.ndarray], draw: Draw) -> Split:
+def _split(unitaries: Sequence[Unitary], stacks: list[np.ndarray], draw: RandomElements) -> Split:
     x, y = _random_elements(unitaries, draw) if stacks[-1].shape[1] > 1 else (None, None)
     if stacks[-1].shape[1] == unitaries[0].dim > 1:
         # One part is the whole register, whose matrices are too large to copy needlessly.
@@ -62,7 +68,7 @@ def _split(unitaries: Sequence[Unitary], stacks: list[np.ndarray], draw: Draw) -
     return dims, multiplicities, basis
 
 
-def _random_elements(unitaries: Sequence[Unitary], draw: Draw) -> tuple[Matrix, Matrix]:
+def _random_elements(unitaries: Sequence[Unitary], draw: RandomElements) -> tuple[Matrix, Matrix]:
     x = y = 0 * _matrices.identity(unitaries[0].dim)
     for (a, b), word in zip(draw.weights.T, draw.words(unitaries, compose), strict=True):
         matrix = word.matrix()
@@ -71,13 +77,13 @@ def _random_elements(unitaries: Sequence[Unitary], draw: Draw) -> tuple[Matrix, 
 
 
 def _split_stack(
-    unitaries: Sequence[Unitary], x: Matrix, y: Matrix, parts: np.ndarray, draw: Draw
-) -> list[list[Piece]]:
+    unitaries: Sequence[Unitary], x: Matrix, y: Matrix, parts: np.ndarray, draw: RandomElements
+) -> list[list[IsotypicComponent]]:
     """The pieces of each part. Parts with equal blocks, such as a ring's orbits, share them."""
     generators = np.stack([_matrices.diagonal_blocks(u.matrix(), parts) for u in unitaries], axis=1)
     if parts.shape[1] == 1:
         one = np.ones((1, 1, 1), dtype=complex)
-        return [[Piece(one, character)] for character in generators]
+        return [[IsotypicComponent(one, character)] for character in generators]
     xs, ys = _matrices.diagonal_blocks(x, parts), _matrices.diagonal_blocks(y, parts)
     keys = [hashlib.sha256(block).digest() for block in generators]
     known = {
@@ -88,7 +94,7 @@ def _split_stack(
 
 
 def _number_columns(
-    pieces: list[Piece], labels: np.ndarray
+    pieces: list[IsotypicComponent], labels: np.ndarray
 ) -> tuple[list[int], list[int], np.ndarray]:
     """Where the pieces' vectors go in the basis, which runs over irrep, row and copy."""
     dims, multiplicities = [0] * (labels.max() + 1), [0] * (labels.max() + 1)
@@ -105,5 +111,5 @@ def _number_columns(
     return dims, multiplicities, np.concatenate(columns)
 
 
-def _side_by_side(pieces: list[Piece]) -> np.ndarray:
+def _side_by_side(pieces: list[IsotypicComponent]) -> np.ndarray:
     return np.concatenate([piece.vectors.reshape(len(piece.vectors), -1) for piece in pieces], 1)

@@ -13,7 +13,7 @@ from groups._irrep_tables import closed_form_table
 from groups._isotypic_basis import isotypic_basis
 from groups._limits import TooLargeError, require_memory
 from groups._matrices import require_eigenproblem
-from groups._splitting import WORDS, with_redraws
+from groups._splitting import WORDS, retry_until_generic
 from groups._unitaries import tolerance
 from groups._value import KINDS, Record, read_only
 
@@ -135,7 +135,7 @@ def split_product(
     attempt = partial(couple, input._irreps, output._irreps)
     precision = tolerance(rep_in._unitaries + rep_out._unitaries)
     return LayerDecomposition(
-        input, output, with_redraws(attempt, len(rep_in._unitaries), precision)
+        input, output, retry_until_generic(attempt, len(rep_in._unitaries), precision)
     )
 
 

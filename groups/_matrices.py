@@ -8,13 +8,12 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from groups._limits import TooLargeError, format_bytes, require_memory
+from groups._tolerances import NEGLIGIBLE
 from groups._value import read_only
 
 # A NumPy array or a SciPy CSR array.
 Matrix = Any
 
-# Entries this small are rounding error, and would hide a matrix's block structure.
-NEGLIGIBLE = 1e-13
 DENSE_FRACTION = 0.1
 MAX_EIGENPROBLEM = 4096
 

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from groups import _matrices
-from groups._brackets import Algebra, inner, norm, spacing
+from groups._brackets import LieAlgebra, inner, norm, spacing
 from groups._generating_set import GeneratingSet
 from groups._hermitian import Hermitian
 from groups._matrices import Matrix
+from groups._tolerances import MAX_DEFECT
 from groups._unitaries import Unitary, WireUnitary
 
-_TOLERANCE = 1e-6
 # On larger registers, a unitary generator that is also a rotation stays an element of its own.
 _MAX_COMPARED_DIM = 2**10
 
@@ -39,8 +39,8 @@ class Structure(NamedTuple):
 def structure(title: str, group: GeneratingSet) -> Structure:
     """Refuse a group whose rotations are neither SO(2) nor SO(3)."""
     compared = bool(group.axes) and group.dim <= _MAX_COMPARED_DIM
-    algebra = Algebra(group, whole=compared)
-    frame = _frame(title, group, algebra)
+    algebra = LieAlgebra(group, whole=compared)
+    frame = _lie_basis(title, group, algebra)
     turns: list[np.ndarray] = []
     parts: list[int | None] = []
     kept: list[int] = []
@@ -61,7 +61,7 @@ def structure(title: str, group: GeneratingSet) -> Structure:
     return Structure(np.array(turns), parts, [group.gates[k] for k in kept], reverses)
 
 
-def split_rotation(group: GeneratingSet, images: GeneratingSet) -> str:
+def unmatched_rotation(group: GeneratingSet, images: GeneratingSet) -> str:
     """A unitary generator that is a rotation about a Hermitian one, while its image is not."""
     if not group.axes or max(group.dim, images.dim) > _MAX_COMPARED_DIM:
         return ""
@@ -72,12 +72,12 @@ def split_rotation(group: GeneratingSet, images: GeneratingSet) -> str:
                 continue
             if (turn := _as_rotation(gate.matrix(), [axis.matrix() / step])) is not None:
                 expected = axis_image.rotation(turn[0] / step).matrix()
-                if abs((expected.conj() * image.matrix()).sum()) < (1 - _TOLERANCE) * image.dim:
+                if abs((expected.conj() * image.matrix()).sum()) < (1 - MAX_DEFECT) * image.dim:
                     return f"g{index} is a rotation about g{len(group.gates) + place}"
     return ""
 
 
-def _frame(title: str, group: GeneratingSet, algebra: Algebra) -> list[Matrix]:
+def _lie_basis(title: str, group: GeneratingSet, algebra: LieAlgebra) -> list[Matrix]:
     """S, as matrices of `algebra`."""
     basis: list[Matrix] = []
     scales = [norm(axis) or 1.0 for axis in algebra.axes]
@@ -85,7 +85,7 @@ def _frame(title: str, group: GeneratingSet, algebra: Algebra) -> list[Matrix]:
     for element in queue:
         for known in basis:
             element = element - inner(known, element) * known
-        if len(basis) < 4 and (size := norm(element)) > _TOLERANCE:
+        if len(basis) < 4 and (size := norm(element)) > MAX_DEFECT:
             basis.append(element / size)
             queue += algebra.neighbours(basis[-1], scales)
     if not basis:
@@ -98,7 +98,7 @@ def _frame(title: str, group: GeneratingSet, algebra: Algebra) -> list[Matrix]:
     else:
         x, y = basis[:2]
         z = -1j * (x @ y - y @ x)
-        if len(basis) == 3 and (size := norm(z)) > _TOLERANCE:
+        if len(basis) == 3 and (size := norm(z)) > MAX_DEFECT:
             return [x / size, y / size, z / size**2]
         cause = (
             "span a Lie algebra of dimension 4 or more"
@@ -113,7 +113,7 @@ def _frame(title: str, group: GeneratingSet, algebra: Algebra) -> list[Matrix]:
 def _unit(axis: Hermitian) -> float | None:
     """What counts as frequency 1: the number 1 itself, if the gaps are whole numbers."""
     step = spacing(axis)
-    return 1.0 if step and abs(step - round(step)) < _TOLERANCE * step else step
+    return 1.0 if step and abs(step - round(step)) < MAX_DEFECT * step else step
 
 
 def _coordinates(element: Matrix, frame: list[Matrix]) -> np.ndarray:
@@ -140,6 +140,6 @@ def _as_rotation(gate: Matrix, frame: list[Matrix]) -> np.ndarray | None:
         width = round(values[-1] - values[0])
         angles = (np.angle(phases[-1] * phases[0].conj()) + 2 * np.pi * np.arange(width)) / width
     for angle in angles:
-        if abs(phases @ np.exp(-1j * angle * values)) > (1 - _TOLERANCE) * len(values):
+        if abs(phases @ np.exp(-1j * angle * values)) > (1 - MAX_DEFECT) * len(values):
             return angle * direction
     return None

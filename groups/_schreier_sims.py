@@ -30,7 +30,7 @@ class StabiliserChain:
         for permutation in permutations:
             self._add(permutation, range(1))
         while levels := [level for level, edges in enumerate(self._pending) if edges]:
-            self._follow(levels[-1], *self._pending[levels[-1]].pop())
+            self._sift(levels[-1], *self._pending[levels[-1]].pop())
 
     @property
     def order(self) -> int:
@@ -52,7 +52,7 @@ class StabiliserChain:
                     tree[image] = letter
                     edges += [(image, generator) for generator in generators]
 
-    def _way_back(self, level: int, point: int) -> Word:
+    def _inverse_transversal(self, level: int, point: int) -> Word:
         """The word that takes `point` to the level's base point."""
         word = []
         while (letter := self._trees[level][point]) >= 0:
@@ -60,9 +60,9 @@ class StabiliserChain:
             point = int(self._letters[letter ^ 1][point])
         return word
 
-    def _follow(self, level: int, point: int, letter: int) -> None:
+    def _sift(self, level: int, point: int, letter: int) -> None:
         """Sift the Schreier generator of one edge, into a relator or a new generator."""
-        word = [*invert(self._way_back(level, point)), letter]
+        word = [*invert(self._inverse_transversal(level, point)), letter]
         images = _apply(self._letters, word, self._base)
         while len(moved := np.flatnonzero(images != self._base)):
             depth = int(moved[0])
@@ -71,7 +71,7 @@ class StabiliserChain:
                 everything = np.arange(len(self._letters[0]))
                 self._add(_apply(self._letters, word, everything), range(level + 1, depth + 1))
                 return
-            back = self._way_back(depth, int(images[depth]))
+            back = self._inverse_transversal(depth, int(images[depth]))
             word, images = word + back, _apply(self._letters, back, images)
         self.relators.append(word)
 

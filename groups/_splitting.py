@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from groups._tolerances import MAX_NOISE
+
 _ATTEMPTS = 6
 WORDS = 30
 _SHORT_WORDS = 8
@@ -16,11 +18,11 @@ _SHORT_WORDS = 8
 T = TypeVar("T")
 
 
-class UnluckyDrawError(ArithmeticError):
+class NonGenericError(ArithmeticError):
     """The random elements were not generic enough."""
 
 
-class Draw:
+class RandomElements:
     """Two random elements of the algebra, as sums over the same words in the generators."""
 
     def __init__(self, generators: int, attempt: int, tolerance: float) -> None:
@@ -47,12 +49,14 @@ class Draw:
             yield word
 
 
-def with_redraws(split: Callable[[Draw], T], generators: int, tolerance: float) -> T:
+def retry_until_generic(
+    split: Callable[[RandomElements], T], generators: int, tolerance: float
+) -> T:
     """Call `split` with more and more words, until its result passes the checks."""
     for attempt in range(_ATTEMPTS):
         try:
-            return split(Draw(generators, attempt, tolerance))
-        except UnluckyDrawError:
+            return split(RandomElements(generators, attempt, tolerance))
+        except NonGenericError:
             continue
     raise ValueError(
         "The representation could not be split into irreps, which happens when its matrices lie "
@@ -60,7 +64,7 @@ def with_redraws(split: Callable[[Draw], T], generators: int, tolerance: float) 
     )
 
 
-class Piece(NamedTuple):
+class IsotypicComponent(NamedTuple):
     """The copies of one irrep within one block of side s."""
 
     vectors: np.ndarray  # (s, d, copies)
@@ -68,8 +72,8 @@ class Piece(NamedTuple):
 
 
 def split_block(
-    x: np.ndarray, y: np.ndarray, act: Callable[[np.ndarray], np.ndarray], draw: Draw
-) -> list[Piece]:
+    x: np.ndarray, y: np.ndarray, act: Callable[[np.ndarray], np.ndarray], draw: RandomElements
+) -> list[IsotypicComponent]:
     """Split one block, given the draw's two elements on it.
 
     `act` takes vectors of shape (s, n) to their images, of shape (generators, s, n).
@@ -82,17 +86,17 @@ def split_block(
     pieces = []
     for spaces, parents in _spanning_trees(np.sqrt(strengths / sizes), draw.tolerance):
         if np.ptp(sizes[spaces]):
-            raise UnluckyDrawError
+            raise NonGenericError
         columns = starts[spaces][:, None] + np.arange(sizes[spaces[0]])
         aligned = _aligned(vectors, links, columns, parents, draw)
-        pieces.append(_checked_piece(aligned[:, np.argsort(spaces)], act, draw))
+        pieces.append(_checked_component(aligned[:, np.argsort(spaces)], act, draw))
     return pieces
 
 
 def _spanning_trees(strengths: np.ndarray, tolerance: float) -> Iterator[tuple[list, list]]:
     """Prim's strongest tree in each component: its nodes, and where each one's parent stands."""
     strengths = np.tril(strengths, -1) + np.tril(strengths, -1).T
-    threshold = min(1e4 * tolerance, 1e-2)
+    threshold = min(1e4 * tolerance, MAX_NOISE)
     free = np.ones(len(strengths), dtype=bool)
     while free.any():
         nodes: list[int] = []
@@ -109,7 +113,11 @@ def _spanning_trees(strengths: np.ndarray, tolerance: float) -> Iterator[tuple[l
 
 
 def _aligned(
-    vectors: np.ndarray, links: np.ndarray, columns: np.ndarray, parents: list[int], draw: Draw
+    vectors: np.ndarray,
+    links: np.ndarray,
+    columns: np.ndarray,
+    parents: list[int],
+    draw: RandomElements,
 ) -> np.ndarray:
     """Turn each eigenspace until its link to its parent is a positive multiple of the identity.
 
@@ -127,20 +135,20 @@ def _aligned(
     return (spaces @ turns).transpose(1, 0, 2)
 
 
-def _checked_piece(
-    vectors: np.ndarray, act: Callable[[np.ndarray], np.ndarray], draw: Draw
-) -> Piece:
+def _checked_component(
+    vectors: np.ndarray, act: Callable[[np.ndarray], np.ndarray], draw: RandomElements
+) -> IsotypicComponent:
     """Read off D, and test R V = V (D ⊗ I) on a random vector."""
     first = np.ascontiguousarray(vectors[:, :, 0])
     matrices = first.conj().T @ act(first)
     flat, probe = vectors.reshape(len(vectors), -1), draw.normal(*vectors.shape[1:])
     expected = (matrices @ probe).reshape(len(matrices), -1) @ flat.T
     if abs(act(flat @ probe.reshape(-1, 1))[..., 0] - expected).max() > 5 * draw.tolerance:
-        raise UnluckyDrawError
-    return Piece(vectors, matrices)
+        raise NonGenericError
+    return IsotypicComponent(vectors, matrices)
 
 
-def classify(irreps: Sequence[np.ndarray], draw: Draw) -> np.ndarray:
+def classify(irreps: Sequence[np.ndarray], draw: RandomElements) -> np.ndarray:
     """Number irreps, each of shape (generators, d, d), so that equivalent ones share a number.
 
     Numbers rise with d. Characters go by their angles, which puts the trivial one first and
@@ -154,12 +162,12 @@ def classify(irreps: Sequence[np.ndarray], draw: Draw) -> np.ndarray:
         found = _cluster(_invariants(stack, draw), 10 * dim * draw.tolerance)
         _, first = np.unique(found, return_index=True)
         if abs(stack - stack[first[found]]).max() > 10 * draw.tolerance:
-            raise UnluckyDrawError
+            raise NonGenericError
         labels[members] = found + labels[dims < dim].max(initial=-1) + 1
     return labels
 
 
-def _invariants(stack: np.ndarray, draw: Draw) -> np.ndarray:
+def _invariants(stack: np.ndarray, draw: RandomElements) -> np.ndarray:
     """Numbers that no change of basis alters, in one column for each irrep."""
     traces = np.einsum("ngii->gn", stack)
     if stack.shape[-1] == 1:

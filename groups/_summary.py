@@ -27,7 +27,8 @@ def summarise(group: Group, qubits_out: int | None = None, images: str | None = 
     register = decompose(group.natural())
     order = None if group.order == math.inf else group.order
     size = "a continuous group" if order is None else f"order {order}"
-    table = _table(f"{group.name} on {describe_dim(register.rep.dim)}, {size}", register)
+    heading = f"{group.title} on {describe_dim(register.rep.dim)}"
+    table = _table(f"{heading}, {size}" if group.title == group.name else heading, register)
     texts = [f"{table}\nInvariant operators: {register.commutant_dim} of {register.rep.dim**2}"]
     if images is not None:
         outputs = [group.representation(read_group(images, qubits_out))]

@@ -8,12 +8,12 @@ import numpy as np
 from groups._escnn_match import match
 from groups._from_escnn import import_escnn
 from groups._representation import Representation, check_representation, decompose
+from groups._tolerances import COARSE, MAX_DEFECT, ROUNDING, SAME_FREQUENCY
 from groups._unitaries import MatrixUnitary
 
 MAX_FREQUENCY = 1000
 # escnn's tables of Wigner matrices end here.
 MAX_SPIN = 150
-_TOLERANCE = 1e-6
 
 
 def to_escnn(rep: Representation, group: Any = None) -> Any:
@@ -55,7 +55,7 @@ def to_escnn(rep: Representation, group: Any = None) -> Any:
 def _nonlinearities(rep: Representation) -> list[str]:
     """escnn's names for the kinds of nonlinearity that commute with these orthogonal matrices."""
     matrices = np.real(rep.matrices)
-    signed = abs(matrices - matrices.round()).max() < _TOLERANCE
+    signed = abs(matrices - matrices.round()).max() < MAX_DEFECT
     permutes = signed and matrices.min() > -0.5
     supported = {"concatenated": signed, "pointwise": permutes, "gate": permutes and rep.dim == 1}
     return ["norm", "gated", *(name for name, holds in supported.items() if holds)]
@@ -63,7 +63,7 @@ def _nonlinearities(rep: Representation) -> list[str]:
 
 def _real_form(rep: Representation) -> Representation:
     matrices = rep.matrices
-    if all(abs(matrix.imag).max() < 1e-12 for matrix in matrices):
+    if all(abs(matrix.imag).max() < ROUNDING for matrix in matrices):
         return rep
     doubled = [np.block([[m.real, -m.imag], [m.imag, m.real]]) for m in matrices]
     return Representation(rep.group, _images=tuple(map(MatrixUnitary, doubled)))
@@ -77,11 +77,11 @@ def _frequencies(rep: Representation, turns: np.ndarray) -> set[int]:
     if not turns.size:
         return set()
     sizes = np.linalg.norm(turns, axis=1)
-    last = np.flatnonzero(sizes > _TOLERANCE)[-1]
+    last = np.flatnonzero(sizes > MAX_DEFECT)[-1]
     values = np.concatenate([np.linalg.eigvals(irrep[last]) for irrep in decompose(rep)._irreps])
     limit = MAX_SPIN if turns.shape[1] == 3 else MAX_FREQUENCY
     powers = np.exp(1j * sizes[last] * np.arange(limit + 1))
-    return set(np.flatnonzero(abs(powers[:, None] - values).min(axis=1) < 1e-4).tolist())
+    return set(np.flatnonzero(abs(powers[:, None] - values).min(axis=1) < SAME_FREQUENCY).tolist())
 
 
 def _irreps(group: Any, frequencies: set[int]) -> list[Any]:
@@ -110,7 +110,7 @@ def _copies(rep: Representation, irrep: np.ndarray) -> np.ndarray:
         for part in (intertwiner.real, intertwiner.imag):
             for _ in range(2):  # Once is not enough where little is left.
                 part = part - columns @ (columns.T @ part)
-            if (length := np.linalg.norm(part[:, 0])) > 1e-3:
+            if (length := np.linalg.norm(part[:, 0])) > COARSE:
                 columns = np.hstack([columns, part / length])
     return columns
 
@@ -133,12 +133,12 @@ def _solutions(left: np.ndarray, right: np.ndarray) -> Iterator[np.ndarray]:
     weights = np.random.default_rng(0).standard_normal((len(left), 2)) @ [1, 1j]
     sums = [np.tensordot(weights, stack, 1) for stack in (left, right)]
     (ours, u), (theirs, v) = (np.linalg.eigh(total + total.conj().T) for total in sums)
-    rows, columns = np.nonzero(abs(ours[:, None] - theirs) < 1e-3)
+    rows, columns = np.nonzero(abs(ours[:, None] - theirs) < COARSE)
     a, b = u.conj().T @ left @ u, v.conj().T @ right @ v
     # On those entries, T ↦ mean of A T B† has the solutions as its fixed points.
     mean = (a[:, rows][:, :, rows] * b[:, columns][:, :, columns].conj()).mean(axis=0)
     values, vectors = np.linalg.eigh(mean + mean.conj().T)
-    for entries in vectors.T[values > 2 - 1e-3]:
+    for entries in vectors.T[values > 2 - COARSE]:
         solution = (u[:, rows] * entries) @ v[:, columns].conj().T
-        if np.linalg.norm(left @ solution - solution @ right) < _TOLERANCE:
+        if np.linalg.norm(left @ solution - solution @ right) < MAX_DEFECT:
             yield solution

@@ -9,10 +9,9 @@ from scipy import sparse
 
 from groups import _matrices
 from groups._limits import require_memory
-from groups._matrices import NEGLIGIBLE, Matrix
+from groups._matrices import Matrix
+from groups._tolerances import ACCUMULATED, NEGLIGIBLE, SINGLE_PRECISION
 from groups._value import AbstractValue, Record, read_only
-
-_SINGLE_PRECISION = 2.0**-25
 
 PAULI_LETTERS = "IXYZ"
 PAULIS = read_only([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
@@ -93,7 +92,7 @@ class WireUnitary(AbstractValue):
         return result.reshape(vectors.shape)[self._sources()]
 
     def conj(self) -> "WireUnitary":
-        return self._exactly(self.permutation, self.factors.conj(), self.phase.conjugate())
+        return self._unnormalised(self.permutation, self.factors.conj(), self.phase.conjugate())
 
     def _sources(self) -> np.ndarray:
         """For each basis state, the one that the move of wires turns into it."""
@@ -101,7 +100,7 @@ class WireUnitary(AbstractValue):
         return states.transpose(np.argsort(self.permutation)).ravel()
 
     @classmethod
-    def _exactly(cls, permutation: Any, factors: Any, phase: complex) -> "WireUnitary":
+    def _unnormalised(cls, permutation: Any, factors: Any, phase: complex) -> "WireUnitary":
         """Skip the normalisation, which would change the last bits of normalised factors."""
         unitary = cls.__new__(cls)
         unitary._set(
@@ -143,7 +142,7 @@ class MatrixUnitary(AbstractValue):
         single = (
             defect > NEGLIGIBLE and not abs(self._matrix - self._matrix.astype(np.complex64)).max()
         )
-        return max(defect, single * _SINGLE_PRECISION)
+        return max(defect, single * SINGLE_PRECISION)
 
     @property
     def is_phase(self) -> bool:
@@ -169,7 +168,7 @@ Unitary = WireUnitary | MatrixUnitary
 def unitary_from_record(record: Record) -> Unitary:
     if "matrix" in record:
         return MatrixUnitary(_matrices.matrix_from_record(record["matrix"]))
-    return WireUnitary._exactly(
+    return WireUnitary._unnormalised(
         record["permutation"], record["factors"], complex(record["phase"][0])
     )
 
@@ -196,7 +195,7 @@ def tensor_product(left: Unitary, right: Unitary) -> Unitary:
 
 def tolerance(unitaries: Sequence[Unitary]) -> float:
     """How far apart two numbers computed from these unitaries may lie, and still be equal."""
-    return max(1e-9, 100 * max(unitary.noise for unitary in unitaries))
+    return max(ACCUMULATED, 100 * max(unitary.noise for unitary in unitaries))
 
 
 def simplest_form(matrix: Matrix) -> Unitary:
@@ -231,4 +230,4 @@ def _read_wires(matrix: Matrix, qubits: int) -> WireUnitary | None:
     shape = WireUnitary(permutation, stack)
     output_bits = (row & bits[shape.permutation] > 0).astype(int)
     entry = shape.factors[np.arange(qubits), output_bits, 0].prod()
-    return WireUnitary._exactly(permutation, shape.factors, complex(matrix[row, 0] / entry))
+    return WireUnitary._unnormalised(permutation, shape.factors, complex(matrix[row, 0] / entry))

@@ -233,3 +233,10 @@ def test_wire_labels_may_be_arrays_with_no_axes():
     qml = pytest.importorskip("pennylane")
     wires = qml.numpy.arange(3, requires_grad=False)
     assert Group([qml.SWAP([wires[0], wires[2]])]) == Group([[2, 1, 0]])
+
+
+def test_a_group_of_matrices_is_titled_by_its_order():
+    assert Group([H, S]).title == "a group of order 24"
+    assert (Group([H]) * Group([S])).title == "a group of order 24"
+    assert Group([H, S], name="Clifford gates").title == "Clifford gates"
+    assert Group(["XX"]).title == "⟨XX⟩"

@@ -150,7 +150,7 @@ def _certificate(
     return Certificate(
         risk=min(point.bound + tail, 1.0),
         form=", ".join(forms) or "plain",
-        symmetry=None if decomposition is None else decomposition.rep.group.name,
+        symmetry=None if decomposition is None else decomposition.rep.group.title,
         samples=len(evidence.gaps),
         classes=evidence.classes,
         delta=delta,
