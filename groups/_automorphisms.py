@@ -70,8 +70,9 @@ def automorphism_group(
         _generators(colour_table(graph, *keys, ACCUMULATED_SINGLE)), table
     ):
         warn(
-            f"The group would be larger if weights within a relative {ACCUMULATED_SINGLE:g} counted "
-            "as equal. If they are meant to be, compute them in double precision or round them."
+            f"The group would be larger if weights within a relative {ACCUMULATED_SINGLE:g} "
+            "counted as equal. If they are meant to be, compute them in double precision or "
+            "round them."
         )
     if set(graph) == set(range(nodes)):
         by_label = np.argsort(list(graph))
