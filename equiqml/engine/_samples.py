@@ -62,9 +62,13 @@ def sample_expectations(
 
 
 def _states(circuit: Circuit, sample_values: Array, vectors: Array) -> Array:
+    is_concrete = not is_traced(circuit.values, sample_values, vectors)
+    if is_concrete and len(vectors) == 1:  # NumPy is done before the kernel is loaded
+        values = np.append(circuit.values, sample_values)
+        return final_states(circuit._replace(values=values), vectors)
     may_compile = first_derivatives_only.value and jax.default_backend() == "cpu"
     is_narrow = all(len(gate.wires) <= _WIDEST_COMPILED_GATE for gate in circuit.gates)
-    if is_narrow and (may_compile or not is_traced(circuit.values, sample_values, vectors)):
+    if is_narrow and (may_compile or is_concrete):
         from equiqml.engine.compiled._states import compiled_states  # numba is slow to import
 
         return compiled_states(circuit, sample_values, vectors)

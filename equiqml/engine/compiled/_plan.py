@@ -31,12 +31,13 @@ class Pass(NamedTuple):
 
 
 class Code(NamedTuple):
-    """The first arguments of the kernel, and the doubles of memory that it needs."""
+    """The first arguments of the kernel, the doubles of memory that it needs, and its work."""
 
     instructions: np.ndarray
     tables: np.ndarray
     size: int
     blank: int
+    multiplications: int
 
 
 class Plan:
@@ -142,7 +143,10 @@ class Plan:
             tables.append(CELL * np.concatenate([offsets, entries.ravel(), [*steps, 0]]))
             at += len(tables[-1])
         instructions = np.array(rows, np.int64).reshape(-1, 6)
-        return Code(instructions, np.concatenate(tables), CELL * cells, 2 * CELL * self._shared)
+        work = int(instructions[:, 1] ** 2 @ instructions[:, 5])
+        return Code(
+            instructions, np.concatenate(tables), CELL * cells, 2 * CELL * self._shared, work
+        )
 
 
 def _span(masks: Collection[int]) -> np.ndarray:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -33,13 +33,18 @@ def compiled_states(circuit: Circuit, sample_values: Array, vectors: Array) -> A
 
     def undo(_: Any, slopes: Sequence[Array], values: Array, *sources: Array) -> None:
         memories = _run(plan.backward, plan.ones, values, sources, slopes[1:])
-        total = sum(np.split(memory[: plan.backward.blank], 2)[1] for memory in memories)
-        np.asarray(slopes[0]).view(float)[:] = total.reshape(-1, WIDTH) @ np.ones(WIDTH)
+        blank = plan.backward.blank
+        total = sum(memory[blank // 2 : blank] for memory in memories).reshape(-1, WIDTH)
+        np.dot(total, np.ones(WIDTH), out=np.asarray(slopes[0]).view(float))
 
     if not is_traced(arguments):
         states = np.empty(shape, complex)
         evolve(None, states, *arguments)
         return states
+
+    if not run.signatures:  # numba compiles on another core while XLA does
+        empty = np.empty((0, 0), complex)
+        _pool(os.getpid()).submit(_run, plan.forward, 0, empty, [empty] * 3, [empty] * 2)
 
     # `pure_callback` would copy its arguments on XLA's threads, and wait for ever if none is free.
     forward = buffer_callback(
@@ -75,15 +80,15 @@ def _run(
         return memory
 
     groups = -(-count // WIDTH)
-    work = groups * int(code.instructions[:, 1] ** 2 @ code.instructions[:, 5])
-    threads = max(1, min(CORES, groups, work // _WORK_OF_A_THREAD))
+    threads = max(1, min(CORES, groups, groups * code.multiplications // _WORK_OF_A_THREAD))
     cuts = [min(count, groups * i // threads * WIDTH) for i in range(threads + 1)]
     first, *rest = itertools.pairwise(cuts)
     others = [_pool(os.getpid()).submit(part, *rows) for rows in rest]
     try:
         return [part(*first), *(other.result() for other in others)]
     finally:
-        wait(others)  # XLA frees the buffers once this returns
+        for other in others:
+            other.exception()  # waits, since XLA frees the buffers once this returns
 
 
 @functools.cache
