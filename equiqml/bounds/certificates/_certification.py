@@ -64,6 +64,7 @@ class Request(NamedTuple):
     symmetry: bool | Representation
     unlabelled: Any
     shots: int | None
+    scale: float | None = None
 
 
 class CertificateSet(NamedTuple):

@@ -75,8 +75,6 @@ class PacBayes(AbstractCertification):
         return _certificate(evidence, request.margin, request.delta, request.shots)
 
     def survey(self, model: Model, data: Dataset, request: Request) -> CertificateSet:
-        if model.reuploads and not request.shots and request.unlabelled is None:
-            return CertificateSet()
         # From the plainest form to the one that the model was presumably trained for.
         forms = [self._evidence(model, data, request.symmetry, None)]
         if request.unlabelled is not None:
