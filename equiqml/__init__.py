@@ -9,13 +9,19 @@ from equiqml._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from equiqml import datasets, koopman
+    from equiqml._core import AbstractResult, Report
     from equiqml.bounds import (
         AbstractCertificate,
         Certificate,
+        ComparisonTerm,
+        Complexity,
         CompressionCertificate,
         HoldoutBound,
+        KrausPerturbationBound,
         LayerwiseBound,
+        PerturbationBound,
         RoundedCertificate,
+        SamplesNeeded,
         certify,
         comparison_terms,
         complexity,
@@ -35,22 +41,35 @@ if TYPE_CHECKING:
         CircuitLayer,
         EquivariantLayer,
         Reupload,
+        SymmetrisedLayer,
         symmetrised_ansatz,
     )
     from equiqml.models import Model, QNodeModel, dynamic_pqc, from_qnode, qcnn
-    from equiqml.papers import reproduce_figure3, reproduce_koopman, reproduce_symmetry
+    from equiqml.papers import (
+        Correlation,
+        Figure3Result,
+        KoopmanExperiments,
+        SymmetryResults,
+        reproduce_figure3,
+        reproduce_koopman,
+        reproduce_symmetry,
+    )
     from equiqml.report import (
         BoundComparison,
+        Provenance,
+        ReportTable,
         compare_bounds,
         plot_blocks,
         plot_margins,
         plot_training,
+        table,
     )
     from equiqml.sweeps import sweep
     from equiqml.training import fit, pick_to_learn, quantise
     from groups import (
         Decomposition,
         Group,
+        LayerDecomposition,
         Representation,
         TooLargeError,
         alternating,
@@ -69,6 +88,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AbstractCertificate",
     "AbstractLayer",
+    "AbstractResult",
     "BoundComparison",
     "Certificate",
     "Channel",
@@ -76,19 +96,33 @@ __all__ = [
     "Circuit",
     "CircuitCost",
     "CircuitLayer",
+    "ComparisonTerm",
+    "Complexity",
     "CompressionCertificate",
+    "Correlation",
     "Dataset",
     "Decomposition",
     "EquivariantLayer",
+    "Figure3Result",
     "Group",
     "HoldoutBound",
+    "KoopmanExperiments",
+    "KrausPerturbationBound",
+    "LayerDecomposition",
     "LayerwiseBound",
     "Model",
     "ModelComparison",
+    "PerturbationBound",
+    "Provenance",
     "QNodeModel",
+    "Report",
+    "ReportTable",
     "Representation",
     "Reupload",
     "RoundedCertificate",
+    "SamplesNeeded",
+    "SymmetrisedLayer",
+    "SymmetryResults",
     "TooLargeError",
     "alternating",
     "amplitude_encode",
@@ -132,6 +166,7 @@ __all__ = [
     "sweep",
     "symmetric",
     "symmetrised_ansatz",
+    "table",
     "to_escnn",
     "to_openqasm",
     "to_pennylane",
@@ -139,7 +174,9 @@ __all__ = [
 ]
 
 # Names are imported at their first use, so that `equiqml --help` need not wait for JAX.
-_PACKAGES = "channels data layers models export bounds training sweeps io report compare papers"
+_PACKAGES = (
+    "_core channels data layers models export bounds training sweeps io report compare papers"
+)
 
 _released_paths.install()
 

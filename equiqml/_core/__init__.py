@@ -22,14 +22,21 @@ from equiqml._core._precision import (
 from equiqml._core._progress import progress_bar
 from equiqml._core._random import private_stream
 from equiqml._core._records import Record, assemble, record_kinds
-from equiqml._core._rounding import confidence, guessing_error, is_vacuous, rounded_up
+from equiqml._core._result import AbstractResult, Report
+from equiqml._core._rounding import bound_text, confidence, guessing_error, is_vacuous, rounded_up
+from equiqml._core._tables import Document, Table
 from equiqml._core._warnings import warn
 
 __all__ = [
     "PNG",
+    "AbstractResult",
     "Array",
+    "Document",
     "Record",
+    "Report",
+    "Table",
     "assemble",
+    "bound_text",
     "check_choice",
     "check_count",
     "check_file",

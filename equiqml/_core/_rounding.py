@@ -13,6 +13,11 @@ def rounded_up(bound: float, digits: int = 3) -> str:
     return f"{float(context.create_decimal(repr(float(bound)))):.{digits}g}"
 
 
+def bound_text(risk: float, classes: int | None) -> str:
+    """A bound, marked if it promises no more than guessing does."""
+    return rounded_up(risk) + (" (vacuous)" if is_vacuous(risk, classes) else "")
+
+
 def confidence(delta: float) -> str:
     """1 − δ, never above it.
 

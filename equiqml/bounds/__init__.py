@@ -33,11 +33,16 @@ from equiqml.bounds.certificates._terms import (
     weight,
 )
 from equiqml.bounds.certificates._unlabelled import checked_unlabelled
-from equiqml.bounds.layerwise._bound import LayerwiseBound, layerwise_bound
+from equiqml.bounds.layerwise._bound import LayerwiseBound, SamplesNeeded, layerwise_bound
 from equiqml.bounds.layerwise._comparison_terms import ComparisonTerm, comparison_terms
-from equiqml.bounds.layerwise._complexity import complexity
+from equiqml.bounds.layerwise._complexity import Complexity, complexity
 from equiqml.bounds.layerwise._formalisms import dimensions, gain
-from equiqml.bounds.layerwise._perturbation import kraus_perturbation_bound, perturbation_bound
+from equiqml.bounds.layerwise._perturbation import (
+    KrausPerturbationBound,
+    PerturbationBound,
+    kraus_perturbation_bound,
+    perturbation_bound,
+)
 
 __all__ = [
     "MOST_BITS",
@@ -47,14 +52,18 @@ __all__ = [
     "AbstractNoise",
     "Certificate",
     "ComparisonTerm",
+    "Complexity",
     "Compression",
     "CompressionCertificate",
     "HoldoutBound",
+    "KrausPerturbationBound",
     "LayerwiseBound",
     "LearnedPrior",
+    "PerturbationBound",
     "Recipe",
     "Rounded",
     "RoundedCertificate",
+    "SamplesNeeded",
     "Unrounded",
     "binary_kl",
     "budget",

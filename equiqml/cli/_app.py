@@ -1,4 +1,7 @@
-"""The list of commands, and how a user's mistake is reported."""
+"""The list of commands, and how a user's mistake is reported.
+
+Each command imports the library only when it runs, so that `--help` need not wait for JAX.
+"""
 
 import contextlib
 import logging
@@ -12,11 +15,9 @@ from equiqml.cli._certify import certify
 from equiqml.cli._compare import compare
 from equiqml.cli._decompose import decompose
 from equiqml.cli._export import export
-from equiqml.cli._figure3 import figure3
-from equiqml.cli._koopman import koopman
 from equiqml.cli._output import say, spelling_out_symbols
 from equiqml.cli._predict import predict
-from equiqml.cli._symmetry import symmetry
+from equiqml.cli._reproduce import figure3, koopman, symmetry
 
 _USER_ERROR = 2
 

@@ -6,13 +6,9 @@ from typing import Annotated
 
 import typer
 
-from equiqml import bounds
+import equiqml as eq
 from equiqml.cli import _options
 from equiqml.cli._output import JsonFlag, emit
-from equiqml.compare import reading_options
-from equiqml.io import load, read_dataset, read_inputs
-from equiqml.report import ASSUMPTIONS, Provenance
-from groups import read_group
 
 
 def certify(
@@ -34,16 +30,18 @@ def certify(
     as_json: JsonFlag = False,
 ) -> None:
     """Bound the true error of a saved model from its training data."""
-    loaded = load(model)
-    options = reading_options(loaded, label, encoding, _options.column_names(columns))
-    samples = read_dataset(data, **options)
-    certificate = bounds.certify(
+    from equiqml.compare import model_and_reading
+    from equiqml.report import ASSUMPTIONS, Provenance
+
+    loaded, options = model_and_reading(model, label, encoding, _options.column_names(columns))
+    samples = eq.read_dataset(data, **options)
+    certificate = eq.certify(
         loaded,
         samples,
         margin,
         delta,
-        symmetry=True if group is None else read_group(group, loaded.qubits_in).natural(),
-        unlabelled=None if unlabelled is None else read_inputs(unlabelled, **options),
+        symmetry=True if group is None else eq.read_group(group, loaded.qubits_in).natural(),
+        unlabelled=None if unlabelled is None else eq.read_inputs(unlabelled, **options),
         shots=shots,
     )
     provenance = dataclasses.asdict(Provenance.of(loaded, samples, None, delta))

@@ -7,14 +7,6 @@ import typer
 
 from equiqml.cli import _options
 from equiqml.cli._output import JsonFlag, emit
-from equiqml.compare import (
-    TASKS,
-    built_in_problem,
-    check_comparison_folder,
-    compare_models,
-    problem_from_files,
-    write_comparison,
-)
 
 
 def compare(
@@ -34,7 +26,7 @@ def compare(
     task: Annotated[
         str | None,
         typer.Option(
-            help=f"Without DATA: {', '.join(TASKS)}. By default the first.",
+            help="Without DATA: connectivity (the default), cluster, tic-tac-toe or heisenberg.",
             callback=_options.lower_case,
         ),
     ] = None,
@@ -65,12 +57,24 @@ def compare(
     out: Annotated[
         Path | None, typer.Option(help="A folder for both models, the plot and the report.")
     ] = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Print every term, and what each symbol means.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Train an equivariant and a general model on the same data, and compare their bounds."""
+    from equiqml.compare import (
+        built_in_problem,
+        check_comparison_folder,
+        compare_models,
+        problem_from_files,
+    )
+
     inputs = [Path(path) for path in (data, test, data and unlabelled) if path]
     if out is not None:
         check_comparison_folder(out, prior=bool(prior_fraction), inputs=inputs)
+    if as_json:
+        _options.warn_unused("--details", details or None, "with --json, which holds every term")
     if data is None or test is not None:
         reason = "without DATA" if data is None else "with --test"
         _options.warn_unused("--test-fraction", test_fraction, reason)
@@ -113,9 +117,9 @@ def compare(
     )
     try:
         if out is not None:
-            write_comparison(result, out, inputs)
+            result.save(out, keep=inputs)
     finally:  # if the disk is full, the numbers at least are not lost
-        emit(str(result), result.to_dict(), as_json=as_json)
+        emit(str(result.details() if details else result), result.to_dict(), as_json=as_json)
 
 
 def _refuse_given(reason: str, **options: object) -> None:

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from equiqml.cli._output import JsonFlag, emit
-from groups import read_group, summarise
 
 _GROUP_HELP = (
     "A name (S6, C4, D5, A4, Z2, U1, SU2), generators ('XX,ZZ', '(0 1 2)') or a .json file."
@@ -30,6 +29,8 @@ def decompose(
     as_json: JsonFlag = False,
 ) -> None:
     """Print a group's irreps, and the parameters of equivariant and general layers."""
+    from groups import read_group, summarise
+
     given = [source for source in (group, group_option) if source is not None]
     if len(given) != 1:
         raise ValueError("Give one group, as in `equiqml decompose S6` or `--group S6`.")

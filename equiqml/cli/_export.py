@@ -6,11 +6,8 @@ from typing import Annotated
 
 import typer
 
-from equiqml._core import check_choice, check_file, replacing
 from equiqml.cli._options import warn_unused
 from equiqml.cli._output import JsonFlag, emit, say
-from equiqml.export import METHODS, circuit_cost, program, to_pennylane
-from equiqml.io import load
 
 _PROGRAM = rb"(\s|//[^\n]*\n)*+OPENQASM"
 _TEXT = rb"[^\0]*\Z"
@@ -33,6 +30,10 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a saved model as an OpenQASM circuit, by default to standard output."""
+    from equiqml._core import check_choice, check_file, replacing
+    from equiqml.export import METHODS, circuit_cost, program, to_pennylane
+    from equiqml.io import load
+
     method = check_choice("--method", method.lower(), METHODS)
     loaded = load(model)
     if out is not None and out.exists() and out.samefile(model):

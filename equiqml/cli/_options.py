@@ -43,3 +43,9 @@ DeltaOption = Annotated[float, typer.Option(help="The probability with which a b
 ShotsOption = Annotated[
     int | None, typer.Option(help="Certify a device's majority vote of this many shots.")
 ]
+WorkersOption = Annotated[
+    int | None, typer.Option(help="Share the runs among this many local processes.")
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+]

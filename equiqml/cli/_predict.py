@@ -2,10 +2,9 @@
 
 import sys
 
+import equiqml as eq
 from equiqml.cli import _options
 from equiqml.cli._output import JsonFlag, emit
-from equiqml.compare import reading_options
-from equiqml.io import load, read_inputs
 
 
 def predict(
@@ -17,10 +16,10 @@ def predict(
     as_json: JsonFlag = False,
 ) -> None:
     """Print a saved model's class for each sample, one to a line. Labels may be absent."""
-    loaded = load(model)
-    states = read_inputs(
-        data, **reading_options(loaded, label, encoding, _options.column_names(columns))
-    )
+    from equiqml.compare import model_and_reading
+
+    loaded, options = model_and_reading(model, label, encoding, _options.column_names(columns))
+    states = eq.read_inputs(data, **options)
     predictions = loaded.predict(states).tolist()
     result = {
         "predictions": predictions,

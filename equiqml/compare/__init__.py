@@ -1,17 +1,15 @@
 """The main job: an equivariant model against a general one."""
 
 from equiqml.compare._compare import ModelComparison, compare_models, equivariant_model
-from equiqml.compare._compare_folder import check_comparison_folder, write_comparison
-from equiqml.compare._tasks import TASKS, built_in_problem, problem_from_files, reading_options
+from equiqml.compare._compare_folder import check_comparison_folder
+from equiqml.compare._tasks import built_in_problem, model_and_reading, problem_from_files
 
 __all__ = [
-    "TASKS",
     "ModelComparison",
     "built_in_problem",
     "check_comparison_folder",
     "compare_models",
     "equivariant_model",
+    "model_and_reading",
     "problem_from_files",
-    "reading_options",
-    "write_comparison",
 ]

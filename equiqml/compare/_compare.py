@@ -4,31 +4,33 @@ import dataclasses
 import functools
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from equiqml._core import Document, warn
 from equiqml.compare._compare_folder import write_comparison
 from equiqml.data import Dataset, require_two_classes
 from equiqml.export import to_pennylane
 from equiqml.layers import ChannelLayer, EquivariantLayer
 from equiqml.models import Model
 from equiqml.report import (
-    AbstractReport,
+    ASSUMPTIONS,
+    TERMS,
+    AbstractComparison,
     BoundComparison,
-    Document,
-    Table,
-    bound_text,
     checked_report_inputs,
     compare_bounds,
-    document,
+    errors_table,
+    layerwise_note,
+    layerwise_table,
+    setting,
+    verdict,
 )
 from equiqml.training import fit
 from groups import Group, TooLargeError
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # A step of the general model costs d³, which is minutes of training beyond this.
 GENERAL_QUBITS = 9
@@ -38,7 +40,7 @@ _CIRCUIT_TOLERANCE = 1e-8
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class ModelComparison(AbstractReport):
+class ModelComparison(AbstractComparison):
     """The result of `compare_models`.
 
     Attributes:
@@ -56,18 +58,22 @@ class ModelComparison(AbstractReport):
     objective: str
     training_samples: Dataset | None = None
 
-    def plot(self) -> "Figure":
-        """The errors and bounds of both models."""
-        from equiqml.report import plot_comparisons
+    @property
+    def reports(self) -> dict[str, BoundComparison]:
+        rival = {} if self.general is None else {"general": self.general}
+        return {"equivariant": self.equivariant, **rival}
 
-        return plot_comparisons(self._reports)
+    @property
+    def verdict(self) -> str:
+        """One sentence on what is guaranteed."""
+        return verdict(self.equivariant, "equivariant")
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write both models, the plot, and the report as JSON, Markdown and LaTeX.
+    def save(self, folder: str | os.PathLike[str], *, keep: Sequence[Path] = ()) -> None:
+        """Write the models, the plot, and the long report as JSON, Markdown and LaTeX.
 
-        They replace the whole of an earlier comparison in `folder`, and no other file.
+        They replace the whole of an earlier comparison in `folder`, but for the files in `keep`.
         """
-        write_comparison(self, Path(folder))
+        write_comparison(self, self.training_samples, Path(folder), keep)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -75,26 +81,29 @@ class ModelComparison(AbstractReport):
             "general": self.general and self.general.to_dict(),
             "circuit_error": self.circuit_error,
             "objective": self.objective,
-            "verdict": self.equivariant.verdict,
+            "verdict": self.verdict,
             "provenance": dataclasses.asdict(self.equivariant.provenance),
         }
 
-    @property
-    def _reports(self) -> dict[str, BoundComparison]:
-        rival = {} if self.general is None else {"general": self.general}
-        return {"equivariant": self.equivariant, **rival}
-
     def _document(self) -> Document:
-        notes = [_circuit_note(self.circuit_error)]
+        notes = [TERMS]
         certificate = self.equivariant.certificate
         if self.objective == "certificate" and certificate and certificate.vacuous:
             notes.append(
-                "It was trained on a certificate that stayed vacuous, which can cost accuracy: "
-                "the logistic objective seeks accuracy alone."
+                "Training on a vacuous certificate can cost accuracy: try the logistic objective."
             )
         if self.general is None:
             notes.append(f"No general model is trained on more than {GENERAL_QUBITS} qubits.")
-        return [_rivals_table(self._reports), " ".join(notes), *document(self.equivariant)]
+        parts = [
+            self.verdict,
+            errors_table(f"Two models: {setting(self.equivariant)}", self.reports),
+            " ".join(notes),
+            layerwise_table(self.equivariant, "equivariant"),
+            layerwise_note(self.equivariant),
+            f"{_circuit_note(self.circuit_error)} {ASSUMPTIONS}",
+            "`--details`, or `details()` in Python, shows every term.",
+        ]
+        return [part for part in parts if part]
 
 
 def compare_models(
@@ -160,7 +169,7 @@ def fit_general(data: Dataset, steps: int, seed: int, progress: bool) -> Model:
     with warnings.catch_warnings(record=True) as caught:
         model = fit(Model([layer], data.classes), data, "logistic", steps=steps, **options)
     for warning in caught:  # or the user would take it for one about the equivariant model
-        warnings.warn(f"The general model: {warning.message}", warning.category, stacklevel=3)
+        warn(f"The general model: {warning.message}")
     return model
 
 
@@ -191,18 +200,3 @@ def _circuit_note(error: float | None) -> str:
         return "The equivariant model's PennyLane circuit is too large to build, and is unchecked."
     agreement = "matches it to" if error <= _CIRCUIT_TOLERANCE else "DIFFERS from it by"
     return f"The equivariant model's PennyLane circuit {agreement} {error:.0e} on default.qubit."
-
-
-def _rivals_table(reports: dict[str, BoundComparison]) -> Table:
-    def column(report: BoundComparison) -> list[str]:
-        risk = report.certificate.risk if report.certificate else 1.0
-        return [
-            str(report.model.parameter_count),
-            f"{report.train_error:.4f}",
-            "–" if report.test_error is None else f"{report.test_error:.4f}",
-            bound_text(risk, report.model.classes),
-        ]
-
-    names = ["parameters", "training error", "test error", "certificate"]
-    rows = list(zip(names, *map(column, reports.values()), strict=True))
-    return Table("Two models, trained on the same data", ["", *reports], rows)

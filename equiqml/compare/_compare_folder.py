@@ -2,16 +2,13 @@
 
 import io
 import os
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from equiqml._core import PNG, check_folder, is_of_kind, replacing_run
+from equiqml._core import PNG, check_folder, is_of_kind, replacing_run, warn
+from equiqml.data import Dataset
 from equiqml.io import save, write_dataset
-
-if TYPE_CHECKING:
-    from equiqml.compare._compare import ModelComparison
+from equiqml.report import AbstractComparison
 
 _SAMPLES = "training-samples.npz"
 _MODEL = rb"PK\x03\x04.{26}manifest\.json"
@@ -19,8 +16,8 @@ _FILES = {
     "equivariant.equiqml": _MODEL,
     "general.equiqml": _MODEL,
     "comparison.json": rb'\{\s*"equivariant"',
-    "comparison.md": rb"\*\*Two models",
-    "comparison.tex": rb"\\noindent\\textbf\{Two models",
+    "comparison.md": rb"([^\n]*\n\n)?\*\*Two models",
+    "comparison.tex": rb"([^\n]*\n\n)?\\noindent\\textbf\{Two models",
     "comparison.png": PNG,
 }
 
@@ -32,20 +29,23 @@ def check_comparison_folder(folder: Path, *, prior: bool, inputs: Sequence[Path]
         check_folder(folder, {_SAMPLES: _samples_kind(folder, inputs)})
 
 
-def write_comparison(result: "ModelComparison", folder: Path, inputs: Sequence[Path] = ()) -> None:
+def write_comparison(
+    result: AbstractComparison, samples: Dataset | None, folder: Path, inputs: Sequence[Path]
+) -> None:
     """Replace the comparison in `folder`. The files `inputs`, which it was read from, stay."""
     with replacing_run(folder, _FILES | {_SAMPLES: _samples_kind(folder, inputs)}) as stage:
-        for name, report in result._reports.items():
+        for name, report in result.reports.items():
             save(report.model, stage / f"{name}.equiqml")
-        texts = {"json": result.to_json(), "md": result.to_markdown(), "tex": result.to_latex()}
+        long = result.details()
+        texts = {"json": long.to_json(), "md": long.to_markdown(), "tex": long.to_latex()}
         for suffix, text in texts.items():
             (stage / f"comparison.{suffix}").write_bytes(text.encode())
-        if result.training_samples is not None:
-            write_dataset(result.training_samples, stage / _SAMPLES)
+        if samples is not None:
+            write_dataset(samples, stage / _SAMPLES)
         try:
             result.plot().savefig(image := io.BytesIO(), format="png", dpi=110)
         except Exception as error:  # no plot is worth the trained models
-            warnings.warn(f"The comparison is saved without its plot: {error}", stacklevel=3)
+            warn(f"The comparison is saved without its plot: {error}")
         else:
             (stage / "comparison.png").write_bytes(image.getvalue())
 

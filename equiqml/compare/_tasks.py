@@ -1,7 +1,7 @@
 """The data and group of a run: a built-in task, or a user's files."""
 
+import dataclasses
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from equiqml import datasets
-from equiqml._core import check_choice, check_count, check_interval, private_stream
+from equiqml._core import check_choice, check_count, check_interval, private_stream, warn
 from equiqml.data import Dataset, require_two_classes
-from equiqml.io import read_dataset, read_inputs
+from equiqml.io import load, read_dataset, read_inputs
 from equiqml.models import Model
 from groups import Group, dihedral, read_group, su2, symmetric
 
@@ -93,8 +93,7 @@ def problem_from_files(
     held = round(check_interval("test_fraction", test_fraction, 0, 1, "[)") * len(train))
     if held == 0:
         if test_fraction:
-            message = f"`test_fraction` = {test_fraction:g} of {len(train)} samples holds out none."
-            warnings.warn(message, stacklevel=2)
+            warn(f"`test_fraction` = {test_fraction:g} of {len(train)} samples holds out none.")
         return Problem(symmetry, train, None, others)
     if held == len(train):
         raise ValueError(f"`test_fraction` = {test_fraction:g} leaves no samples for training.")
@@ -102,23 +101,26 @@ def problem_from_files(
     return Problem(symmetry, train[~tested], train[tested], others)
 
 
-def reading_options(
-    model: Model, label: str | None, encoding: str | None, columns: Sequence[str] | None
-) -> dict[str, Any]:
-    """How to read a file for `model`: with the encoding and the columns of its training data.
+def model_and_reading(
+    path: Path, label: str | None, encoding: str | None, columns: Sequence[str] | None
+) -> tuple[Model, dict[str, Any]]:
+    """A saved model, and how to read a file with the encoding and columns of its training data.
 
     `columns` may give those columns other names, but not another number or order.
     """
+    model = load(path)
     schema = model.schema
     trained = schema and schema.encoding
     if trained and encoding and encoding != trained:
         raise ValueError(f"The model was trained with the {trained} encoding, not {encoding}.")
     known = schema.feature_names if schema else None
-    if known and columns:
+    if schema and known and columns:
         old, new = ([name.casefold() for name in names] for names in (known, columns))
         if len(old) != len(new) or any(b in old and a != b for a, b in zip(old, new, strict=True)):
             raise ValueError(
                 f"The model was trained on the columns {', '.join(known)}, in that order, not on "
                 f"{', '.join(columns)}. Leave out --columns to find them by name."
             )
-    return {"label": label, "encoding": encoding or trained, "columns": columns or known}
+        renamed = dataclasses.replace(schema, feature_names=tuple(columns))
+        model = model.remembering(renamed, model.certification, model.seen)
+    return model, {"label": label, "encoding": encoding or trained, "columns": columns or known}

@@ -13,7 +13,7 @@ from equiqml.layers._circuit_records import (
 from equiqml.layers._equivariant import EquivariantLayer
 from equiqml.layers._layer import AbstractLayer, BlockForm, require_channel
 from equiqml.layers._reupload import Reupload
-from equiqml.layers._symmetrise import symmetrised_ansatz
+from equiqml.layers._symmetrise import SymmetrisedLayer, symmetrised_ansatz
 
 __all__ = [
     "AbstractLayer",
@@ -24,6 +24,7 @@ __all__ = [
     "DynamicPQCLayer",
     "EquivariantLayer",
     "Reupload",
+    "SymmetrisedLayer",
     "check_fingerprint",
     "function_name",
     "next_function",

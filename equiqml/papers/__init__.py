@@ -1,18 +1,22 @@
 """The experiments of both papers."""
 
-from equiqml.papers._symmetry import CHAINS, SAMPLES, reproduce_symmetry
-from equiqml.papers.figure3._reproduce import panel_files, reproduce_figure3
-from equiqml.papers.figure3._settings import ARCHITECTURES, RUNS
+from equiqml.papers._panels import reproduce_panels
+from equiqml.papers._symmetry import CHAINS, SAMPLES, SymmetryResults, reproduce_symmetry
+from equiqml.papers.figure3._reproduce import reproduce_figure3
+from equiqml.papers.figure3._result import Correlation, Figure3Result
 from equiqml.papers.koopman._reproduce import EXPERIMENTS, reproduce_koopman
+from equiqml.papers.koopman._results import KoopmanExperiments
 
 __all__ = [
-    "ARCHITECTURES",
     "CHAINS",
     "EXPERIMENTS",
-    "RUNS",
     "SAMPLES",
-    "panel_files",
+    "Correlation",
+    "Figure3Result",
+    "KoopmanExperiments",
+    "SymmetryResults",
     "reproduce_figure3",
     "reproduce_koopman",
+    "reproduce_panels",
     "reproduce_symmetry",
 ]

@@ -12,10 +12,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from equiqml._core import PNG, check_choice, check_count, check_folder, replacing_run, rounded_up
+from equiqml._core import (
+    PNG,
+    AbstractResult,
+    Document,
+    Table,
+    bound_text,
+    check_choice,
+    check_count,
+    check_folder,
+    guessing_error,
+    is_vacuous,
+    replacing_run,
+    rounded_up,
+)
 from equiqml.compare import built_in_problem, equivariant_model
 from equiqml.papers._csv import write_csv
-from equiqml.report import AbstractReport, Document, Table, bound_text, compare_bounds, effect
+from equiqml.report import compare_bounds, effect
 from equiqml.sweeps import sweep
 from equiqml.training import fit
 
@@ -45,7 +58,7 @@ _TABLES = (
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class SymmetryResults(AbstractReport):
+class SymmetryResults(AbstractResult):
     """One row for each task, group, sample size and seed."""
 
     rows: list[dict[str, Any]]
@@ -77,10 +90,10 @@ class SymmetryResults(AbstractReport):
                     axes.fill_between(sizes, runs.min(axis=1), runs.max(axis=1), alpha=0.15)
                 printed = name.endswith("printed")
                 axes.set(xscale="log", yscale="log" if printed else "linear", xlabel="samples N")
-                vacuous = printed and min(self.values(name, task=task)) >= 1
+                classes = max(self.values("classes", task=task))
+                vacuous = printed and is_vacuous(min(self.values(name, task=task)), classes)
                 if name == "certificate":
-                    chance = 1 - 1 / max(self.values("classes", task=task))
-                    axes.axhspan(chance, 1, color="tab:red", alpha=0.08)
+                    axes.axhspan(guessing_error(classes), 1, color="tab:red", alpha=0.08)
                     title += " (vacuous where shaded)"
                 axes.set_title(title + " (vacuous)" * vacuous, fontsize=10)
             row[0].set_ylabel(task)
@@ -112,7 +125,7 @@ class SymmetryResults(AbstractReport):
         tables = [
             self._table(task, columns) for task in self.distinct("task") for columns in _TABLES
         ]
-        return [*tables, "Printed bounds are no guarantee.", " ".join(self._findings().values())]
+        return [*self._findings().values(), *tables, "Printed bounds are no guarantee."]
 
     def _table(self, task: str, columns: dict[str, str]) -> Table:
         classes = max(self.values("classes", task=task))

@@ -1,15 +1,12 @@
 """Every bound of one model, side by side."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from equiqml._core import check_count, check_interval
+from equiqml._core import Document, check_count, check_interval, private_stream
 from equiqml.bounds import (
-    AbstractCertificate,
-    ComparisonTerm,
-    HoldoutBound,
     LayerwiseBound,
     binary_kl,
     certification_of,
@@ -20,21 +17,27 @@ from equiqml.bounds import (
     stale_rows,
 )
 from equiqml.data import Dataset, Fingerprints, as_inputs, distinct
-from equiqml.models import Model, Schema, require_model
-from equiqml.report import _wording
+from equiqml.models import Model, Schema, gaps, require_model
+from equiqml.report._findings import Findings
 from equiqml.report._provenance import Provenance
-from equiqml.report._report import AbstractReport
-from equiqml.report._tables import Document
+from equiqml.report._table import AbstractComparison
+from equiqml.report._wording import (
+    ASSUMPTIONS,
+    TERMS,
+    errors_table,
+    layerwise_note,
+    layerwise_table,
+    setting,
+    symmetry_note,
+    verdict,
+)
 from groups import Representation
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MARGINS = 2.0 ** -np.arange(1, 13)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class BoundComparison(AbstractReport):
+class BoundComparison(Findings, AbstractComparison):
     """The result of `compare_bounds`. Print it, or read its parts.
 
     Attributes:
@@ -49,42 +52,17 @@ class BoundComparison(AbstractReport):
         shots_needed: The shots at which a majority vote costs about 0.02 in the certificate.
         holdout: The bound from the test data, if any was given.
         shots: The shots that were asked for. The verdict is then about `device`.
+        vote_errors: Then the training and test error of one simulated vote on each sample.
     """
 
-    model: Model
-    samples: int
-    delta: float
-    train_error: float
-    layerwise: dict[str, LayerwiseBound]
-    unavailable: dict[str, str]
-    terms: tuple[ComparisonTerm, ...]
-    certificates: tuple[AbstractCertificate, ...]
-    without_symmetry: AbstractCertificate | None
-    device: AbstractCertificate | None
-    shots_needed: int | None
-    holdout: HoldoutBound | None
-    provenance: Provenance
-    shots: int | None = None
-
     @property
-    def certificate(self) -> AbstractCertificate | None:
-        """The best of `certificates`, which holds with probability at least 1 − δ."""
-        return min(self.certificates, key=lambda certificate: certificate.risk, default=None)
-
-    @property
-    def test_error(self) -> float | None:
-        return self.holdout.errors / self.holdout.samples if self.holdout else None
+    def reports(self) -> dict[str, Findings]:
+        return {"": self}
 
     @property
     def verdict(self) -> str:
         """One sentence on what is guaranteed."""
-        return _wording.verdict(self)
-
-    def plot(self) -> "Figure":
-        """The bounds at this sample size, and the layer-wise ones against the sample size."""
-        from equiqml.report._comparison_plot import plot_comparisons
-
-        return plot_comparisons({"": self})
+        return verdict(self)
 
     def to_dict(self) -> dict[str, Any]:
         layerwise = {
@@ -102,18 +80,30 @@ class BoundComparison(AbstractReport):
             "without_symmetry": self.without_symmetry and self.without_symmetry.to_dict(),
             "device": self.device and self.device.to_dict(),
             "shots": self.shots,
+            "vote_errors": dict(self.vote_errors),
             "shots_needed": self.shots_needed,
             "holdout": self.holdout and dataclasses.asdict(self.holdout),
             "layerwise": layerwise,
             "unavailable": dict(self.unavailable),
             "terms": [term._asdict() for term in self.terms],
-            "symmetry": _wording.symmetry_note(self),
+            "symmetry": f"{symmetry_note(self)} {layerwise_note(self)}".strip(),
             "verdict": self.verdict,
             "provenance": dataclasses.asdict(self.provenance),
         }
 
     def _document(self) -> Document:
-        return _wording.document(self)
+        note = "" if self.shots else symmetry_note(self)
+        if self.model.reuploads:
+            note = "A re-uploading model has no certificate: it is not linear in one encoded state."
+        parts = [
+            self.verdict,
+            errors_table(f"Model: {setting(self)}", self.reports),
+            f"{note} {TERMS}".strip(),
+            layerwise_table(self),
+            layerwise_note(self),
+            f"{ASSUMPTIONS} `details()` shows every term.",
+        ]
+        return [part for part in parts if part]
 
 
 def compare_bounds(
@@ -163,6 +153,11 @@ def compare_bounds(
         if test is None
         else holdout_beyond(_seen(model, data, unlabelled), model, test, delta),
         shots=shots,
+        vote_errors={
+            name: _vote_error(model, part, shots)
+            for name, part in {"training error": data, "test error": test}.items()
+            if shots and part is not None
+        },
         provenance=Provenance.of(model, data, test, delta),
         **certification_of(model).survey(model, data, request)._asdict(),
     )
@@ -202,6 +197,13 @@ def _seen(model: Model, data: Dataset, unlabelled: Any) -> tuple[Fingerprints, .
         inputs = as_inputs(unlabelled, data.qubits)
         samples.append(Fingerprints.of("unlabelled", model.commutant, inputs))
     return distinct(samples)
+
+
+def _vote_error(model: Model, data: Dataset, shots: int) -> float:
+    chances = model.probabilities(data)
+    chances = chances / chances.sum(axis=1, keepdims=True)
+    votes = private_stream("simulated votes").multinomial(min(shots, 2**62), chances)
+    return float((gaps(votes, data.labels).min(axis=1) <= 0).mean())
 
 
 def _layerwise_settings(margins: np.ndarray, margin: float | None) -> dict[str, Any]:

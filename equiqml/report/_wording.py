@@ -1,73 +1,45 @@
-"""The tables and sentences of a comparison."""
+"""The sentences and tables of the short report."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import Any
 
-from equiqml._core import confidence, guessing_error, is_vacuous, rounded_up
-from equiqml.bounds import AbstractCertificate, LayerwiseBound
-from equiqml.report._tables import Document, Table
+from equiqml._core import Table, bound_text, confidence, is_vacuous, rounded_up
+from equiqml.report._findings import FORMALISM_NAMES, Findings
 
-if TYPE_CHECKING:
-    from equiqml.report._comparison import BoundComparison
+_THEOREMS = {"equivariant": 6, "ptm": 4, "pm": 3}
+_SHORT_ROWS = ("as printed (no guarantee)", "sound", "N to fall below 0.5, sound")
 
-FORMALISM_NAMES = {"equivariant": "equivariant", "ptm": "PTM", "pm": "PM"}
-THEOREMS = {"equivariant": 6, "ptm": 4, "pm": 3}
-
+TERMS = (
+    "A certificate bounds the error on new samples from the training data alone, and the hold-out "
+    "bound from the test data. Each holds on its own. Vacuous means no better than guessing."
+)
 ASSUMPTIONS = (
-    "The bounds assume independent draws from one distribution (repeated rows are fine, augmented "
-    "copies are not), a symmetry, encoding and preprocessing fixed before the data was seen, and "
-    "no device noise beyond the model's own."
+    "The bounds assume independent draws (no augmented copies), a symmetry, encoding and "
+    "preprocessing fixed before the data was seen, and no device noise beyond the model's own."
 )
 
 # A model tuned for one certificate flatters it a little, so a small gain is no evidence.
 _NOTICEABLE = 0.75
 
 
-def document(report: "BoundComparison") -> Document:
-    reasons = [
-        f"No {FORMALISM_NAMES[formalism]} bound: {reason}"
-        for formalism, reason in report.unavailable.items()
-    ]
-    parts: list[Table | str | None] = [
-        _summary(report),
-        _layerwise_table(report),
-        *reasons,
-        _terms_table(report),
-        _risk_table(report),
-        f"{symmetry_note(report)} {_shots_note(report)}".strip(),
-        ASSUMPTIONS,
-        str(report.provenance),
-        report.verdict,
-    ]
-    return [part for part in parts if part]
-
-
-def bound_text(risk: float, classes: int) -> str:
-    """A bound, marked if it promises no more than guessing does."""
-    return rounded_up(risk) + (" (vacuous)" if is_vacuous(risk, classes) else "")
-
-
-def verdict(report: "BoundComparison") -> str:
-    guessing = guessing_error(report.model.classes)
+def verdict(report: Findings, name: str = "") -> str:
+    """One sentence on what is guaranteed, of the model that a table calls `name`."""
     subject, fault = "the true error", "vacuous"
+    subject += f" of a {report.shots}-shot majority vote" if report.shots else ""
+    subject += f" of the {name} model" if name else ""
+    risk, holdout = report.guarantees.values()
     # The source is fixed by the kind of model, so that no bound is picked for its value.
-    if report.shots and report.device is not None:
-        source, risk = "the certificate", report.device.risk
-        subject += f" of a {report.shots}-shot majority vote"
-    elif report.certificate is not None:
-        source, risk = "the certificate", report.certificate.risk
-    elif "ptm" in report.layerwise:
-        source, risk = "the sound PTM bound", report.layerwise["ptm"].sound
-    else:
-        source, risk, fault = "the sound PTM bound", 1.0, "too large to compute"
+    source = "the sound PTM bound" if risk is None else "the certificate"
+    if risk is None and "ptm" in report.layerwise:
+        risk = report.layerwise["ptm"].sound
+    elif risk is None:
+        risk, fault = 1.0, "too large to compute"
     sure = f"probability at least {confidence(report.delta)}"
-    # The test data was classified from exact probabilities, which says nothing of a vote.
-    holdout = None if report.shots else report.holdout
-    held_out = holdout and f"at most {bound_text(holdout.risk, report.model.classes)}"
-    if risk < guessing:
-        also = f", and separately {held_out} by the hold-out bound" if held_out else ""
+    held_out = holdout and f"at most {bound_text(holdout, report.model.classes)}"
+    if not is_vacuous(risk, report.model.classes):
+        also = f", and separately {held_out} by the hold-out bound" if held_out and not name else ""
         return f"With {sure}, {subject} is at most {rounded_up(risk)} by {source}{also}."
-    about = f" about {subject}" if report.shots else ""
+    about = f" about {subject}" if report.shots or name else ""
     also = f", but with {sure} the true error is {held_out} by the hold-out bound"
     return (
         f"The training data alone guarantees nothing{about}, since {source} is {fault}"
@@ -77,112 +49,96 @@ def verdict(report: "BoundComparison") -> str:
 
 def effect(with_symmetry: float, without: float, classes: int) -> str:
     """What symmetry did to a certificate, as a verb."""
-    helped = with_symmetry < min(_NOTICEABLE * without, guessing_error(classes))
+    helped = with_symmetry < _NOTICEABLE * without and not is_vacuous(with_symmetry, classes)
     return "helped" if helped else "did not help noticeably"
 
 
-def symmetry_note(report: "BoundComparison") -> str:
-    """Whether the symmetry helped each kind of bound."""
-    notes = []
-    if report.without_symmetry is not None:
-        used, ignored = report.certificates[0], report.without_symmetry
-        notes.append(
-            f"Symmetry {effect(used.risk, ignored.risk, used.classes)}: this model's certificate "
-            f"is {_risk(used)} with it and {_risk(ignored)} without."
+def symmetry_note(report: Findings) -> str:
+    """Whether counting on the symmetry helped the certificate of exact probabilities."""
+    if report.without_symmetry is None:
+        unused = report.certificate and not report.certificate.symmetry
+        return "The certificate counts on no symmetry." if unused else ""
+    risks, classes = (
+        (report.certificates[0].risk, report.without_symmetry.risk),
+        report.model.classes,
+    )
+    used, ignored = (bound_text(risk, classes) for risk in risks)
+    return (
+        f"Symmetry {effect(*risks, classes)}: this model's certificate is {used} with it and "
+        f"{ignored} without."
+    )
+
+
+def layerwise_note(report: Findings) -> str:
+    """Which of the paper's two bounds is the tighter, or why one is missing."""
+    if report.unavailable:
+        return " ".join(
+            f"No {FORMALISM_NAMES[name]} bound: {why}" for name, why in report.unavailable.items()
         )
-    elif report.certificates:
-        notes.append("The certificate counts on no symmetry.")
-    if {"equivariant", "ptm"} <= report.layerwise.keys():
-        ours, theirs = (report.layerwise[f].samples_needed().sound for f in ("equivariant", "ptm"))
-        if ours and theirs:
-            notes.append(
-                f"The sound equivariant bound needs {ours / theirs:.2g} times the samples of the "
-                f"sound PTM bound, so it is {'' if ours < theirs else 'not '}the tighter one."
-            )
-    return " ".join(notes)
+    ours, theirs = (report.layerwise[f].samples_needed().sound for f in ("equivariant", "ptm"))
+    if not (ours and theirs):
+        return ""
+    return (
+        f"The sound equivariant bound needs {ours / theirs:.2g} times the samples of the sound PTM "
+        f"(Pauli transfer matrix) bound, so it is {'' if ours < theirs else 'not '}the tighter one."
+    )
 
 
-def _summary(report: "BoundComparison") -> str:
-    model = report.model
+def setting(report: Findings) -> str:
+    model, names = report.model, report.provenance.class_names
     widths = [model.qubits_in, *(layer.qubits_out for layer in model.trainable_layers)]
     rep = model.trainable_layers[0].rep_in
-    names = report.provenance.class_names
     return (
-        f"Model: {' → '.join(map(str, widths))} qubits"
-        + (f" under {rep.group.name}" if rep else "")
-        + f", {model.parameter_count} parameters, {model.classes} classes"
+        f"{' → '.join(map(str, widths))} qubits"
+        + (f" under {rep.group.title}" if rep else "")
+        + f", {model.classes} classes"
         + (f" ({', '.join(names)})" if names else "")
-        + f", N = {report.samples}."
     )
 
 
-def _layerwise_table(report: "BoundComparison") -> Table | None:
-    if not report.layerwise:
-        return None
+def errors_table(title: str, reports: Mapping[str, Findings]) -> Table:
+    """A row for each model. A setting that all of them share goes into the title."""
+    rows: list[dict[str, Any]] = [
+        {"model": name, "N": r.samples, "δ": r.delta, "shots of the majority vote": r.shots}
+        | {"parameters": r.model.parameter_count}
+        | {key: error is not None and f"{error:.4f}" for key, error in r.errors.items()}
+        | {key: risk and bound_text(risk, r.model.classes) for key, risk in r.guarantees.items()}
+        for name, r in reports.items()
+    ]
+    header = [key for key in rows[0] if any(row[key] for row in rows)]
+    for key in list(rows[0])[1:4]:
+        if key in header and len({row[key] for row in rows}) == 1:
+            header.remove(key)
+            title += f", {key} = {rows[0][key]}"
+    return Table(title, header, [[str(row[key] or "–") for key in header] for row in rows])
 
-    def needed(count: int | None) -> str:
-        return "never" if count is None else rounded_up(count, 2)
 
-    classes = report.model.classes
-    cells: dict[str, Callable[[LayerwiseBound], str]] = {
-        "β": lambda b: f"{b.beta:.4g}",
-        "Ξ or sparsity ξ, per layer": lambda b: ", ".join(map(str, b.sparsity)),
-        "‖W‖, per layer": lambda b: ", ".join(f"{norm:.4g}" for norm in b.norms),
-        "F = Σ ‖W‖² (Frobenius)": lambda b: f"{b.frobenius_sq:.4g}",
-        "d_max": lambda b: str(b.d_max or "–"),
-        "as printed (no guarantee)": lambda b: bound_text(b.printed, classes),
-        "sound": lambda b: bound_text(b.sound, classes),
-        "N to fall below 0.5, as printed": lambda b: needed(b.samples_needed().printed),
-        "N to fall below 0.5, sound": lambda b: needed(b.samples_needed().sound),
+def layerwise_cells(report: Findings, formalism: str, short: bool = True) -> dict[str, str]:
+    bound, classes = report.layerwise[formalism], report.model.classes
+    printed, sound = ("never" if n is None else rounded_up(n, 2) for n in bound.samples_needed())
+    cells = {
+        "γ, margin loss": f"{bound.margin:.3g}, {bound.margin_loss:.3g}",
+        "β": f"{bound.beta:.4g}",
+        "Ξ or sparsity ξ, per layer": ", ".join(map(str, bound.sparsity)),
+        "‖W‖, per layer": ", ".join(f"{norm:.4g}" for norm in bound.norms),
+        "F = Σ ‖W‖² (Frobenius)": f"{bound.frobenius_sq:.4g}",
+        "d_max": str(bound.d_max or "–"),
+        "as printed (no guarantee)": bound_text(bound.printed, classes),
+        "sound": bound_text(bound.sound, classes),
+        "N to fall below 0.5, as printed": printed,
+        "N to fall below 0.5, sound": sound,
     }
-    bounds = list(report.layerwise.values())
-    first = bounds[0]
+    return {name: cells[name] for name in _SHORT_ROWS} if short else cells
+
+
+def layerwise_table(report: Findings, name: str = "", short: bool = True) -> Table | None:
+    columns = [layerwise_cells(report, formalism, short) for formalism in report.layerwise]
+    if not columns:
+        return None
     return Table(
-        f"Layer-wise bounds of arXiv 2603.22964 (γ = {first.margin:.3g}, "
-        f"margin loss {first.margin_loss:.3g})",
-        ["", *(f"{FORMALISM_NAMES[name]} (Theorem {THEOREMS[name]})" for name in report.layerwise)],
-        [[name, *map(cell, bounds)] for name, cell in cells.items()],
+        "Layer-wise bounds of arXiv 2603.22964"
+        + (f", for the {name} model" if name else "")
+        + (", with exact probabilities" if report.shots else ""),
+        ["", *(f"{FORMALISM_NAMES[f]} (Theorem {_THEOREMS[f]})" for f in report.layerwise)],
+        [[row, *(column[row] for column in columns)] for row in columns[0]],
     )
-
-
-def _terms_table(report: "BoundComparison") -> Table:
-    rows = []
-    for name, value, is_bound, note in report.terms:
-        if value is None:
-            rows.append([name, "–", note])
-        elif is_bound:
-            rows.append([name, bound_text(value, report.model.classes), "sound"])
-        else:
-            rows.append([name, f"{value:.3g}", "not a bound: its constant is unknown"])
-    return Table("What the paper compares them with", ["", "value", "kind"], rows)
-
-
-def _risk_table(report: "BoundComparison") -> Table:
-    def row(name: str, certificate: AbstractCertificate, kind: str = "certificate") -> list[str]:
-        return [name, _risk(certificate), f"{kind}, δ = {rounded_up(certificate.delta)}"]
-
-    rows = [["training error", f"{report.train_error:.4f}", "measured"]]
-    if report.holdout is not None:
-        rows.append(["test error", f"{report.test_error:.4f}", "measured"])
-    rows += [row(f"certificate, {one.form}", one) for one in report.certificates]
-    if (control := report.without_symmetry) is not None:
-        rows.append(row(f"certificate, {control.form}, ignoring symmetry", control, "comparison"))
-    if report.device is not None:
-        rows.append(row(f"majority vote of {report.device.shots} shots", report.device))
-    if report.holdout is not None:
-        name = f"hold-out bound, {report.holdout.samples} test samples"
-        risk = bound_text(report.holdout.risk, report.model.classes)
-        rows.append([name, risk, f"sound, δ = {rounded_up(report.delta)}"])
-    return Table("Error of the trained model", ["", "value", "kind"], rows)
-
-
-def _shots_note(report: "BoundComparison") -> str:
-    if report.model.reuploads:
-        return "A re-uploading model has no certificate: it is not linear in one encoded state."
-    if report.shots_needed is None:
-        return ""
-    return f"On a device the model needs about {report.shots_needed} shots for each prediction."
-
-
-def _risk(certificate: AbstractCertificate) -> str:
-    return bound_text(certificate.risk, certificate.classes)

@@ -115,9 +115,11 @@ def test_importing_and_help_load_nothing_heavy_and_change_no_setting():
 import sys, groups
 assert not {"jax", "pennylane", "equiqml"} & sys.modules.keys()
 from equiqml.cli import main
-assert main(["--help"]) == 0
-assert not {"pennylane", "matplotlib", "pandas", "numba", "sklearn"} & sys.modules.keys()
-assert not sys.modules["jax"].config.jax_enable_x64
+for command in ["", "compare", "certify", "predict", "export", "decompose", "reproduce figure3"]:
+    assert main([*command.split(), "--help"]) == 0
+assert not {"jax", "pennylane", "matplotlib", "pandas", "numba", "sklearn"} & sys.modules.keys()
+import equiqml.compare, jax
+assert not jax.config.jax_enable_x64
 """
     assert "compare" in subprocess.check_output([sys.executable, "-c", script], text=True)
 
@@ -133,7 +135,7 @@ def test_columns_pick_the_features_in_every_command(run, table, tmp_path):
     np.testing.assert_allclose(run(f"predict {renamed}")["probabilities"], expected)
     certificate = run(f"certify o/general.equiqml {data} --columns c,a --json")
     assert run(f"certify o/general.equiqml {data} --json") == certificate
-    assert "feature_names" in run(f"certify {renamed}", status=2)
+    assert run(f"certify {renamed}")["risk"] == certificate["risk"]
     for columns in ("a,c", "c,a,b"):
         assert "in that order" in run(f"predict o/general.equiqml {data} --columns {columns}", 2)
 

@@ -52,12 +52,13 @@ def test_the_shots_needed_nearly_reach_the_exact_certificate(model, report):
     assert eq.certify(model, TRAIN, shots=report.shots_needed // 10).risk > exact + 0.021
 
 
-def test_the_text_labels_its_numbers_and_ends_with_the_guarantee(report):
-    text = str(report)
+def test_the_text_labels_its_numbers_and_opens_with_the_guarantee(report):
+    assert len([line for line in str(report).splitlines() if line]) <= 30
+    text = str(report.details())
     for phrase in ("β", "Ξ", "d_max", "as printed", "(vacuous)", "below 0.5", "independent draws"):
         assert phrase in text
     assert "Symmetry helped" in text
-    assert text.splitlines()[-1] == report.verdict
+    assert text.splitlines()[0] == report.verdict
     quoted = float(report.verdict.split("at most ")[1].split()[0])
     assert report.certificate.risk <= quoted < report.certificate.risk + 0.001
 
@@ -178,3 +179,15 @@ def test_equal_groups_keep_their_own_names():
             report = eq.compare_bounds(eq.fit(eq.Model([layer]), data, steps=1), data)
             assert report.certificate.symmetry == group.name
             assert f"under {group.name}" in str(report)
+
+
+def test_a_table_has_every_form_of_a_report(report):
+    both = eq.table({"$a|b": report, 7: eq.compare_bounds(UNTRAINED, TRAIN, delta=0.1)})
+    assert json.loads(both.to_json())["$a|b"] == json.loads(report.to_json())
+    for text in (str(both), both.to_markdown(), both.to_latex(), both._repr_html_()):
+        assert f"{report.test_error:.4f}" in text
+        assert "1 (vacuous)" in text
+    assert both.details().to_latex().isascii()
+    assert len(both.plot().axes[0].patches) == 6 + 4
+    with pytest.raises(TypeError, match="must map names"):
+        eq.table([report])

@@ -11,7 +11,7 @@ import rich.console
 import rich.table
 from rich.text import Text
 
-_WIDTH = 100
+_WIDTH, _CELL_WIDTH = 100, 72
 
 
 class Table(NamedTuple):
@@ -25,22 +25,20 @@ Document: TypeAlias = Sequence[Table | str]
 
 
 def as_text(document: Document) -> str:
-    buffer = io.StringIO()
+    # Wide enough that no number is ever folded.
     console = rich.console.Console(
-        file=buffer, width=_WIDTH, color_system=None, force_jupyter=False
+        file=(buffer := io.StringIO()), width=10**4, color_system=None, force_jupyter=False
     )
-    for part in document:
+    for index, part in enumerate(document):
         if isinstance(part, Table):
-            console.print(Text(_printable(part.title)))
             table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False)
             for name in part.header:
-                table.add_column(Text(_printable(name)), overflow="fold")
+                table.add_column(Text(_printable(name)), overflow="fold", max_width=_CELL_WIDTH)
             for row in part.rows:
                 table.add_row(*(Text(_printable(cell)) for cell in row))
-            console.print(table)
-        else:
-            # The last paragraph is the guarantee, which stays one line so that it can be quoted.
-            console.print(Text(_printable(part)), soft_wrap=part is document[-1])
+            console.print(Text(_printable(part.title)), table)
+        else:  # the first paragraph is the answer, which stays one line so that it can be quoted
+            console.print(Text(_printable(part)), width=_WIDTH if index else None)
         console.print()
     return "\n".join(line.rstrip() for line in buffer.getvalue().rstrip().splitlines())
 
@@ -72,6 +70,11 @@ def as_html(document: Document) -> str:
     return "\n".join(parts)
 
 
+# Each symbol, followed by its spelling.
+_MATHEMATICS = (
+    r"α\alpha β\beta γ\gamma δ\delta ε\epsilon μ\mu ξ\xi Ξ\Xi Σ\Sigma ‖\| ²^2 →\to ×\times ≤\le "
+    r"−- ±\pm ·\cdot …\ldots ⟨\langle ⟩\rangle"
+)
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {
@@ -84,20 +87,9 @@ _LATEX = str.maketrans(
         # After a row's \\, these would start its optional arguments.
         "[": "{[}",
         "*": "{*}",
-        "β": r"$\beta$",
-        "γ": r"$\gamma$",
-        "δ": r"$\delta$",
-        "ξ": r"$\xi$",
-        "Ξ": r"$\Xi$",
-        "Σ": r"$\Sigma$",
-        "‖": r"$\|$",
-        "²": r"$^2$",
-        "→": r"$\to$",
-        "×": r"$\times$",
-        "≤": r"$\le$",
-        "−": "$-$",
         "–": "--",
     }
+    | {entry[0]: f"${entry[1:]}$" for entry in _MATHEMATICS.split()}
 )
 
 

@@ -1,0 +1,53 @@
+"""What every result can do: print itself, render in a notebook, and go into a paper."""
+
+import abc
+import dataclasses
+import json
+from typing import Any
+
+from equiqml._core._tables import Document, as_html, as_latex, as_markdown, as_text
+
+
+class AbstractResult(abc.ABC):
+    """The base of every result. A subclass is a dataclass that says what it prints."""
+
+    @abc.abstractmethod
+    def _document(self) -> Document: ...
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every number at full precision, as JSON values."""
+        return dataclasses.asdict(self)  # type: ignore[call-overload]
+
+    def to_json(self) -> str:
+        """`to_dict` as JSON text."""
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+
+    def to_markdown(self) -> str:
+        """What it prints, as Markdown."""
+        return as_markdown(self._document())
+
+    def to_latex(self) -> str:
+        """What it prints, as LaTeX that needs no package."""
+        return as_latex(self._document())
+
+    def __str__(self) -> str:
+        return as_text(self._document())
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_html(self._document())
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Report(AbstractResult):
+    """A result with nothing more to it than its text and its JSON values."""
+
+    parts: Document
+    values: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(self.values)
+
+    def _document(self) -> Document:
+        return self.parts
