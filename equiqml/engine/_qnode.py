@@ -73,6 +73,28 @@ class QNodeProgram:
         """The PennyLane operations for one sample."""
         return list(self.tape(params, x).operations)
 
+    def default_wires(self, tape: Any) -> tuple[Any, ...]:
+        """What a measurement that names no wires reads."""
+        from equiqml.engine._qnode_trace import measured_wires
+
+        return measured_wires(type(tape)(), tuple(tape.wires), self.qnode.device)
+
+    def is_tape_exact(self, params: dict, x: Array) -> bool:
+        """Whether the tape alone, without device or post-processing, gives the QNode's outputs."""
+        import pennylane as qml
+
+        def run(params: dict, x: Array) -> np.ndarray:
+            tape = self._call.tape(params, x)
+            noisy = any(isinstance(each, qml.operation.Channel) for each in tape.operations)
+            wires = self.qnode.device.wires
+            device = qml.device("default.mixed" if noisy else "default.qubit", wires=wires)
+            return np.hstack(jax.tree.leaves(qml.execute([tape], device)))
+
+        inputs = np.asarray(x)[None]
+        return self._reading(params, inputs).trace is not None or _agree(
+            self._call.concretely(run, params, x)[None], self._call.outputs(params, inputs)
+        )
+
     def returns_probabilities(self, params: dict, x: Array) -> bool:
         """Whether the outputs are those of one `qml.probs`."""
         from pennylane.measurements import ProbabilityMP

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from equiqml.export._cost import CircuitCost
 
 
-class Gate(NamedTuple):
+class Operation(NamedTuple):
     """A PennyLane operation by name, or "measure" (which records and resets), or "reset".
 
     It is applied if the first recorded outcomes equal `outcomes`.
@@ -32,15 +32,18 @@ class Circuit:
         wires: Every wire, numbered from 0.
         input_wires: The input register, most significant first.
         output_wires: The output register. A model's outcome b on it means class b mod K.
+        outcome_values: For a QNode's model, (outcomes, outputs). The mean of row b over the shots'
+            outcomes b is the model's outputs, with its gain and bias.
     """
 
     method: str
     wires: tuple[int, ...]
     input_wires: tuple[int, ...]
     output_wires: tuple[int, ...]
-    _gates: tuple[Gate, ...] = field(repr=False)
+    _gates: tuple[Operation, ...] = field(repr=False)
     # The number of classes, if the circuit realises a model.
     _classes: int | None = field(default=None, repr=False)
+    outcome_values: Any = field(default=None, repr=False)
 
     # PennyLane's transforms read the name of the function that they wrap.
     __name__ = "circuit"
@@ -51,7 +54,7 @@ class Circuit:
 
         measured: list[Any] = []
 
-        def apply(gates: list[Gate]) -> None:
+        def apply(gates: list[Operation]) -> None:
             for name, wires, parameters, _ in gates:
                 if name == "measure":
                     measured.append(qml.measure(wires[0], reset=True))
@@ -91,13 +94,13 @@ class Circuit:
             program_gates=len(self._gates) - measurements,
         )
 
-    def _blocks(self) -> list[tuple[tuple[int, ...], list[Gate]]]:
+    def _blocks(self) -> list[tuple[tuple[int, ...], list[Operation]]]:
         """Runs of gates under one condition."""
         runs = itertools.groupby(self._gates, lambda gate: gate.outcomes)
         return [(outcomes, list(gates)) for outcomes, gates in runs]
 
 
-def _count(shot: list[Gate]) -> tuple[int, int, int, int]:
+def _count(shot: list[Operation]) -> tuple[int, int, int, int]:
     """Depth, gates, CNOTs and measurements. A conditional gate waits for its measurements."""
     depths: Counter[int] = Counter()
     measured_at = 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from equiqml.export._circuit import Circuit, Gate
+from equiqml.export._circuit import Circuit, Operation
 from equiqml.export._dilation import Dilation
 
 
@@ -18,7 +18,7 @@ def unitary_circuit(dilation: Dilation) -> Circuit:
     wires = tuple(range(dilation.width))
     unitary = complete_to_unitary(dilation.isometry())
     unitary.flags.writeable = False
-    gate = Gate("QubitUnitary", wires, (unitary,))
+    gate = Operation("QubitUnitary", wires, (unitary,))
     return Circuit(
         "unitary", wires, wires[-dilation.qubits_in :], tuple(dilation.output_wires), (gate,)
     )
@@ -36,5 +36,5 @@ def kraus_circuit(dilation: Dilation) -> Circuit:
     square.flags.writeable = False
     wires = tuple(range(dim.bit_length() - 1))
     outputs = dilation.output_wires if dilation.is_measurement else wires[-dilation.qubits_out :]
-    gate = Gate("QubitChannel", wires, (tuple(square),))
+    gate = Operation("QubitChannel", wires, (tuple(square),))
     return Circuit("channel", wires, wires[-dilation.qubits_in :], tuple(outputs), (gate,))

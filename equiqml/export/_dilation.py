@@ -72,26 +72,25 @@ def dilate(target: Model | Channel, method: str, as_measurement: bool | None) ->
     if isinstance(target, Channel):
         if as_measurement:
             raise ValueError("`as_measurement` needs a Model, since a Channel has no readout.")
-        return _of_channel(target)
+        return of_channel(target)
     if not isinstance(target, Model):
         raise TypeError(
             f"`model_or_channel` must be a Model or a Channel, but got {type(target).__name__}. "
             "For one layer, pass `layer.channel()`."
         )
-    if target.reuploads:
-        raise ValueError(
-            "This model re-uploads its data between layers, so it has no fixed circuit. "
-            "Convert each trainable layer's `.channel()`, and put the encodings between them."
-        )
+    if target.classes is None:  # the output wires give a value, so the state is needed
+        if as_measurement:
+            raise ValueError("`as_measurement` needs classes, but the model predicts values.")
+        as_measurement = False
     if as_measurement is None:
         as_measurement = method in ("gates", "dynamic") or not _is_small(target)
     if not as_measurement:
-        return _of_channel(_composed(target))
+        return of_channel(_composed(target))
     bits = (target.classes - 1).bit_length()
     return Dilation(target.qubits_in, bits, target.classes, True, lambda: _roots(target.effects()))
 
 
-def _of_channel(channel: Channel) -> Dilation:
+def of_channel(channel: Channel) -> Dilation:
     if 1 in channel.dims:
         raise ValueError(f"A circuit needs at least one qubit in and one out, but got {channel!r}.")
     kraus = renormalise(fewest_kraus(channel.kraus))

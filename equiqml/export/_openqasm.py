@@ -1,12 +1,13 @@
 """Channels and models as OpenQASM."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from equiqml._core import check_choice
 from equiqml.channels import Channel
-from equiqml.export._circuit import Circuit, Gate
+from equiqml.export._circuit import Circuit, Operation
 from equiqml.export._to_pennylane import to_pennylane
-from equiqml.models import Model
+from equiqml.models import AbstractModel
 
 METHODS = ("gates", "dynamic")
 
@@ -14,7 +15,11 @@ _NAMES = {"CNOT": "cx", "PauliX": "x", "reset": "reset"}
 
 
 def to_openqasm(
-    model_or_channel: Model | Channel, method: str = "gates", *, as_measurement: bool | None = None
+    model_or_channel: AbstractModel | Channel,
+    method: str = "gates",
+    *,
+    as_measurement: bool | None = None,
+    input: Any = None,
 ) -> str:
     """The circuit of `to_pennylane` as OpenQASM 2 ("gates") or OpenQASM 3 ("dynamic").
 
@@ -32,7 +37,9 @@ def to_openqasm(
     measure q[0] -> c[0];
     """
     check_choice("method", method, METHODS)
-    return program(to_pennylane(model_or_channel, method, as_measurement=as_measurement))
+    return program(
+        to_pennylane(model_or_channel, method, as_measurement=as_measurement, input=input)
+    )
 
 
 def program(circuit: Circuit) -> str:
@@ -75,14 +82,22 @@ def _version_3(circuit: Circuit) -> Iterator[str]:
 
 def _comments(circuit: Circuit) -> Iterator[str]:
     inputs, outputs = _qubits(circuit.input_wires), _qubits(circuit.output_wires)
-    yield f"// Input, most significant first: {inputs}. Any other qubit starts in 0."
+    if inputs:
+        yield f"// Input, most significant first: {inputs}. Any other qubit starts in 0."
+    else:
+        yield "// The sample is encoded by the gates. Every qubit starts in 0."
     yield f"// Output, most significant first: {outputs}."
+    if circuit.outcome_values is not None:
+        yield "// The outputs, with gain and bias, are the means over the shots of these values."
+        yield "// For classes, one output means class 1 if positive, and several mean the largest."
+        for outcome, row in enumerate(circuit.outcome_values.tolist()):
+            yield f"// c = {outcome:0{len(circuit.output_wires)}b}, c[0] first: {row}"
     if circuit._classes:
         yield f"// Outcome b, with c[0] most significant, means class b mod {circuit._classes}."
         yield "// Over several shots, count by class, and predict the most frequent class."
 
 
-def _statement(gate: Gate) -> str:
+def _statement(gate: Operation) -> str:
     if gate.name != "Rot":
         return f"{_NAMES[gate.name]} {_qubits(gate.wires)};"
     phi, theta, omega = gate.parameters

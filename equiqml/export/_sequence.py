@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from equiqml.export._circuit import Gate
+from equiqml.export._circuit import Operation
 
 # Entries and angles this small are rounding error. Anything larger is synthesised.
 NEGLIGIBLE = 1e-13
@@ -30,7 +30,7 @@ class Sequence:
 
     def __init__(self, outcomes: tuple[int, ...] = ()) -> None:
         self._outcomes = outcomes
-        self._reversed: list[Gate] = []
+        self._reversed: list[Operation] = []
         self._pending: dict[int, np.ndarray] = {}
 
     def single(self, matrix: np.ndarray, wire: int) -> None:
@@ -41,7 +41,7 @@ class Sequence:
         """A CNOT."""
         self._flush(control)
         self._flush(target)
-        self._reversed.append(Gate("CNOT", (control, target), (), self._outcomes))
+        self._reversed.append(Operation("CNOT", (control, target), (), self._outcomes))
 
     def cz(self, control: int, target: int) -> None:
         """A CZ, as a CNOT between Hadamards."""
@@ -49,7 +49,7 @@ class Sequence:
         self.cnot(control, target)
         self.single(HADAMARD, target)
 
-    def finish(self) -> list[Gate]:
+    def finish(self) -> list[Operation]:
         """The gates, in the order in which they run."""
         for wire in list(self._pending):
             self._flush(wire)
@@ -65,4 +65,4 @@ class Sequence:
         phase = cmath.sqrt(a * d - b * c)
         upper, lower = cmath.phase(a / phase), cmath.phase(c / phase)
         angles = (-upper - lower, 2 * math.atan2(abs(c), abs(a)), lower - upper)
-        self._reversed.append(Gate("Rot", (wire,), angles, self._outcomes))
+        self._reversed.append(Operation("Rot", (wire,), angles, self._outcomes))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equiqml.export._circuit import Circuit, Gate
+from equiqml.export._circuit import Circuit, Operation
 from equiqml.export._dense import complete_to_unitary
 from equiqml.export._dilation import Dilation
 from equiqml.export._multiplexers import (
@@ -40,11 +40,11 @@ def dynamic_circuit(dilation: Dilation) -> Circuit:
     register = wires[-dilation.qubits_in :]
     kept_ancillas = wires[: dilation.width - dilation.qubits_in - rounds]
     builder = _Builder(register, kept_ancillas, dilation.is_measurement)
-    by_round: list[list[Gate]] = [[] for _ in range(rounds + 1)]
+    by_round: list[list[Operation]] = [[] for _ in range(rounds + 1)]
     builder.measured(by_round, dilation.isometry(), ())
     gates = by_round[0]
     for branches in by_round[1:]:
-        gates += [Gate("measure", (0,)), *branches]
+        gates += [Operation("measure", (0,)), *branches]
     outputs = wires[-dilation.qubits_out :]
     if dilation.is_measurement:
         outputs = (*wires[1 : rounds + 1], 0)
@@ -77,7 +77,7 @@ class _Builder:
         return self._unitaries(sequence, owed[:, 0, :, None] * unitaries, controls, exact)
 
     def measured(
-        self, by_round: list[list[Gate]], isometry: np.ndarray, outcomes: tuple[int, ...]
+        self, by_round: list[list[Operation]], isometry: np.ndarray, outcomes: tuple[int, ...]
     ) -> np.ndarray:
         """Add to `by_round` the gates that are left to do after these outcomes."""
         sequence, exact = Sequence(outcomes), not outcomes
@@ -108,10 +108,10 @@ def _split(isometry: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return bases @ left, angles, right[0]
 
 
-def _write_outcomes(wires: Wires, register: Wires) -> list[Gate]:
+def _write_outcomes(wires: Wires, register: Wires) -> list[Operation]:
     """Copy the measured bits onto wires, so that the whole class can be read from the state."""
-    gates = [Gate("reset", (wire,)) for wire in wires if wire in register]
+    gates = [Operation("reset", (wire,)) for wire in wires if wire in register]
     for known, wire in enumerate(wires):
         earlier = itertools.product((0, 1), repeat=known)
-        gates += [Gate("PauliX", (wire,), (), (*bits, 1)) for bits in earlier]
+        gates += [Operation("PauliX", (wire,), (), (*bits, 1)) for bits in earlier]
     return gates

@@ -1,6 +1,8 @@
 """Channels and models as PennyLane circuits."""
 
+import contextlib
 import dataclasses
+from typing import Any
 
 from equiqml._core import check_choice
 from equiqml.channels import Channel
@@ -8,8 +10,10 @@ from equiqml.export._circuit import Circuit
 from equiqml.export._cost import CircuitCost, estimate, require_buildable
 from equiqml.export._dense import kraus_circuit, unitary_circuit
 from equiqml.export._dilation import dilate
+from equiqml.export._own_gates import layered_circuit, qnode_circuit
 from equiqml.export._synthesis import dynamic_circuit, gate_circuit
-from equiqml.models import Model
+from equiqml.models import AbstractModel, Model
+from groups import TooLargeError
 
 _BUILDERS = {
     "unitary": unitary_circuit,
@@ -20,10 +24,11 @@ _BUILDERS = {
 
 
 def to_pennylane(
-    model_or_channel: Model | Channel,
+    model_or_channel: AbstractModel | Channel,
     method: str = "unitary",
     *,
     as_measurement: bool | None = None,
+    input: Any = None,
 ) -> Circuit:
     """A quantum function that applies a channel, or gives a model's probabilities.
 
@@ -46,25 +51,72 @@ def to_pennylane(
         as_measurement: True realises a model as its K-outcome measurement, which is far cheaper
             and gives only the probabilities. False composes its layers and gives the output
             state too. By default only small models under "unitary" and "channel" are composed.
+            Unless it is True, "gates" and "dynamic" keep the gates of the layers that have some.
+        input: One sample, for a model that encodes it itself. Such a model always keeps its gates.
 
     Raises:
         TooLargeError: The circuit is too large to build. `circuit_cost` still gives its size.
     """
-    dilation = dilate(model_or_channel, check_choice("method", method, _BUILDERS), as_measurement)
-    require_buildable(dilation, method)
+    circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
+    if circuit is None:
+        dilation = dilate(model_or_channel, method, as_measurement)
+        require_buildable(dilation, method)
+        circuit = _BUILDERS[method](dilation)
     classes = model_or_channel.classes if isinstance(model_or_channel, Model) else None
-    return dataclasses.replace(_BUILDERS[method](dilation), _classes=classes)
+    return dataclasses.replace(circuit, _classes=classes)
 
 
 def circuit_cost(
-    model_or_channel: Model | Channel, method: str, *, as_measurement: bool | None = None
+    model_or_channel: AbstractModel | Channel,
+    method: str,
+    *,
+    as_measurement: bool | None = None,
+    input: Any = None,
 ) -> CircuitCost:
-    """Upper bounds on the size of `to_pennylane`'s circuit, without building it.
+    """Upper bounds on the size of `to_pennylane`'s circuit, without synthesising a whole model.
 
     The wires are exact, and so are the CNOTs unless the target has structure that saves some.
+    A circuit that keeps a model's own gates is counted exactly.
 
     >>> eq.circuit_cost(eq.Model([eq.ChannelLayer(3, 1, seed=0)]), "gates").cnots
     29
     """
-    dilation = dilate(model_or_channel, check_choice("method", method, _BUILDERS), as_measurement)
-    return estimate(dilation, method)
+    circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
+    if circuit is not None:
+        return circuit.cost
+    return estimate(dilate(model_or_channel, method, as_measurement), method)
+
+
+def _with_own_gates(model: Any, method: str, as_measurement: Any, x: Any) -> Circuit | None:
+    """The circuit that keeps the model's gates, or None if it is to be synthesised whole."""
+    check_choice("method", method, _BUILDERS)
+    if isinstance(model, AbstractModel) and model.reuploads:
+        if x is None:
+            raise ValueError(
+                "This model re-uploads or encodes its data itself, so it has no fixed circuit. "
+                "Pass one sample as `input=`."
+            )
+        if as_measurement or method == "channel":
+            raise ValueError(
+                "A model that encodes its data itself is exported as its gates. "
+                'Use method "gates", without `as_measurement`.'
+            )
+        method = "dynamic" if method == "dynamic" else "gates"
+        if isinstance(model, Model):
+            return layered_circuit(model, method, as_measurement, x)
+        return qnode_circuit(model, method, x)
+    if x is not None:
+        raise ValueError("`input` has no effect here. Prepare the state on `input_wires` instead.")
+    is_kept = method in ("gates", "dynamic") and as_measurement in (None, False)
+    if not (is_kept and isinstance(model, Model)):
+        return None
+    has_gates = [layer.as_program() is not None for layer in model.layers]
+    with contextlib.suppress(TooLargeError, NotImplementedError):
+        if any(has_gates):
+            circuit = layered_circuit(model, method, as_measurement, None)
+            if has_gates == sorted(has_gates, reverse=True):
+                return circuit
+            # A layer before the gates needs its whole dilation, which may cost more than all.
+            whole: Any = estimate(dilate(model, method, as_measurement), method)
+            return circuit if circuit.cost.cnots <= whole.cnots else None
+    return None

@@ -85,7 +85,7 @@ def test_a_model_too_large_to_build_is_still_sized():
         qml.RY(angles[0], 0)
 
     model = eq.Model([eq.CircuitLayer(qfunc, np.ones(1), wires=range(12), keep=[0])])
-    assert eq.circuit_cost(model, "gates").cnots > 4**12 // 3
+    assert eq.circuit_cost(model, "gates", as_measurement=True).cnots > 4**12 // 3
     for method in ("unitary", "channel", "gates", "dynamic"):
         for as_measurement in (None, False):
             with pytest.raises(eq.TooLargeError, match="over the limit"):
