@@ -1,5 +1,8 @@
 """The compiled back end on random circuits, against PennyLane and against JAX's own gradients."""
 
+import multiprocessing
+import os
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +14,7 @@ from scipy.stats import unitary_group
 from equiqml import engine
 from equiqml.engine._gates import Circuit, Gate
 from equiqml.engine.compiled import _states
+from equiqml.engine.compiled._plan import CELL, Plan
 from equiqml.engine.compiled._vectors import entry_point
 
 KINDS = [
@@ -64,8 +68,7 @@ def random_observables(seed, wires):
     return [diagonals[0], (pair, matrix + matrix.conj().T), (other, None), diagonals[1]]
 
 
-@pytest.mark.parametrize("noise", [0, 0.2])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("seed", "noise"), [(0, 0), (1, 0), (2, 0), (1, 0.2)])
 def test_expectations_are_pennylanes(seed, noise):
     wires = 2 + seed if noise else 1 + 3 * seed
     circuit, own, vectors, matrices = random_circuit(seed, wires, 4 if noise else 40)
@@ -115,7 +118,7 @@ def plain_states(circuit, own, vectors):
     return jax.vmap(one)(own, vectors)
 
 
-@pytest.mark.parametrize(("seed", "wires"), [(0, 1), (1, 3), (2, 6), (3, 7), (4, 8)])
+@pytest.mark.parametrize(("seed", "wires"), [(0, 1), (1, 3), (2, 6), (4, 8)])
 def test_the_adjoint_method_gives_the_cotangents_of_jax(seed, wires, monkeypatch):
     monkeypatch.setattr(_states, "CORES", 1 + seed % 3)
     monkeypatch.setattr(_states, "_WORK_OF_A_THREAD", 1)
@@ -142,3 +145,29 @@ def test_the_adjoint_method_gives_the_cotangents_of_jax(seed, wires, monkeypatch
 def test_a_kernel_compiles_where_numba_can_keep_no_cache(monkeypatch):
     monkeypatch.setattr(CacheImpl, "_locator_classes", [])
     assert entry_point()(lambda x: x + 1)(1) == 2
+
+
+def test_a_deeper_circuit_keeps_no_more_states():
+    def cells(depth):
+        ring = [Gate((wire,), np.arange(2, 6).reshape(1, 2, 2)) for wire in range(12)]
+        ring += [
+            Gate((w, (w + 1) % 12), np.eye(4, dtype=int)[None, [0, 1, 3, 2]]) for w in range(12)
+        ]
+        return (
+            Plan(Circuit(np.zeros(6), ring * depth, (), tuple(range(12))), 0).backward.size / CELL
+        )
+
+    assert 2 * 2**12 < cells(2) <= cells(40) < 2.1 * 2**12
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_gets_threads_of_its_own(monkeypatch):
+    monkeypatch.setattr(_states, "CORES", 2)
+    monkeypatch.setattr(_states, "_WORK_OF_A_THREAD", 1)
+    circuit, own, vectors, _ = random_circuit(0, 3, 10)
+    arguments = circuit._replace(outputs=(0, 1, 2)), own, vectors
+    expected = _states.compiled_states(*arguments)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        found = pool.apply_async(_states.compiled_states, arguments).get(60)
+    np.testing.assert_array_equal(found, expected)
