@@ -55,7 +55,7 @@ def compare(
     shots: _options.ShotsOption = None,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the draws, split and training.")] = 0,
     out: Annotated[
-        Path | None, typer.Option(help="A folder for both models, the plot and the report.")
+        Path | None, typer.Option(help="A folder for the models, the plot and the report.")
     ] = None,
     details: Annotated[
         bool, typer.Option("--details", help="Print every term, and what each symbol means.")
@@ -72,7 +72,7 @@ def compare(
 
     inputs = [Path(path) for path in (data, test, data and unlabelled) if path]
     if out is not None:
-        check_comparison_folder(out, prior=bool(prior_fraction), inputs=inputs)
+        check_comparison_folder(out, inputs)
     if as_json:
         _options.warn_unused("--details", details or None, "with --json, which holds every term")
     if data is None or test is not None:

@@ -1,6 +1,11 @@
 """The main job: an equivariant model against a general one."""
 
-from equiqml.compare._compare import ModelComparison, compare_models, equivariant_model
+from equiqml.compare._compare import (
+    ModelComparison,
+    compare_models,
+    compressed_model,
+    equivariant_model,
+)
 from equiqml.compare._compare_folder import check_comparison_folder
 from equiqml.compare._tasks import built_in_problem, model_and_reading, problem_from_files
 
@@ -9,6 +14,7 @@ __all__ = [
     "built_in_problem",
     "check_comparison_folder",
     "compare_models",
+    "compressed_model",
     "equivariant_model",
     "model_and_reading",
     "problem_from_files",

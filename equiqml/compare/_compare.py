@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import Document, warn
+from equiqml._core import Document, bound_text, warn
 from equiqml.compare._compare_folder import write_comparison
 from equiqml.data import Dataset, require_two_classes
 from equiqml.export import to_pennylane
@@ -23,20 +23,28 @@ from equiqml.report import (
     BoundComparison,
     checked_report_inputs,
     compare_bounds,
+    effect,
     errors_table,
     layerwise_note,
     layerwise_table,
     setting,
     verdict,
 )
-from equiqml.training import fit
-from groups import Group, TooLargeError
+from equiqml.training import fit, pick_to_learn
+from groups import Group, Representation, TooLargeError
 
 # A step of the general model costs d³, which is minutes of training beyond this.
 GENERAL_QUBITS = 9
 _GENERAL_STEPS = 150
+# From 8 qubits on, those steps take most of the run, and compression makes the better rival.
+_LARGE_QUBITS, _LARGE_STEPS = 8, 75
+# Pre-training takes half of the samples, up to this many: on noisy labels its cost is cubic.
+_PRETRAIN_ROWS = 1000
 _GENERAL_RATE = 0.3
 _CIRCUIT_TOLERANCE = 1e-8
+_LEARNERS = (
+    "The compression models learn from as few samples as they can, the others by gradient descent."
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -44,12 +52,13 @@ class ModelComparison(AbstractComparison):
     """The result of `compare_models`.
 
     Attributes:
-        equivariant: The bounds of the equivariant model, which is their `.model`.
+        equivariant: The bounds of the equivariant model from `fit`, which is their `.model`.
         general: The same for the general model, or None on more than 9 qubits.
         circuit_error: The largest difference between the probabilities of the equivariant model
             and of its PennyLane circuit, or None if the circuit is too large to build.
         objective: What the equivariant model was trained on.
-        training_samples: With a learned prior, the data on which alone its certificate holds.
+        training_samples: The data on which alone a compression or a learned prior is certified.
+        compression: The bounds of the models from `pick_to_learn`, as "equivariant" and "general".
     """
 
     equivariant: BoundComparison
@@ -57,16 +66,32 @@ class ModelComparison(AbstractComparison):
     circuit_error: float | None
     objective: str
     training_samples: Dataset | None = None
+    compression: dict[str, BoundComparison] = dataclasses.field(default_factory=dict)
 
     @property
     def reports(self) -> dict[str, BoundComparison]:
+        picked = {f"{side} compression": report for side, report in self.compression.items()}
         rival = {} if self.general is None else {"general": self.general}
-        return {"equivariant": self.equivariant, **rival}
+        return {**picked, "equivariant": self.equivariant, **rival}
 
     @property
     def verdict(self) -> str:
         """One sentence on what is guaranteed."""
-        return verdict(self.equivariant, "equivariant")
+        # Always of the first model. Nothing is picked for its value, so δ need not be shared.
+        name, report = next(iter(self.reports.items()))
+        return verdict(report, name)
+
+    @property
+    def symmetry(self) -> str:
+        """What the symmetry bought, against the best certificate of a general model."""
+        risks = {name: r.guarantees["certificate"] or 1.0 for name, r in self.reports.items()}
+        rivals = [risk for name, risk in risks.items() if name.startswith("general")]
+        if not rivals:
+            return f"No general model is trained on more than {GENERAL_QUBITS} qubits."
+        pair, classes = (next(iter(risks.values())), min(rivals)), self.equivariant.model.classes
+        ours, theirs = (bound_text(risk, classes) for risk in pair)
+        verb = effect(*pair, classes)
+        return f"Symmetry {verb}: the certificate is {ours}, and the best general one {theirs}."
 
     def save(self, folder: str | os.PathLike[str], *, keep: Sequence[Path] = ()) -> None:
         """Write the models, the plot, and the long report as JSON, Markdown and LaTeX.
@@ -76,9 +101,14 @@ class ModelComparison(AbstractComparison):
         write_comparison(self, self.training_samples, Path(folder), keep)
 
     def to_dict(self) -> dict[str, Any]:
+        def side(name: str, report: BoundComparison) -> dict[str, Any]:
+            picked = self.compression.get(name)
+            return report.to_dict() | {"compression": picked and picked.to_dict()}
+
         return {
-            "equivariant": self.equivariant.to_dict(),
-            "general": self.general and self.general.to_dict(),
+            "equivariant": side("equivariant", self.equivariant),
+            "general": self.general and side("general", self.general),
+            "symmetry": self.symmetry,
             "circuit_error": self.circuit_error,
             "objective": self.objective,
             "verdict": self.verdict,
@@ -86,22 +116,19 @@ class ModelComparison(AbstractComparison):
         }
 
     def _document(self) -> Document:
-        notes = [TERMS]
+        notes = [self.symmetry, _LEARNERS if self.compression else "", TERMS]
         certificate = self.equivariant.certificate
         if self.objective == "certificate" and certificate and certificate.vacuous:
             notes.append(
-                "Training on a vacuous certificate can cost accuracy: try the logistic objective."
+                "Descent on a vacuous certificate can cost accuracy: try the logistic objective."
             )
-        if self.general is None:
-            notes.append(f"No general model is trained on more than {GENERAL_QUBITS} qubits.")
         parts = [
             self.verdict,
             errors_table(f"Two models: {setting(self.equivariant)}", self.reports),
-            " ".join(notes),
+            " ".join(filter(None, notes)),
             layerwise_table(self.equivariant, "equivariant"),
             layerwise_note(self.equivariant),
-            f"{_circuit_note(self.circuit_error)} {ASSUMPTIONS}",
-            "`--details`, or `details()` in Python, shows every term.",
+            f"{_circuit_note(self.circuit_error)} {ASSUMPTIONS} `--details` shows every term.",
         ]
         return [part for part in parts if part]
 
@@ -121,8 +148,9 @@ def compare_models(
     seed: int = 0,
     progress: bool = True,
 ) -> ModelComparison:
-    """Train one equivariant layer and one general layer on `data`, and bound both.
+    """Train an equivariant and a general layer, by `pick_to_learn` and by `fit`, and bound all.
 
+    Both compression models have the same settings, which no argument but `seed` changes.
     `objective`, `unlabelled`, `prior_fraction` and `steps` go to `fit` for the equivariant model;
     `margin`, `delta` and `shots` go to `compare_bounds`. The general model trains on the
     logistic loss, since on its own certificate it often stays near chance.
@@ -139,10 +167,23 @@ def compare_models(
     model = fit(model, data, objective, unlabelled, prior_fraction, steps=steps, **options)
     general = None
     if data.qubits <= GENERAL_QUBITS:
-        general = bounds(fit_general(data, min(steps, _GENERAL_STEPS), seed, progress))
+        most = _GENERAL_STEPS if data.qubits < _LARGE_QUBITS else _LARGE_STEPS
+        general = bounds(fit_general(data, min(steps, most), seed, progress))
     equivariant = bounds(model, unlabelled=unlabelled)
-    samples = data if prior_fraction else None
-    return ModelComparison(equivariant, general, _circuit_error(model), objective, samples)
+    sides = {"equivariant": group.natural()} | ({"general": None} if general else {})
+    compression = {}
+    for side, symmetry in sides.items():
+        try:
+            compression[side] = bounds(compressed_model(data, symmetry, seed))
+        except TooLargeError as error:
+            warn(f"There is no {side} compression model. {error}")
+    return ModelComparison(
+        equivariant, general, _circuit_error(model), objective, data, compression
+    )
+
+
+def compressed_model(data: Dataset, symmetry: Representation | None, seed: int) -> Model:
+    return pick_to_learn(data, symmetry, pretrain=min(0.5, _PRETRAIN_ROWS / len(data)), seed=seed)
 
 
 def equivariant_model(data: Dataset, group: Group, seed: int) -> Model:

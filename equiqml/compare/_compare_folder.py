@@ -2,6 +2,7 @@
 
 import io
 import os
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,11 +11,15 @@ from equiqml.data import Dataset
 from equiqml.io import save, write_dataset
 from equiqml.report import AbstractComparison
 
-_SAMPLES = "training-samples.npz"
+# The second name serves where a file of the user's has the first.
+_SAMPLES = ("training-samples.npz", "comparison-samples.npz")
+_MARK = b"saved by equiqml compare"
 _MODEL = rb"PK\x03\x04.{26}manifest\.json"
 _FILES = {
     "equivariant.equiqml": _MODEL,
     "general.equiqml": _MODEL,
+    "equivariant-compression.equiqml": _MODEL,
+    "general-compression.equiqml": _MODEL,
     "comparison.json": rb'\{\s*"equivariant"',
     "comparison.md": rb"([^\n]*\n\n)?\*\*Two models",
     "comparison.tex": rb"([^\n]*\n\n)?\\noindent\\textbf\{Two models",
@@ -22,26 +27,30 @@ _FILES = {
 }
 
 
-def check_comparison_folder(folder: Path, *, prior: bool, inputs: Sequence[Path]) -> None:
+def check_comparison_folder(folder: Path, inputs: Sequence[Path]) -> None:
     """Refuse, before any training, a folder that `write_comparison` would refuse."""
-    check_folder(folder, _FILES)
-    if prior:
-        check_folder(folder, {_SAMPLES: _samples_kind(folder, inputs)})
+    name, kinds = _files(folder, inputs)
+    check_folder(folder, _FILES | {name: kinds[name]})
 
 
 def write_comparison(
     result: AbstractComparison, samples: Dataset | None, folder: Path, inputs: Sequence[Path]
 ) -> None:
     """Replace the comparison in `folder`. The files `inputs`, which it was read from, stay."""
-    with replacing_run(folder, _FILES | {_SAMPLES: _samples_kind(folder, inputs)}) as stage:
+    samples_name, kinds = _files(folder, inputs)
+    with replacing_run(folder, kinds) as stage:
         for name, report in result.reports.items():
-            save(report.model, stage / f"{name}.equiqml")
+            save(report.model, stage / f"{name.replace(' ', '-')}.equiqml")
         long = result.details()
         texts = {"json": long.to_json(), "md": long.to_markdown(), "tex": long.to_latex()}
         for suffix, text in texts.items():
             (stage / f"comparison.{suffix}").write_bytes(text.encode())
         if samples is not None:
-            write_dataset(samples, stage / _SAMPLES)
+            write_dataset(samples, stage / samples_name)
+            with zipfile.ZipFile(stage / samples_name, "a") as archive:
+                archive.comment = _MARK
+            if samples_name != _SAMPLES[0]:
+                warn(f"{_SAMPLES[0]} is yours, so the samples are saved as {samples_name}.")
         try:
             result.plot().savefig(image := io.BytesIO(), format="png", dpi=110)
         except Exception as error:  # no plot is worth the trained models
@@ -50,13 +59,22 @@ def write_comparison(
             (stage / "comparison.png").write_bytes(image.getvalue())
 
 
-def _samples_kind(folder: Path, inputs: Sequence[Path]) -> bytes:
-    """Saved samples look like the user's own data, so only the report beside them can tell."""
-    report, samples = folder / "comparison.json", folder / _SAMPLES
-    left_by_a_run = (
-        os.path.isfile(samples)
-        and is_of_kind(report, _FILES[report.name])
-        and b"learned prior" in report.read_bytes()
-        and not any(path.exists() and path.samefile(samples) for path in inputs)
-    )
-    return rb"PK" if left_by_a_run else rb"(?!)"
+def _files(folder: Path, inputs: Sequence[Path]) -> tuple[str, dict[str, bytes]]:
+    """The name for the samples, and the kind of every file that may be replaced."""
+    free = [name for name in _SAMPLES if _is_replaceable(folder / name, inputs)]
+    kinds = {name: rb"PK" if name in free else rb"(?!)" for name in _SAMPLES}
+    return (free or _SAMPLES)[0], _FILES | kinds
+
+
+def _is_replaceable(samples: Path, inputs: Sequence[Path]) -> bool:
+    """Saved samples look like the user's own data, so only a mark or the report can tell."""
+    if not os.path.isfile(samples):
+        return True
+    if not zipfile.is_zipfile(samples) or any(p.exists() and p.samefile(samples) for p in inputs):
+        return False
+    report = samples.with_name("comparison.json")
+    text = report.read_bytes() if is_of_kind(report, _FILES[report.name]) else b""
+    # Version 0.1.0 left no mark, and saved samples only with a learned prior.
+    unmarked = b"learned prior" in text and b'"compression"' not in text
+    with zipfile.ZipFile(samples) as archive:
+        return archive.comment == _MARK or (unmarked and samples.name == _SAMPLES[0])

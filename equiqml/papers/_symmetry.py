@@ -24,9 +24,9 @@ from equiqml._core import (
     guessing_error,
     is_vacuous,
     replacing_run,
-    rounded_up,
 )
-from equiqml.compare import built_in_problem, equivariant_model
+from equiqml.bounds import certify, holdout_bound
+from equiqml.compare import built_in_problem, compressed_model, equivariant_model
 from equiqml.papers._csv import write_csv
 from equiqml.report import compare_bounds, effect
 from equiqml.sweeps import sweep
@@ -41,13 +41,23 @@ SAMPLES = (100, 300, 1000, 3000)
 QUANTITIES = {
     "test_error": "test error",
     "gap": "test − training error",
-    "certificate": "certificate",
+    "compression": "compression certificate",
+    "certificate": "PAC-Bayes certificate",
     "equivariant_printed": "equivariant bound, as printed",
     "ptm_printed": "PTM bound, as printed",
 }
 _FILES = {"symmetry.csv": rb"task,group,samples,seed,", "symmetry.png": PNG}
 _TABLES = (
-    {"test_error": "test error", "gap": "gap", "certificate": "certificate"},
+    {
+        "compression_test_error": "compression model's test error",
+        "compression": "its certificate",
+        "compression_holdout": "its hold-out bound",
+    },
+    {
+        "test_error": "fitted model's test error",
+        "gap": "gap",
+        "certificate": "PAC-Bayes certificate",
+    },
     {
         "equivariant_printed": "equivariant, as printed",
         "ptm_printed": "PTM, as printed",
@@ -77,7 +87,7 @@ class SymmetryResults(AbstractResult):
         from matplotlib.figure import Figure
 
         tasks = self.distinct("task")
-        figure = Figure(figsize=(15, 3.1 * len(tasks)), layout="constrained")
+        figure = Figure(figsize=(18, 3.1 * len(tasks)), layout="constrained")
         grid = figure.subplots(len(tasks), len(QUANTITIES), squeeze=False)
         for task, row in zip(tasks, grid, strict=True):
             sizes = self.distinct("samples", task=task)
@@ -92,9 +102,9 @@ class SymmetryResults(AbstractResult):
                 axes.set(xscale="log", yscale="log" if printed else "linear", xlabel="samples N")
                 classes = max(self.values("classes", task=task))
                 vacuous = printed and is_vacuous(min(self.values(name, task=task)), classes)
-                if name == "certificate":
+                if name in ("certificate", "compression"):
                     axes.axhspan(guessing_error(classes), 1, color="tab:red", alpha=0.08)
-                    title += " (vacuous where shaded)"
+                    title += "\n(vacuous where shaded)"
                 axes.set_title(title + " (vacuous)" * vacuous, fontsize=10)
             row[0].set_ylabel(task)
             row[0].legend()
@@ -107,17 +117,20 @@ class SymmetryResults(AbstractResult):
                 max(self.values("samples", task=task)),
                 self.distinct("group", task=task),
             )
-            without, full = (
-                statistics.fmean(
-                    self.values("certificate", task=task, group=group, samples=samples)
+            means = {
+                (name, group): statistics.fmean(
+                    self.values(name, task=task, group=group, samples=samples)
                 )
+                for name in ("compression", "certificate")
                 for group in (chain[0], chain[-1])
-            )
+            }
+            full = means["compression", chain[-1]]
+            without = min(means["compression", chain[0]], means["certificate", chain[0]])
             classes = max(self.values("classes", task=task))
             findings[task] = (
                 f"On {task}, symmetry {effect(full, without, classes)}: "
-                f"at N = {samples} the mean certificate is {rounded_up(full)} with {chain[-1]} "
-                f"and {rounded_up(without)} without."
+                f"at N = {samples} the mean compression certificate is {bound_text(full, classes)} "
+                f"with {chain[-1]}, and the best without symmetry {bound_text(without, classes)}."
             )
         return findings
 
@@ -132,7 +145,9 @@ class SymmetryResults(AbstractResult):
 
         def cell(name: str, **where: Any) -> str:
             mean = statistics.fmean(self.values(name, task=task, **where))
-            return f"{mean:.4f}" if name in ("test_error", "gap") else bound_text(mean, classes)
+            return (
+                f"{mean:.4f}" if name.endswith(("test_error", "gap")) else bound_text(mean, classes)
+            )
 
         rows = [
             [group, str(samples), *(cell(name, group=group, samples=samples) for name in columns)]
@@ -167,11 +182,17 @@ def reproduce_symmetry(
     run = functools.partial(
         _run, qubits=check_count("qubits", qubits, 3), steps=check_count("steps", steps, 0)
     )
+    if out is not None:
+        check_folder(out, _FILES)
+    checkpoint = None if out is None else Path(out, "symmetry.jsonl")
+    rows = sweep(run, items, executor=executor, checkpoint=checkpoint)
+    # A checkpoint of version 0.1.0 lacks the compression models.
+    pairs = zip(rows, items, strict=True)
+    results = SymmetryResults(
+        [row if "compression" in row else row | _compression(item, qubits) for row, item in pairs]
+    )
     if out is None:
-        return SymmetryResults(sweep(run, items, executor=executor))
-    check_folder(out, _FILES)
-    checkpoint = Path(out, "symmetry.jsonl")
-    results = SymmetryResults(sweep(run, items, executor=executor, checkpoint=checkpoint))
+        return results
     with replacing_run(out, _FILES) as stage:
         write_csv(stage / "symmetry.csv", results.rows)
         results.plot().savefig(stage / "symmetry.png", dpi=100)
@@ -201,4 +222,17 @@ def _run(item: tuple[str, str, int, int], *, qubits: int, steps: int) -> dict[st
             raise ValueError(report.unavailable[formalism])
         bound = report.layerwise[formalism]
         row |= {f"{formalism}_printed": bound.printed, f"{formalism}_sound": bound.sound}
-    return row
+    return row | _compression(item, qubits)
+
+
+def _compression(item: tuple[str, str, int, int], qubits: int) -> dict[str, float]:
+    task, name, samples, seed = item
+    group, train, test, _ = built_in_problem(task, name, qubits, samples, 0, seed)
+    assert test is not None
+    model = compressed_model(train, group.natural(), seed)
+    holdout = holdout_bound(model, test)
+    return {
+        "compression": certify(model, train).risk,
+        "compression_test_error": holdout.errors / holdout.samples,
+        "compression_holdout": holdout.risk,
+    }

@@ -14,9 +14,10 @@ from equiqml.cli import main
 from equiqml.cli._output import say, spelling_out_symbols
 
 COMMAND = [sys.executable, "-c", "from equiqml.cli import main; raise SystemExit(main())"]
-RUN = {"equivariant.equiqml", "general.equiqml"} | {
-    f"comparison.{suffix}" for suffix in ("json", "md", "tex", "png")
-}
+RUN = {
+    "training-samples.npz",
+    *(f"{s}{how}.equiqml" for s in ("equivariant", "general") for how in ("", "-compression")),
+} | {f"comparison.{suffix}" for suffix in ("json", "md", "tex", "png")}
 SMALL = "compare --group S3 --samples 20 --steps 2"
 
 
@@ -54,6 +55,8 @@ def test_a_shuffled_table_in_cp1252_leaves_a_whole_folder_and_a_true_bound(tmp_p
         true_error = 0.15 * (1 - ones) + 0.85 * ones
         assert true_error <= report[name]["holdout"]["risk"] < true_error + 0.07
         assert true_error <= report[name]["certificate"]
+        picked = eq.load(f"d/{name}-compression.equiqml").predict(eq.angle_encode(corners))
+        assert 0.15 + 0.7 * picked.astype(int).mean() <= report[name]["compression"]["certificate"]
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp437", "shift_jis"])
@@ -88,22 +91,30 @@ def test_closed_pipes_lose_nothing(monkeypatch):
     assert set(os.listdir("d")) == RUN
 
 
+@pytest.mark.filterwarnings("ignore:training-samples.npz is yours")
 def test_a_folder_holds_one_run_and_never_loses_the_users_data(tmp_path, capsys):
-    assert main(f"{SMALL} --prior-fraction 0.5 --out d".split()) == 0
-    assert "Replaced" not in capsys.readouterr().err
+    assert main(f"{SMALL} --prior-fraction 0.5 --shots 9 --unlabelled 9 --out d".split()) == 0
+    text, remarks = capsys.readouterr()
+    assert "Replaced" not in remarks
+    assert "9-shot" in text.splitlines()[0]
+    assert len([line for line in text.splitlines() if line]) <= 30
     samples = tmp_path / "d/training-samples.npz"
     content = samples.read_bytes()
-    again = f"compare {samples} --group S3 --steps 2 --out d --prior-fraction 0.5"
-    assert main(again.split()) == 2
+    assert main(f"compare {samples} --group S3 --steps 2 --out d".split()) == 0
     assert samples.read_bytes() == content
 
     assert main(f"{SMALL} --out d".split()) == 0
     remarks = capsys.readouterr().err
     assert "Replaced an earlier run's equivariant.equiqml" in remarks
-    assert "Removed an earlier run's training-samples.npz" in remarks
+    assert "Removed an earlier run's comparison-samples.npz" in remarks
     assert set(os.listdir("d")) == RUN
+    report = json.loads((tmp_path / "d/comparison.json").read_text())
+    for side in ("equivariant", "general"):
+        again = eq.certify(eq.load(f"d/{side}-compression.equiqml"), eq.read_dataset(samples))
+        assert again.risk == report[side]["compression"]["certificate"]
 
-    samples.write_bytes(content)  # the user's own, this time
+    np.savez(samples, states=np.eye(8), labels=np.arange(8) % 2)  # the user's own, this time
+    content = samples.read_bytes()
     assert main(f"{SMALL} --out d".split()) == 0
     assert samples.read_bytes() == content
 
