@@ -1,6 +1,13 @@
 """Layer-wise bounds, the certificate and the hold-out bound."""
 
-from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, holdout_bound, stale_rows
+from equiqml.bounds._holdout import (
+    HoldoutBound,
+    holdout_beyond,
+    holdout_bound,
+    scale_for,
+    stale_rows,
+    true_loss,
+)
 from equiqml.bounds._kl import binary_kl
 from equiqml.bounds.certificates._certification import (
     AbstractCertificate,
@@ -90,8 +97,10 @@ __all__ = [
     "perturbation_bound",
     "pick",
     "posterior_losses",
+    "scale_for",
     "stale_rows",
     "standard_scores",
+    "true_loss",
     "unflattened",
     "weight",
     "wrapped",

@@ -15,6 +15,8 @@ def certify(
     model: _options.ModelArgument,
     data: _options.DataArgument,
     label: _options.LabelOption = None,
+    target: _options.TargetOption = None,
+    scale: _options.ScaleOption = None,
     encoding: _options.EncodingOption = None,
     group: Annotated[
         str | None,
@@ -34,7 +36,7 @@ def certify(
     from equiqml.report import ASSUMPTIONS, Provenance
 
     loaded, options = model_and_reading(model, label, encoding, _options.column_names(columns))
-    samples = eq.read_dataset(data, **options)
+    samples = eq.read_dataset(data, target=target, **options)
     certificate = eq.certify(
         loaded,
         samples,
@@ -43,6 +45,7 @@ def certify(
         symmetry=True if group is None else eq.read_group(group, loaded.qubits_in).natural(),
         unlabelled=None if unlabelled is None else eq.read_inputs(unlabelled, **options),
         shots=shots,
+        scale=scale,
     )
     provenance = dataclasses.asdict(Provenance.of(loaded, samples, None, delta))
     result = {"certificate": certificate.risk, **certificate.to_dict(), "provenance": provenance}

@@ -16,6 +16,8 @@ def compare(
         typer.Option(help="A name (S6, C4, D5, SU2), generators ('XX,ZZ', '(0 1 2)') or a .json."),
     ] = None,
     label: _options.LabelOption = None,
+    target: _options.TargetOption = None,
+    scale: _options.ScaleOption = None,
     encoding: _options.EncodingOption = None,
     columns: _options.ColumnsOption = None,
     test: Annotated[Path | None, typer.Option(help="Test data, in the form of DATA.")] = None,
@@ -35,11 +37,12 @@ def compare(
         int | None, typer.Option(min=2, help="Its training samples, by default 2000.")
     ] = None,
     objective: Annotated[
-        str,
+        str | None,
         typer.Option(
-            help="certificate, logistic, cross_entropy or margin.", callback=_options.lower_case
+            help="certificate (the default for classes), logistic, cross_entropy or margin.",
+            callback=_options.lower_case,
         ),
-    ] = "certificate",
+    ] = None,
     unlabelled: Annotated[
         str | None,
         typer.Option(help="Shape the noise: a file of other states, or without DATA their number."),
@@ -79,7 +82,9 @@ def compare(
         reason = "without DATA" if data is None else "with --test"
         _options.warn_unused("--test-fraction", test_fraction, reason)
     if data is None:
-        _refuse_given("need DATA", label=label, encoding=encoding, columns=columns, test=test)
+        _refuse_given(
+            "need DATA", label=label, target=target, encoding=encoding, columns=columns, test=test
+        )
         if not (unlabelled or "0").isdecimal():
             raise ValueError("Without DATA, --unlabelled is the number of states to draw.")
         problem = built_in_problem(
@@ -95,6 +100,7 @@ def compare(
             data,
             group,
             label=label,
+            target=target,
             encoding=encoding,
             columns=_options.column_names(columns),
             test=test,
@@ -113,6 +119,7 @@ def compare(
         margin=margin,
         delta=delta,
         shots=shots,
+        scale=scale,
         seed=seed,
     )
     try:

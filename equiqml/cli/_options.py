@@ -31,6 +31,12 @@ DATA_HELP = "An .npz of `states` and `labels`, a .csv or .tsv table, or graph6 l
 ModelArgument = Annotated[Path, typer.Argument(help="A saved model.", show_default=False)]
 DataArgument = Annotated[Path, typer.Argument(help=DATA_HELP, show_default=False)]
 LabelOption = Annotated[str | None, typer.Option(help="The name of a table's label column.")]
+TargetOption = Annotated[
+    str | None, typer.Option(help="In place of --label, the name of a column of real numbers.")
+]
+ScaleOption = Annotated[
+    float | None, typer.Option(help="With --target, bound the mean of min(1, (residual/scale)²).")
+]
 ColumnsOption = Annotated[
     list[str] | None,
     typer.Option(metavar="A,B,...", help="A table's feature columns, in the order of encoding."),

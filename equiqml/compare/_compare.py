@@ -1,7 +1,6 @@
 """The main job: an equivariant model and a general one, trained on the same data."""
 
 import dataclasses
-import functools
 import os
 import warnings
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import Document, bound_text, warn
+from equiqml.bounds import scale_for
 from equiqml.compare._compare_folder import write_comparison
 from equiqml.data import Dataset, require_two_classes
 from equiqml.export import to_pennylane
@@ -30,7 +30,7 @@ from equiqml.report import (
     setting,
     verdict,
 )
-from equiqml.training import fit, pick_to_learn
+from equiqml.training import fit, pick_to_learn, quantise
 from groups import Group, Representation, TooLargeError
 
 # A step of the general model costs d³, which is minutes of training beyond this.
@@ -138,13 +138,14 @@ def compare_models(
     group: Group,
     test: Dataset | None = None,
     *,
-    objective: str = "certificate",
+    objective: str | None = None,
     unlabelled: Any = None,
     prior_fraction: float = 0,
     steps: int = 1000,
     margin: float | None = None,
     delta: float = 0.05,
     shots: int | None = None,
+    scale: float | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> ModelComparison:
@@ -154,11 +155,18 @@ def compare_models(
     `objective`, `unlabelled`, `prior_fraction` and `steps` go to `fit` for the equivariant model;
     `margin`, `delta` and `shots` go to `compare_bounds`. The general model trains on the
     logistic loss, since on its own certificate it often stays near chance.
+
+    For real-valued targets there is no compression. Both models train on the squared error, and
+    are rounded by `quantise`; `scale` is that of their clipped loss.
     """
     model = equivariant_model(data, group, seed)
-    bounds = functools.partial(
-        compare_bounds, data=data, test=test, margin=margin, delta=delta, shots=shots
-    )
+    objective = objective or ("certificate" if data.classes else "squared_error")
+    scale = scale_for(model, data, scale)
+
+    def bounds(model: Model, unlabelled: Any = None) -> BoundComparison:
+        model = model if data.classes else quantise(model, data, scale=scale, progress=progress)
+        return compare_bounds(model, data, test, margin, delta, unlabelled=unlabelled, shots=shots)
+
     # A bad setting is refused before the training, not after it.
     checked_report_inputs(model, data, test, margin, delta, unlabelled, shots)
     options: dict[str, Any] = {"seed": seed, "progress": progress}
@@ -172,13 +180,13 @@ def compare_models(
     equivariant = bounds(model, unlabelled=unlabelled)
     sides = {"equivariant": group.natural()} | ({"general": None} if general else {})
     compression = {}
-    for side, symmetry in sides.items():
+    for side, symmetry in sides.items() if data.classes else ():
         try:
             compression[side] = bounds(compressed_model(data, symmetry, seed))
         except TooLargeError as error:
             warn(f"There is no {side} compression model. {error}")
     return ModelComparison(
-        equivariant, general, _circuit_error(model), objective, data, compression
+        equivariant, general, _circuit_error(equivariant.model), objective, data, compression
     )
 
 
@@ -197,26 +205,30 @@ def equivariant_model(data: Dataset, group: Group, seed: int) -> Model:
             f"The group {group.name} acts on {group.qubits} qubits, "
             f"but the states have {data.qubits}."
         )
-    output = group.trivial((data.classes - 1).bit_length())
+    output = group.trivial(_qubits_out(data))
     return Model([EquivariantLayer(group.natural(), output, seed=seed)], data.classes)
 
 
 def fit_general(data: Dataset, steps: int, seed: int, progress: bool) -> Model:
     """The rival without symmetry. A Kraus rank of d_in already gives every measurement."""
-    layer = ChannelLayer(
-        data.qubits, (data.classes - 1).bit_length(), seed=seed, rank=2**data.qubits
-    )
+    layer = ChannelLayer(data.qubits, _qubits_out(data), seed=seed, rank=2**data.qubits)
+    objective = "logistic" if data.classes else "squared_error"
     options: dict[str, Any] = {"learning_rate": _GENERAL_RATE, "seed": seed, "progress": progress}
     with warnings.catch_warnings(record=True) as caught:
-        model = fit(Model([layer], data.classes), data, "logistic", steps=steps, **options)
+        model = fit(Model([layer], data.classes), data, objective, steps=steps, **options)
     for warning in caught:  # or the user would take it for one about the equivariant model
         warn(f"The general model: {warning.message}")
     return model
 
 
+def _qubits_out(data: Dataset) -> int:
+    return ((data.classes or 2) - 1).bit_length()
+
+
 def _circuit_error(model: Model) -> float | None:
     import pennylane as qml
 
+    model = Model(model.layers, model.classes)  # for targets, without the gain and the bias
     try:
         circuit = to_pennylane(model)
     except TooLargeError:

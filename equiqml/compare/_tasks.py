@@ -77,9 +77,10 @@ def problem_from_files(
     test_fraction: float,
     unlabelled: Path | None,
     seed: int,
+    target: str | None = None,
 ) -> Problem:
     """A user's data. Without a test file, a random `test_fraction` of it is held out."""
-    train = read_dataset(data, label=label, encoding=encoding, columns=columns)
+    train = read_dataset(data, label=label, target=target, encoding=encoding, columns=columns)
     require_two_classes(train)
     symmetry = read_group(group, train.qubits)
     like: dict[str, Any] = {
@@ -87,9 +88,11 @@ def problem_from_files(
         "encoding": train.encoding,
         "columns": train.feature_names,
     }
-    others = None if unlabelled is None else read_inputs(unlabelled, **like)
+    others = (
+        None if unlabelled is None else read_inputs(unlabelled, **like | {"label": label or target})
+    )
     if test is not None:
-        return Problem(symmetry, train, read_dataset(test, **like), others)
+        return Problem(symmetry, train, read_dataset(test, target=target, **like), others)
     held = round(check_interval("test_fraction", test_fraction, 0, 1, "[)") * len(train))
     if held == 0:
         if test_fraction:

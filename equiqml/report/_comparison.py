@@ -14,10 +14,11 @@ from equiqml.bounds import (
     comparison_terms,
     holdout_beyond,
     layerwise_bound,
+    scale_for,
     stale_rows,
 )
 from equiqml.data import Dataset, Fingerprints, as_inputs, distinct
-from equiqml.models import Model, Schema, gaps, require_model
+from equiqml.models import Model, gaps, require_model
 from equiqml.report._findings import Findings
 from equiqml.report._provenance import Provenance
 from equiqml.report._table import AbstractComparison
@@ -52,7 +53,8 @@ class BoundComparison(Findings, AbstractComparison):
         shots_needed: The shots at which a majority vote costs about 0.02 in the certificate.
         holdout: The bound from the test data, if any was given.
         shots: The shots that were asked for. The verdict is then about `device`.
-        vote_errors: Then the training and test error of one simulated vote on each sample.
+        scale: For targets, the scale of the clipped loss, whose mean the errors then are.
+        vote_errors: With `shots`, the training and test error of one simulated vote on each sample.
     """
 
     @property
@@ -80,6 +82,7 @@ class BoundComparison(Findings, AbstractComparison):
             "without_symmetry": self.without_symmetry and self.without_symmetry.to_dict(),
             "device": self.device and self.device.to_dict(),
             "shots": self.shots,
+            "scale": self.scale,
             "vote_errors": dict(self.vote_errors),
             "shots_needed": self.shots_needed,
             "holdout": self.holdout and dataclasses.asdict(self.holdout),
@@ -93,8 +96,9 @@ class BoundComparison(Findings, AbstractComparison):
 
     def _document(self) -> Document:
         note = "" if self.shots else symmetry_note(self)
-        if self.model.reuploads:
-            note = "A re-uploading model has no certificate: it is not linear in one encoded state."
+        note = getattr(self.certificate or certification_of(self.model), "advice", "") or note
+        if self.certificate is None and not note:
+            note = "This model has no certificate until `quantise` rounds its parameters."
         parts = [
             self.verdict,
             errors_table(f"Model: {setting(self)}", self.reports),
@@ -107,7 +111,7 @@ class BoundComparison(Findings, AbstractComparison):
 
 
 def compare_bounds(
-    model: Model,
+    model: Any,
     data: Dataset,
     test: Dataset | None = None,
     margin: float | None = None,
@@ -116,6 +120,7 @@ def compare_bounds(
     symmetry: bool | Representation = True,
     unlabelled: Any = None,
     shots: int | None = None,
+    scale: float | None = None,
 ) -> BoundComparison:
     """Set the equivariant and the PTM bound of one model side by side, with its certificate.
 
@@ -129,37 +134,42 @@ def compare_bounds(
         symmetry: As in `certify`.
         unlabelled: Independent states, which add the certificate with shaped noise.
         shots: Certify the majority vote of this many shots, not of as many as the model needs.
+        scale: For targets, the scale of the clipped loss, as in `certify`.
     """
     data, test = checked_report_inputs(model, data, test, margin, delta, unlabelled, shots)
-    request = checked_request(0, delta, symmetry, unlabelled, shots)
+    model, scale = model.adapted(data), scale_for(model, data, scale)
+    request = checked_request(0, delta, symmetry, unlabelled, shots)._replace(scale=scale)
     delta, shots = request.delta, request.shots
-    if model.reuploads and (shots or unlabelled is not None):
-        raise ValueError(
-            "`shots` and `unlabelled` belong to the certificate, which does not cover "
-            "re-uploading models."
-        )
-    margins = model.margins(data)
-    settings: dict[str, Any] = _layerwise_settings(margins, margin) | {"delta": delta}
-    layerwise, unavailable = _layerwise_bounds(model, symmetry, settings)
+    certificates = certification_of(model).survey(model, data, request)
+    terms: tuple[Any, ...]
+    try:
+        layers, factor = model.layered(data)
+    except ValueError as reason:
+        layerwise, unavailable, terms = {}, {"ptm": str(reason)}, ()
+    else:
+        settings = _layerwise_settings(factor * model.margins(data), margin) | {"delta": delta}
+        layerwise, unavailable = _layerwise_bounds(layers, symmetry, settings)
+        terms = comparison_terms(layers, **settings, known=layerwise.values())
     return BoundComparison(
         model=model,
         samples=len(data),
         delta=delta,
-        train_error=float((margins <= 0).mean()),
+        train_error=float(model.losses(data, scale).mean()),
         layerwise=layerwise,
         unavailable=unavailable,
-        terms=comparison_terms(model, **settings, known=layerwise.values()),
+        terms=terms,
         holdout=None
         if test is None
-        else holdout_beyond(_seen(model, data, unlabelled), model, test, delta),
+        else holdout_beyond(_seen(model, data, unlabelled), model, test, delta, scale),
         shots=shots,
+        scale=scale,
         vote_errors={
             name: _vote_error(model, part, shots)
             for name, part in {"training error": data, "test error": test}.items()
             if shots and part is not None
         },
         provenance=Provenance.of(model, data, test, delta),
-        **certification_of(model).survey(model, data, request)._asdict(),
+        **certificates._asdict(),
     )
 
 
@@ -185,7 +195,7 @@ def checked_report_inputs(
         return data, None
     test = model.aligned(test, "test")
     if model.schema is None:
-        test = Schema.of(data, model.classes, seed=0).aligned(test)
+        test = model.adapted(data).schema_of(data, None).aligned(test)
     stale_rows(_seen(model, data, unlabelled), model, test)
     return data, test
 
@@ -193,7 +203,7 @@ def checked_report_inputs(
 def _seen(model: Model, data: Dataset, unlabelled: Any) -> tuple[Fingerprints, ...]:
     """What the model remembers, and what the caller says that it was trained on."""
     samples = [model.fingerprints(data), *model.seen]
-    if unlabelled is not None:
+    if unlabelled is not None and model.is_linear_classifier:
         inputs = as_inputs(unlabelled, data.qubits)
         samples.append(Fingerprints.of("unlabelled", model.commutant, inputs))
     return distinct(samples)

@@ -27,6 +27,7 @@ class Findings:
     holdout: HoldoutBound | None
     provenance: Provenance
     shots: int | None = None
+    scale: float | None = None
     vote_errors: dict[str, float] = dataclasses.field(default_factory=dict)
 
     @property

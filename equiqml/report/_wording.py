@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from equiqml._core import Table, bound_text, confidence, is_vacuous, rounded_up
+from equiqml.bounds import true_loss
 from equiqml.report._findings import FORMALISM_NAMES, Findings
 
 _THEOREMS = {"equivariant": 6, "ptm": 4, "pm": 3}
@@ -24,7 +25,7 @@ _NOTICEABLE = 0.75
 
 def verdict(report: Findings, name: str = "") -> str:
     """One sentence on what is guaranteed, of the model that a table calls `name`."""
-    subject, fault = "the true error", "vacuous"
+    subject, fault = true_loss(report.scale), "vacuous"
     subject += f" of a {report.shots}-shot majority vote" if report.shots else ""
     subject += f" of the {name} model" if name else ""
     risk, holdout = report.guarantees.values()
@@ -33,21 +34,21 @@ def verdict(report: Findings, name: str = "") -> str:
     if risk is None and "ptm" in report.layerwise:
         risk = report.layerwise["ptm"].sound
     elif risk is None:
-        risk, fault = 1.0, "too large to compute"
+        risk, fault = 1.0, "not available"
     sure = f"probability at least {confidence(report.delta)}"
     held_out = holdout and f"at most {bound_text(holdout, report.model.classes)}"
     if not is_vacuous(risk, report.model.classes):
         also = f", and separately {held_out} by the hold-out bound" if held_out and not name else ""
         return f"With {sure}, {subject} is at most {rounded_up(risk)} by {source}{also}."
     about = f" about {subject}" if report.shots or name else ""
-    also = f", but with {sure} the true error is {held_out} by the hold-out bound"
+    also = f", but with {sure} {true_loss(report.scale)} is {held_out} by the hold-out bound"
     return (
         f"The training data alone guarantees nothing{about}, since {source} is {fault}"
         f"{also if held_out else ''}."
     )
 
 
-def effect(with_symmetry: float, without: float, classes: int) -> str:
+def effect(with_symmetry: float, without: float, classes: int | None) -> str:
     """What symmetry did to a certificate, as a verb."""
     helped = with_symmetry < _NOTICEABLE * without and not is_vacuous(with_symmetry, classes)
     return "helped" if helped else "did not help noticeably"
@@ -86,14 +87,14 @@ def layerwise_note(report: Findings) -> str:
 
 def setting(report: Findings) -> str:
     model, names = report.model, report.provenance.class_names
+    task = f"{model.classes} classes" if model.classes else "real targets"
+    task += f" ({', '.join(names)})" if names else ""
+    if not hasattr(model, "layers"):
+        return f"a QNode, {task}"
     widths = [model.qubits_in, *(layer.qubits_out for layer in model.trainable_layers)]
     rep = model.trainable_layers[0].rep_in
-    return (
-        f"{' → '.join(map(str, widths))} qubits"
-        + (f" under {rep.group.title}" if rep else "")
-        + f", {model.classes} classes"
-        + (f" ({', '.join(names)})" if names else "")
-    )
+    under = f" under {rep.group.title}" if rep else ""
+    return f"{' → '.join(map(str, widths))} qubits{under}, {task}"
 
 
 def errors_table(title: str, reports: Mapping[str, Findings]) -> Table:

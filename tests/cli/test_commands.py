@@ -151,3 +151,12 @@ def test_columns_pick_the_features_in_every_command(run, table, tmp_path):
 )
 def test_a_test_fraction_without_effect_is_warned_of(run, table, options, remark):
     assert remark in run(f"compare --group S3 --delta 2 {options}", status=2)
+
+
+def test_a_numeric_target_goes_from_compare_to_certify_and_predict(run, table):
+    data = "table.csv --target c --columns a,b"
+    options = "--group S2 --encoding angle --scale 0.5 --steps 20 --test-fraction 0 --out o --json"
+    result = run(f"compare {data} {options}")["equivariant"]
+    assert run(f"certify o/equivariant.equiqml {data} --json")["risk"] == result["certificate"]
+    residuals = run(f"predict o/equivariant.equiqml {data} --json")["predictions"] - table[0][:, 2]
+    assert np.minimum(1, (residuals / 0.5) ** 2).mean() == pytest.approx(result["train_error"])

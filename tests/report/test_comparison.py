@@ -191,3 +191,17 @@ def test_a_table_has_every_form_of_a_report(report):
     assert len(both.plot().axes[0].patches) == 6 + 4
     with pytest.raises(TypeError, match="must map names"):
         eq.table([report])
+
+
+def test_a_qnode_without_a_certificate_gets_the_hold_out_bound_and_advice():
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(x, w):
+        qml.RY(w * x, 0)
+        return qml.expval(qml.X(0))
+
+    train, test = (
+        eq.Dataset.from_inputs(x, x > 0) for x in np.linspace(-1, 1, 200).reshape(-1, 2).T
+    )
+    report = eq.compare_bounds(eq.from_qnode(circuit, {"w": 1.0}), train, test)
+    assert report.holdout.risk == pytest.approx(1 - 0.05 ** (1 / 100))
+    assert "quantise" in str(report.details())
