@@ -67,6 +67,7 @@ if TYPE_CHECKING:
     from equiqml.sweeps import sweep
     from equiqml.training import fit, pick_to_learn, quantise
     from groups import (
+        Coupling,
         Decomposition,
         Group,
         LayerDecomposition,
@@ -100,6 +101,7 @@ __all__ = [
     "Complexity",
     "CompressionCertificate",
     "Correlation",
+    "Coupling",
     "Dataset",
     "Decomposition",
     "EquivariantLayer",

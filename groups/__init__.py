@@ -1,6 +1,7 @@
 """Symmetry groups on qubits, their representations and isotypic decompositions."""
 
 from groups._automorphisms import automorphism_group
+from groups._couplings import Coupling as Coupling
 from groups._decomposition import Decomposition
 from groups._decomposition import sectors as sectors
 from groups._families import alternating, cyclic, dihedral, su2, symmetric, u1

@@ -43,11 +43,11 @@ class AbstractResult(abc.ABC):
 class Report(AbstractResult):
     """A result with nothing more to it than its text and its JSON values."""
 
-    parts: Document
-    values: dict[str, Any]
+    _parts: Document
+    _values: dict[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(self.values)
+        return dict(self._values)
 
     def _document(self) -> Document:
-        return self.parts
+        return self._parts
