@@ -81,11 +81,15 @@ def test_two_classes_need_no_mid_circuit_measurement():
 
 
 def test_a_model_too_large_to_build_is_still_sized():
+    class WithoutGates(eq.CircuitLayer):
+        def as_program(self):
+            return None
+
     def qfunc(angles):
         qml.RY(angles[0], 0)
 
-    model = eq.Model([eq.CircuitLayer(qfunc, np.ones(1), wires=range(12), keep=[0])])
-    assert eq.circuit_cost(model, "gates", as_measurement=True).cnots > 4**12 // 3
+    model = eq.Model([WithoutGates(qfunc, np.ones(1), wires=range(12), keep=[0])])
+    assert eq.circuit_cost(model, "gates").cnots > 4**12 // 3
     for method in ("unitary", "channel", "gates", "dynamic"):
         for as_measurement in (None, False):
             with pytest.raises(eq.TooLargeError, match="over the limit"):
