@@ -8,7 +8,7 @@ from qiskit import quantum_info
 
 from equiqml import Channel
 
-RANK = 4
+RANK = 8
 
 
 def seconds(function: Callable[[], object]) -> float:

@@ -11,7 +11,7 @@ from equiqml.algebra._conversions import (
 )
 from equiqml.algebra._damping import damped, weighted_sums
 from equiqml.algebra._pauli_transform import from_pauli_rows, to_pauli_rows, y_counts
-from equiqml.algebra._ptm import choi_to_ptm, ptm_to_choi
+from equiqml.algebra._ptm import choi_to_ptm, kraus_to_ptm, ptm_to_choi
 from equiqml.algebra._twirled import AbstractTwirledStates, by_chunks, probes, take, twirl_states
 from equiqml.algebra._validation import (
     TOLERANCE,
@@ -42,6 +42,7 @@ __all__ = [
     "fewest_kraus",
     "from_pauli_rows",
     "kraus_to_choi",
+    "kraus_to_ptm",
     "probes",
     "process_matrix_to_choi",
     "ptm_to_choi",

@@ -1,27 +1,30 @@
 """The fast Pauli transform, in real arithmetic.
 
-A Pauli string with y letters Y is σ = iʸ τ, where τ is real. The transform applies the τ, two
-qubits at a time, and leaves the powers of i to the caller.
+A Pauli string with y letters Y is σ = iʸ τ, where τ = XˣZᶻ for bit strings x and z. This real
+matrix holds (−1)^(z·j) at (j ⊕ x, j). So each x reads its own entries, and one Walsh–Hadamard
+transform serves every z. The powers of i are left to the caller.
 """
 
 import functools
+import math
 
 import numpy as np
+import scipy.linalg
 
 from equiqml._core import Array
 
-# Row P holds the flattened τ_P, for P = I, X, Y, Z.
-_REAL_PAULIS = np.array([[1, 0, 0, 1], [0, 1, 1, 0], [0, -1, 1, 0], [1, 0, 0, -1]])
+# Larger blocks cost more arithmetic, and smaller ones more passes through memory.
+_HADAMARD = scipy.linalg.hadamard(32).astype(np.float32)
 
 
-def to_pauli_rows(matrix: Array) -> Array:
-    """out[P] = Σ_ij τ_P[i, j] matrix[(i, j)], for a matrix of 4ⁿ rows."""
-    return _apply_to_each_qubit(_REAL_PAULIS, matrix[_rows_by_qubit(len(matrix))])
+def to_pauli_rows(matrix: Array, axis: int = 0) -> Array:
+    """out[P] = Σ_ij τ_P[i, j] matrix[(i, j)], along an axis of length 4ⁿ."""
+    return _transform(matrix, axis, *_orders(math.isqrt(matrix.shape[axis]))[:2])
 
 
 def from_pauli_rows(matrix: Array) -> Array:
     """out[(i, j)] = Σ_P τ_P[i, j] matrix[P], which undoes `to_pauli_rows` up to a factor 2ⁿ."""
-    return _apply_to_each_qubit(_REAL_PAULIS.T, matrix)[np.argsort(_rows_by_qubit(len(matrix)))]
+    return _transform(matrix, 0, *_orders(math.isqrt(len(matrix)))[2:])
 
 
 def y_counts(strings: int) -> np.ndarray:
@@ -31,20 +34,35 @@ def y_counts(strings: int) -> np.ndarray:
     return np.bitwise_count((index >> 1) & ~index & low_bits).astype(int) % 4
 
 
-@functools.cache
-def _rows_by_qubit(rows: int) -> np.ndarray:
-    """The order that turns the index bits (i₁…iₙ, j₁…jₙ) into (i₁ j₁, …, iₙ jₙ)."""
-    qubits = rows.bit_length() // 2
-    axes = np.arange(2 * qubits).reshape(2, qubits).T.ravel()
+def strings(dim: int) -> np.ndarray:
+    """The number of the string XˣZᶻ, at [x, z]."""
+    if dim == 1:
+        return np.zeros((1, 1), int)
+    rest = strings(dim // 2)
+    return np.block([[rest + rest.size * letter for letter in row] for row in ((0, 3), (1, 2))])
+
+
+def hadamard(array: Array) -> Array:
+    """out[:, z] = Σ_j (−1)^(z·j) array[:, j], for an array of three axes."""
+    batch, size, _ = shape = array.shape
+    while size > 1:
+        step = min(size, len(_HADAMARD))
+        array = _HADAMARD[None, :step, :step].astype(array.dtype) @ array.reshape(batch, step, -1)
+        batch, size = batch * step, size // step
+    return array.reshape(shape)
+
+
+@functools.lru_cache(maxsize=8)
+def _orders(dim: int) -> tuple[np.ndarray, ...]:
+    """From (i, j) to (j, x), and from (z, x) to the strings. Then the two ways back."""
+    j = np.arange(dim)[:, None]
+    by_flip, numbers = ((j ^ j.T) * dim + j).ravel(), strings(dim).T.ravel()
     # JAX remembers how it converted a long-lived array, and int32 suits both of its precisions.
-    return np.arange(rows, dtype=np.int32).reshape((2,) * (2 * qubits)).transpose(axes).ravel()
+    orders = by_flip, np.argsort(numbers), numbers, np.argsort(by_flip)
+    return tuple(order.astype(np.int32) for order in orders)
 
 
-def _apply_to_each_qubit(single: np.ndarray, matrix: Array) -> Array:
-    """(single ⊗ … ⊗ single) @ matrix. Pairs of qubits halve the passes through memory."""
-    shape, done = matrix.shape, 1
-    while done < shape[0]:
-        block = np.kron(single, single) if 16 * done <= shape[0] else single
-        matrix = block.astype(matrix.dtype) @ matrix.reshape(done, len(block), -1)
-        done *= len(block)
-    return matrix.reshape(shape)
+def _transform(matrix: Array, axis: int, before: np.ndarray, after: np.ndarray) -> Array:
+    blocks = (math.prod(matrix.shape[:axis]), math.isqrt(len(before)), -1)
+    summed = hadamard(matrix.take(before, axis, mode="clip").reshape(blocks))
+    return summed.reshape(matrix.shape).take(after, axis, mode="clip")

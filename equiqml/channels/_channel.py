@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from equiqml import algebra
+from equiqml.engine import read_channel
 from groups import require_memory
 
 
@@ -111,8 +112,6 @@ class Channel:
             wires: The labels of the input wires, most significant first. Others start in |0⟩.
             keep: The output wires in order, by default `wires`. Others are discarded.
         """
-        from equiqml.channels._from_pennylane import read_channel
-
         dims, forms = read_channel(qfunc, wires, keep)
         return cls._unchecked(dims, **forms)
 
@@ -144,6 +143,8 @@ class Channel:
     def ptm(self) -> np.ndarray:
         """R(A, B) = Tr[σ_A φ(σ_B)] / √(d_in d_out): real, of shape (d_out², d_in²)."""
         self._require_dense("PTM")
+        if "choi" not in vars(self) and len(self.kraus) <= self.dims[1]:
+            return _read_only(algebra.kraus_to_ptm(self.kraus))
         return _read_only(algebra.choi_to_ptm(self.choi, self.dims))
 
     @cached_property

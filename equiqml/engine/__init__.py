@@ -1,10 +1,8 @@
 """The reader of PennyLane circuits, their intermediate form, and the back ends that run it."""
 
+from equiqml.engine._channel_forms import read_channel
 from equiqml.engine._gates import Circuit, Gate, chain
-from equiqml.engine._interface import settle_wires
-from equiqml.engine._labels import Wires
 from equiqml.engine._noise import into_range
-from equiqml.engine._operators import Step, to_step
 from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._program import Program
 from equiqml.engine._qnode import QNodeProgram
@@ -33,9 +31,7 @@ __all__ = [
     "Program",
     "QNodeProgram",
     "Rotations",
-    "Step",
     "Tape",
-    "Wires",
     "chain",
     "factors",
     "first_derivatives_only",
@@ -46,11 +42,10 @@ __all__ = [
     "ptm",
     "pull_back",
     "push_forward",
+    "read_channel",
     "real_form",
     "record",
     "sample_expectations",
-    "settle_wires",
     "to_paulis",
-    "to_step",
     "without_outer_unitaries",
 ]

@@ -17,7 +17,7 @@ from equiqml.engine._tape import MEASUREMENTS, Instruction, Recording
 _READS_BITS = (mp.ProbabilityMP, mp.SampleMP, mp.CountsMP, mp.ExpectationMP, mp.StateMP)
 
 
-def settle_wires(
+def end_wires(
     recording: Recording, wires: Any, keep: Any, *, is_read: bool = False, strict: bool = True
 ) -> tuple[Wires, Wires]:
     """The input and output wires. What would make the reading differ from the circuit is reported.

@@ -1,76 +1,35 @@
 """The Kraus operators of one recorded instruction."""
 
-import itertools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pennylane as qml
 
 from equiqml.algebra import check_trace_preserving, renormalise
-from equiqml.engine._labels import Wires, wires_of
-from equiqml.engine._tape import MEASUREMENTS, Instruction
-from groups import TooLargeError, require_memory
+from equiqml.engine._labels import wires_of
+from groups import require_memory
 
 # What PennyLane itself accepts from a `QubitChannel`.
 _TOLERANCE = 1e-5
-_MAX_OUTCOMES_IN_CONDITION = 16
 _HINT = "Every operation of `qfunc` must be unitary or a channel, with finite parameters."
 
 
-class Step(NamedTuple):
-    """Kraus operators on some wires, for each outcome of some measurements.
-
-    `kraus` has one axis of length 2 per measurement, then (count, d, d).
-    """
-
-    kraus: np.ndarray
-    wires: Wires
-    measurements: tuple[Any, ...] = ()
-
-
-def to_step(instruction: Instruction) -> Step:
-    """The instruction's operators, or an error if they are not a channel's."""
-    operation, conditions = instruction
-    wires = instruction.wires
+def kraus_of(operation: Any) -> np.ndarray:
+    """(count, D, D), or an error if the operation is no channel."""
+    wires = wires_of(operation)
     require_memory(f"The matrix of {operation.name} on {len(wires)} wires", 4 ** len(wires))
-    if isinstance(operation, MEASUREMENTS):
-        return Step(_projectors(operation)[:, None], wires, (operation,))
+    if isinstance(operation, qml.ops.PauliMeasure):
+        # The outcome is written on a fresh wire, which comes first.
+        word = qml.pauli.PauliWord(dict(enumerate(operation.pauli_word)))
+        pauli, one = word.to_mat(wire_order=range(len(wires))), np.eye(2 ** len(wires))
+        return np.block([[one + pauli, one - pauli], [one - pauli, one + pauli]])[None] / 2
     kraus = _kraus(operation)
     if kraus.shape[-1] != 2 ** len(wires):
         raise ValueError(
             f"`qfunc` applies {operation.name} of dimension {kraus.shape[-1]} to the wires "
             f"{list(wires)}, but every wire must be a qubit."
         )
-    if not conditions:
-        return Step(kraus, wires)
-    measurements = tuple(dict.fromkeys(m for value in conditions for m in value.measurements))
-    if len(measurements) > _MAX_OUTCOMES_IN_CONDITION:
-        raise TooLargeError(
-            f"`qfunc` conditions {operation.name} on {len(measurements)} measurements at once, "
-            f"over the limit of {_MAX_OUTCOMES_IN_CONDITION}. Split the condition."
-        )
-    require_memory(f"The branches of {operation.name}", kraus.size << len(measurements))
-    idle = np.zeros_like(kraus)
-    idle[0] = np.eye(kraus.shape[-1])
-    holds = _truth_table(conditions, measurements)[..., None, None, None]
-    return Step(np.where(holds, kraus, idle), wires, measurements)
-
-
-def _truth_table(conditions: tuple[Any, ...], measurements: tuple[Any, ...]) -> np.ndarray:
-    records = (
-        dict(zip(measurements, bits, strict=True))
-        for bits in itertools.product((0, 1), repeat=len(measurements))
-    )
-    table = [all(value.concretize(record) for value in conditions) for record in records]
-    return np.reshape(table, (2,) * len(measurements))
-
-
-def _projectors(measurement: Any) -> np.ndarray:
-    if getattr(measurement, "reset", False):
-        return np.array([[[1, 0], [0, 0]], [[0, 1], [0, 0]]])
-    word = getattr(measurement, "pauli_word", "Z")
-    pauli = qml.pauli.PauliWord(dict(enumerate(word))).to_mat(wire_order=range(len(word)))
-    return np.array([np.eye(len(pauli)) + pauli, np.eye(len(pauli)) - pauli]) / 2
+    return kraus
 
 
 def _kraus(operation: Any) -> np.ndarray:

@@ -45,14 +45,14 @@ class Program:
     @classmethod
     def read(cls, qfunc: Any, params: Any, wires: Any, keep: Any, strict: bool = True) -> Self:
         """Run the function once, and refuse it if it gives no channel at `params`."""
-        from equiqml.engine._interface import settle_wires
+        from equiqml.engine._interface import end_wires
         from equiqml.engine._reading import to_circuit, trace
 
         found = []
 
         def run(argument: Any) -> None:
             recorded = trace(qfunc, argument)
-            ends = settle_wires(recorded, wires, keep, is_read=True, strict=strict)
+            ends = end_wires(recorded, wires, keep, is_read=True, strict=strict)
             program = cls.unread(qfunc, *ends)
             circuit = light_cone(to_circuit(recorded, program.wires, program.keep, clip=True))
             used = set(circuit.inputs + circuit.outputs).union(*(g.wires for g in circuit.gates))
@@ -80,10 +80,10 @@ class Program:
 
     def review(self, argument: Any) -> None:
         """Warn of what `read` would, for a function whose argument was not known until now."""
-        from equiqml.engine._interface import settle_wires
+        from equiqml.engine._interface import end_wires
         from equiqml.engine._reading import trace
 
-        settle_wires(trace(self.qfunc, argument), self.wires, None, strict=False)
+        end_wires(trace(self.qfunc, argument), self.wires, None, strict=False)
 
     def _require_repeatable(self, argument: Any) -> None:
         first, second = self.circuit(argument), self.circuit(argument)

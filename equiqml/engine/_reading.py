@@ -17,7 +17,7 @@ from equiqml.engine._gates import CONSTANTS, Circuit, Gate, group_by, store
 from equiqml.engine._interface import check_preparations
 from equiqml.engine._labels import Wires
 from equiqml.engine._noise import clipped
-from equiqml.engine._operators import to_step
+from equiqml.engine._operators import kraus_of
 from equiqml.engine._powers import has_traced_values, with_traceable_powers
 from equiqml.engine._symbols import is_symbolic, is_unknown, stack, to_array
 from equiqml.engine._tape import Instruction, Recording, decomposition, record, untraceable
@@ -35,6 +35,9 @@ _PLACEMENT = frozenset({"base", "control_wires", "work_wires"})
 _CNOT = np.eye(4, dtype=np.int32)[None, [0, 1, 3, 2]]
 # Far above single-precision rounding. Concrete values get the exact check.
 _TRACED_TOLERANCE = 1e-3
+_MOST_OUTCOMES = 16
+# A condition on more outcomes is worked out on ancillas, one outcome at a time.
+_MOST_CONTROLS = 7
 
 
 def trace(qfunc: Callable[..., Any], argument: Any) -> Recording:
@@ -80,7 +83,7 @@ def to_sample_circuit(
                 bits[operation] = next(fresh)
                 gates.append(Gate((bits[operation], *on), entries[position]))
             else:
-                gates.append(_conditioned(Gate(on, entries[position]), conditions, bits))
+                gates += _conditioned(Gate(on, entries[position]), conditions, bits, fresh)
     return Circuit(values, gates, inputs, tuple(numbers[label] for label in keep)), sample_values
 
 
@@ -99,23 +102,46 @@ def _split(recorded: Iterable[Instruction], outer: tuple[Any, ...] = ()) -> Iter
             yield Instruction(operation, outer + conditions)
 
 
-def _conditioned(gate: Gate, conditions: tuple[Any, ...], bits: dict[Any, int]) -> Gate:
+def _conditioned(
+    gate: Gate, conditions: tuple[Any, ...], bits: dict[Any, int], fresh: Iterator[int]
+) -> Iterator[Gate]:
     """The gate controlled by the wires that hold the outcomes."""
+    read = sorted({m for value in conditions for m in value.measurements}, key=bits.__getitem__)
+    if len(read) > _MOST_OUTCOMES:
+        raise TooLargeError(
+            f"`qfunc` conditions a gate on {len(read)} measurements at once, over the limit of "
+            f"{_MOST_OUTCOMES}. Split the condition."
+        )
     if not conditions:
-        return gate
-    flips = to_step(Instruction(qml.X(0), conditions))
-    # PennyLane orders the measurements of a condition by random identifiers.
-    controls = [bits[measurement] for measurement in flips.measurements]
-    holds = flips.kraus[..., 0, 0, 1].real.transpose(np.argsort(controls)).ravel().astype(np.int32)
-    wires = (*sorted(controls), *gate.wires)
+        yield gate
+        return
+    controls, holds = [bits[m] for m in read], np.ones((2,) * len(read), np.int32)
+    for value in conditions:
+        axes = [read.index(m) for m in value.measurements]
+        table = [bool(value.processing_fn(*seen)) for seen in np.ndindex((2,) * len(axes))]
+        ordered = np.reshape(table, (2,) * len(axes)).transpose(np.argsort(axes))
+        holds = holds * ordered.reshape([1 + (axis in axes) for axis in range(len(read))])
+    summary: list[int] = []
+    rows = holds.reshape(1, -1)
+    while len(read) > _MOST_CONTROLS and controls:
+        # Outcomes that leave the same condition on the rest need not be told apart.
+        rows, classes = np.unique(rows.reshape(2 * len(rows), -1), axis=0, return_inverse=True)
+        on = (*summary, controls.pop(0))
+        summary = [next(fresh) for _ in range((len(rows) - 1).bit_length())]
+        size = 2 ** (len(on) + len(summary))
+        require_memory("A condition on many outcomes", size**2, remedy="Split the condition.")
+        states = np.arange(size)
+        images = states ^ np.resize(classes, 2 ** len(on))[states >> len(summary)]
+        yield Gate((*on, *summary), np.eye(size, dtype=np.int32)[None, images])
+    holds, wires = rows.ravel(), (*summary, *controls, *gate.wires)
     require_memory(
-        f"A gate that depends on {len(flips.measurements)} measurements",
+        f"A gate that depends on {len(read)} measurements",
         len(gate.entries) * 4 ** len(wires),
         remedy="Split the condition.",
     )
     entries = np.kron(np.diag(holds)[None], gate.entries)
     entries[0] += np.diag(np.repeat(1 - holds, gate.entries.shape[-1]))
-    return Gate(wires, entries)
+    yield Gate(wires, entries)
 
 
 def _all_entries(
@@ -206,7 +232,7 @@ def prepared_state(operation: Any) -> Array:
 def _concrete_kraus(operation: Any) -> np.ndarray:
     try:
         with jax.enable_x64(True), jax.core.eval_context():
-            kraus = to_step(Instruction(operation)).kraus
+            return kraus_of(operation)
     except TooLargeError:
         raise
     except ValueError as error:
@@ -214,11 +240,6 @@ def _concrete_kraus(operation: Any) -> np.ndarray:
             f"`qfunc` gives no channel at these values, because of {operation.name} on wires "
             f"{list(operation.wires)}: {error}"
         ) from error
-    if isinstance(operation, qml.ops.PauliMeasure):
-        # The outcome is written on a fresh wire, which comes first.
-        (plus,), (minus,) = kraus
-        return np.block([[plus, minus], [minus, plus]])[None]
-    return kraus
 
 
 def _traced_kraus(operation: Any, clip: bool) -> Array:

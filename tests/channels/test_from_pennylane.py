@@ -154,3 +154,15 @@ def test_reading_inside_a_circuit_leaves_it_alone():
 def test_what_is_no_channel_is_refused_by_name(qfunc, wires, message):
     with pytest.raises(ValueError, match=message):
         read(qfunc, wires=wires)
+
+
+def test_a_condition_on_many_outcomes():
+    def at_least_two():
+        outcomes = []
+        for _ in range(8):
+            qml.RY(2 * np.arcsin(0.1**0.5), 1)
+            outcomes.append(qml.measure(1, reset=True))
+        qml.cond(sum(outcomes) > 1, qml.X)(0)
+
+    stays = read(at_least_two, wires=[0])(np.diag([1, 0]))[0, 0]
+    assert stays == pytest.approx(0.9**8 + 8 * 0.1 * 0.9**7)

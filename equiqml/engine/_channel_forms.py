@@ -1,6 +1,6 @@
-"""The channel of a quantum function, as the contraction of a tensor network.
+"""A circuit's Kraus operators or Choi matrix, as the contraction of a tensor network.
 
-Each stretch of wire between two operations is a leg, and so is each measurement's outcome. One
+Each stretch of wire is a leg, which runs on through the gates that it only controls. One
 copy of the network gives Kraus operators, whose number multiplies with every noise channel and
 measurement. Two copies, ket and bra, give the Choi matrix: there an outcome is summed over after
 its last use, which merges its branches. Either can be swept from the input or from the output.
@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from equiqml.algebra import kraus_to_choi
-from equiqml.channels._network import Legs, Network, Tensor
-from equiqml.engine import Step, Wires, record, settle_wires, to_step
+from equiqml.engine._gates import Circuit, matrices
+from equiqml.engine._network import Legs, Network, Tensor
 from groups import require_memory
 
 # A sweep holds about three arrays of its largest size.
@@ -36,10 +36,14 @@ def read_channel(
     qfunc: Callable[[], Any], wires: Any, keep: Any
 ) -> tuple[tuple[int, int], dict[str, np.ndarray]]:
     """(d_in, d_out), and the channel's "kraus" or "choi", whichever is cheaper to compute."""
+    from equiqml.engine._interface import end_wires
+    from equiqml.engine._reading import to_circuit
+    from equiqml.engine._tape import record
+
     recording = record(qfunc)
-    inputs, outputs = settle_wires(recording, wires, keep)
-    d_in, d_out = dims = 2 ** len(inputs), 2 ** len(outputs)
-    kets = _connect(list(map(to_step, recording.instructions)), inputs, outputs)
+    circuit = to_circuit(recording, *end_wires(recording, wires, keep), clip=False)
+    d_in, d_out = dims = 2 ** len(circuit.inputs), 2 ** len(circuit.outputs)
+    kets = _connect(circuit)
     single = Network(kets.tensors, kets.environment + kets.outputs + kets.inputs)
     network = _cheapest_sweep(single, _doubled(kets))
     if network.output != single.output:
@@ -49,31 +53,31 @@ def read_channel(
     return dims, {"kraus": kraus} if len(kraus) <= d_in * d_out else {"choi": kraus_to_choi(kraus)}
 
 
-def _connect(steps: list[Step], inputs: Wires, outputs: Wires) -> _Kets:
-    fresh_legs = itertools.count()
-    ends: dict[Hashable, Hashable] = {wire: next(fresh_legs) for wire in inputs}
-    input_legs = tuple(ends.values())
-    used = {wire for step in steps for wire in step.wires}
-    idle = [wire for wire in dict.fromkeys(inputs + outputs) if wire not in used]
-    tensors = []
-    # Legs that belong to no wire: measurements' outcomes, and the indices of noise operators.
-    classical: dict[Any, int] = {}
-    for position, step in enumerate([*steps, *(Step(np.eye(2)[None], (w,)) for w in idle)]):
-        for wire in step.wires:
+def _connect(circuit: Circuit) -> _Kets:
+    fresh = itertools.count()
+    ends = {wire: next(fresh) for wire in circuit.inputs}
+    inputs, tensors, noise = tuple(ends.values()), [], []
+    used = {wire for gate in circuit.gates for wire in gate.wires}
+    idle = [(wire,) for wire in {*circuit.inputs, *circuit.outputs} - used]
+    operators = matrices(circuit.values, circuit.gates) + [np.eye(2)[None]] * len(idle)
+    for wires, kraus in zip([g.wires for g in circuit.gates] + idle, operators, strict=True):
+        for wire in wires:
             if wire not in ends:
-                ends[wire] = next(fresh_legs)
+                ends[wire] = next(fresh)
                 tensors.append(Tensor(np.array([1, 0]), (ends[wire],)))
-        noisy = step.kraus.shape[-3] > 1
-        labels = (*step.measurements, position) if noisy else step.measurements
-        indices = [classical.setdefault(label, next(fresh_legs)) for label in labels]
-        before = [ends[wire] for wire in step.wires]
-        ends.update(zip(step.wires, fresh_legs, strict=False))
-        legs = (*indices, *(ends[wire] for wire in step.wires), *before)
-        shape = step.kraus.shape[: len(labels)] + (2,) * (2 * len(step.wires))
-        tensors.append(Tensor(step.kraus.reshape(shape), legs))
-    discarded = [leg for wire, leg in ends.items() if wire not in outputs]
-    output_legs = tuple(ends[wire] for wire in outputs)
-    return _Kets(tensors, input_legs, output_legs, (*classical.values(), *discarded))
+        array, before = kraus.reshape(-1, *(2,) * (2 * len(wires))), [ends[w] for w in wires]
+        for axis, wire in enumerate(wires, 1):
+            blocks = np.moveaxis(array, (axis, axis + len(wires)), (0, 1))
+            if ends[wire] in inputs or blocks[0, 1].any() or blocks[1, 0].any():
+                ends[wire] = next(fresh)
+        # The first leg numbers a noise channel's operators.
+        legs = [next(fresh), *(ends[wire] for wire in wires), *before]
+        kept = tuple(dict.fromkeys(legs[len(kraus) == 1 :]))
+        noise += legs[: len(kraus) > 1]
+        array = np.einsum(array, list(map(legs.index, legs)), list(map(legs.index, kept)))
+        tensors.append(Tensor(array, kept))
+    discarded = [leg for wire, leg in ends.items() if wire not in circuit.outputs]
+    return _Kets(tensors, inputs, tuple(ends[w] for w in circuit.outputs), (*noise, *discarded))
 
 
 def _doubled(kets: _Kets) -> Network:
