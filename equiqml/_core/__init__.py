@@ -22,13 +22,29 @@ from equiqml._core._precision import (
 from equiqml._core._progress import progress_bar
 from equiqml._core._random import private_stream
 from equiqml._core._records import Record, assemble, record_kinds
-from equiqml._core._result import AbstractResult, Report
+from equiqml._core._result import AbstractResult, Report, json_values
 from equiqml._core._rounding import bound_text, confidence, guessing_error, is_vacuous, rounded_up
 from equiqml._core._tables import Document, Table
+from equiqml._core._tolerances import (
+    ACCUMULATED,
+    CHANNEL_DEFECT,
+    DECOMPOSED,
+    DECOMPOSED_SINGLE,
+    NEGLIGIBLE,
+    ROUNDING,
+    SINGLE_PRECISION,
+)
 from equiqml._core._warnings import warn
 
 __all__ = [
+    "ACCUMULATED",
+    "CHANNEL_DEFECT",
+    "DECOMPOSED",
+    "DECOMPOSED_SINGLE",
+    "NEGLIGIBLE",
     "PNG",
+    "ROUNDING",
+    "SINGLE_PRECISION",
     "AbstractResult",
     "Array",
     "Document",
@@ -48,6 +64,7 @@ __all__ = [
     "is_of_kind",
     "is_traced",
     "is_vacuous",
+    "json_values",
     "map_matrices",
     "namespace",
     "private_stream",

@@ -3,9 +3,19 @@
 import abc
 import dataclasses
 import json
+import math
 from typing import Any
 
 from equiqml._core._tables import Document, as_html, as_latex, as_markdown, as_text
+
+
+def json_values(values: Any) -> Any:
+    """Nested values with None for what is not finite, which JSON cannot hold."""
+    if isinstance(values, dict):
+        return {name: json_values(value) for name, value in values.items()}
+    if isinstance(values, list | tuple):
+        return [json_values(value) for value in values]
+    return None if isinstance(values, float) and not math.isfinite(values) else values
 
 
 class AbstractResult(abc.ABC):

@@ -3,11 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiqml._core import rounded_up
+from equiqml._core import AbstractResult, Document, Table, json_values, rounded_up
 
 
 class LayerTerms(NamedTuple):
@@ -39,7 +39,7 @@ class LayerTerms(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class KoopmanBound:
+class KoopmanBound(AbstractResult):
     """A Rademacher complexity bound and its terms, as natural logarithms. It prints as a table.
 
     The bounded model is the network smoothed over the box `domain` alone, not over all of R^d.
@@ -105,26 +105,33 @@ class KoopmanBound:
         """Whether the sound bound is no better than one that holds for any weights."""
         return self.log_sound >= self.log_any_weights
 
-    def __repr__(self) -> str:
-        header = ("ln pdet", "ln‖A‖", "ln μ", "ln α", "printed", "chain")
-        rows = [f"{'layer':<18}{'shape':<12}{'rank':>6}" + "".join(f"{h:>11}" for h in header)]
-        for number, (kind, (rows_out, columns), rank, *logs) in enumerate(self.layers, start=1):
-            start = f"{f'{number} {kind}':<18}{f'{rows_out}×{columns}':<12}{rank:>6}"
-            rows.append(start + "".join(f"{log:>11.4g}" for log in logs))
+    def to_dict(self) -> dict[str, Any]:
+        """The logarithms and the verdict. An infinite one is None."""
+        verdict = {"log_sound": self.log_sound, "vacuous": self.vacuous}
+        layers = [layer._asdict() for layer in self.layers]
+        return json_values({**super().to_dict(), "layers": layers, **verdict})
+
+    def _document(self) -> Document:
+        header = ("layer", "shape", "rank", "ln pdet", "ln‖A‖", "ln μ", "ln α", "printed", "chain")
+        rows = [
+            (f"{number} {kind}", "{}×{}".format(*shape), str(rank), *(f"{x:.4g}" for x in logs))
+            for number, (kind, shape, rank, *logs) in enumerate(self.layers, start=1)
+        ]
         verdict = "; vacuous, since any weights meet it" if self.vacuous else ""
         least, most = (_spell(log, "{:.{}g}".format) for log in self.log_probe_mass)
-        return "\n".join(
-            [
+        return [
+            f"sound {_spell(self.log_sound)} (from the {self.winner}{verdict}), "
+            f"as printed {_spell(self.log_printed)} (not a guarantee)",
+            Table(
                 f"Rademacher complexity by {self.theorem}, with activation {self.activation}",
-                "The network is smoothed over the box alone, not over all of R^d as in the paper.",
-                f"The probe's mass in the box is {least} at a corner and {most} at the centre.",
-                *rows,
-                f"ln‖v‖ {self.log_head:.4g}, ln‖p‖ {self.log_probe:.4g}, "
-                f"ln chain {rounded_up(self.log_chain, 4)}, ln cap {rounded_up(self.log_cap, 4)}",
-                f"as printed  {_spell(self.log_printed)} (not a guarantee)",
-                f"sound       {_spell(self.log_sound)} (from the {self.winner}{verdict})",
-            ]
-        )
+                header,
+                rows,
+            ),
+            f"ln‖v‖ {self.log_head:.4g}, ln‖p‖ {self.log_probe:.4g}, "
+            f"ln chain {rounded_up(self.log_chain, 4)}, ln cap {rounded_up(self.log_cap, 4)}",
+            "The network is smoothed over the box alone, not over all of R^d as in the paper.",
+            f"The probe's mass in the box is {least} at a corner and {most} at the centre.",
+        ]
 
 
 def exp_of_bound(log: float) -> float:

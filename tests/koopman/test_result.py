@@ -1,5 +1,6 @@
 """What a result says of itself: its model, whether it is worth anything, and its digits."""
 
+import json
 import math
 import re
 import warnings
@@ -62,7 +63,7 @@ def test_no_printed_bound_is_rounded_down():
     rng = np.random.default_rng(1)
     for size in 10 ** rng.uniform(0, 100, 40):
         result = bound([size * np.eye(2)], None, **OPTIONS)
-        in_log, number = re.search(r"\nsound +(exp\()?([^ )]+)", str(result)).groups()
+        in_log, number = re.search(r"^sound +(exp\()?([^ )]+)", str(result)).groups()
         exact = result.log_sound if in_log else result.sound
         assert exact <= float(number) <= exact + 1e-3 * abs(exact)
         assert float(re.search(r"ln chain (\S+),", str(result))[1]) >= result.log_chain
@@ -81,3 +82,10 @@ def test_the_slope_is_printed_or_warned_of():
         assert "slope" not in str(bound([np.eye(2)], None, **OPTIONS))
     with pytest.warns(UserWarning, match="`slope` has no effect on tanh"):
         bound([np.eye(2)], None, **OPTIONS, slope=0.01)
+
+
+def test_a_bound_with_infinite_terms_goes_into_json():
+    result = bound([np.ones((3, 2)), np.ones((1, 3))], None, **OPTIONS)
+    values = json.loads(result.to_json())
+    assert (result.log_chain, values["log_chain"]) == (np.inf, None)
+    assert values["log_sound"] == result.log_sound

@@ -6,7 +6,16 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from equiqml._core import check_count, check_interval, rounded_up
+from equiqml._core import (
+    ACCUMULATED,
+    AbstractResult,
+    Document,
+    Table,
+    check_count,
+    check_interval,
+    json_values,
+    rounded_up,
+)
 from equiqml.bounds._kl import binary_kl, kl_inverse
 from equiqml.bounds.layerwise._complexity import amplification, beta
 from equiqml.bounds.layerwise._formalisms import gain
@@ -27,7 +36,7 @@ class SamplesNeeded(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class LayerwiseBound:
+class LayerwiseBound(AbstractResult):
     """A layer-wise bound on the risk, and the terms that make it. See `layerwise_bound`."""
 
     formalism: str
@@ -103,14 +112,17 @@ class LayerwiseBound:
         terms = ["beta", "frobenius_sq", "d_max", "printed", "sound", "sound_kl"]
         per_layer = {"sparsity": list(self.sparsity), "norms": list(self.norms)}
         values = {name: getattr(self, name) for name in settings + terms}
-        return {name: None if v == math.inf else v for name, v in values.items()} | per_layer
+        return json_values(values | per_layer)
 
-    def __repr__(self) -> str:
-        sound = rounded_up(self.sound, 4) + (" (vacuous)" if self.sound >= 1 else "")
-        return (
-            f"LayerwiseBound({self.formalism!r}, sound={sound}, printed={self.printed:.4g}, "
-            f"beta={self.beta:.4g}, frobenius_sq={self.frobenius_sq:.4g}, sparsity={self.sparsity})"
-        )
+    def _document(self) -> Document:
+        rows = [
+            ("sound", rounded_up(self.sound, 4) + " (vacuous)" * (self.sound >= 1)),
+            ("as printed (no guarantee)", f"{self.printed:.4g}"),
+            ("beta", f"{self.beta:.4g}"),
+            ("frobenius_sq", f"{self.frobenius_sq:.4g}"),
+            ("sparsity", ", ".join(map(str, self.sparsity))),
+        ]
+        return [Table(f"Layer-wise bound, {self.formalism}", ("term", "value"), rows)]
 
     @property
     def _gains(self) -> list[float]:
@@ -138,7 +150,7 @@ class LayerwiseBound:
         # No channel stretches a difference of states, however large its ‖W‖.
         contractions = [min(1, mu * norm) for mu, norm in zip(gains, self.norms, strict=True)]
         reach = amplification(gains, contractions[1:]) / gains[-1]
-        return math.ceil(math.log(reach, _GRID_RATIO) - 1e-9)
+        return math.ceil(math.log(reach, _GRID_RATIO) - ACCUMULATED)
 
     @functools.cached_property
     def _choice_cost(self) -> float:

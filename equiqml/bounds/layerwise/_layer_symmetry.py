@@ -4,13 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from equiqml._core import Array
+from equiqml._core import ACCUMULATED, NEGLIGIBLE, Array
 from equiqml.layers import AbstractLayer
-from groups import Representation
-
-# Relative to ‖W‖_F, since a tiny W that ignores the symmetry can still memorise a sample.
-_RELATIVE_TOLERANCE = 1e-9
-_ROUNDING = 1e-13
+from groups import Representation, check_representation
 
 Pair = tuple[Representation, Representation]
 
@@ -47,8 +43,9 @@ def check_commutes(number: int, weights: Array, pair: Pair, negligible: float) -
     rep_in, rep_out = pair
     size = np.linalg.norm(weights)
     distance = np.linalg.norm(weights - rep_in.conj().tensor(rep_out).twirl(weights))
-    rounding = min(_ROUNDING, negligible / np.sqrt(len(weights)))
-    if not distance <= _RELATIVE_TOLERANCE * size + rounding:
+    rounding = min(NEGLIGIBLE, negligible / np.sqrt(len(weights)))
+    # Relative to ‖W‖_F, since a tiny W that ignores the symmetry can still memorise a sample.
+    if not distance <= ACCUMULATED * size + rounding:
         raise ValueError(
             f"Layer {number} does not commute with {rep_in.group.name}: its distance from the "
             f"equivariant maps is {distance / size:.3g} of ‖J − I/d_out‖_F. "
@@ -56,12 +53,8 @@ def check_commutes(number: int, weights: Array, pair: Pair, negligible: float) -
         )
 
 
-def _check_symmetry(symmetry: object, qubits: int) -> None:
-    if not isinstance(symmetry, Representation):
-        raise TypeError(
-            f"`symmetry` must be a Representation, such as group.natural(), "
-            f"but got {type(symmetry).__name__}."
-        )
+def _check_symmetry(symmetry: Representation, qubits: int) -> None:
+    check_representation("symmetry", symmetry)
     if symmetry.qubits != qubits:
         raise ValueError(
             f"`symmetry` acts on {symmetry.qubits} qubits, but the first layer takes {qubits}."

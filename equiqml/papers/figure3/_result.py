@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from equiqml._core import AbstractResult, Document, Table
 from equiqml.papers.figure3._settings import ARCHITECTURES
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Correlation(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Figure3Result:
+class Figure3Result(AbstractResult):
     """What `reproduce_figure3` found. `rows` holds one mapping for each run, as in the CSV file."""
 
     architecture: str
@@ -95,16 +96,17 @@ class Figure3Result:
             "seconds_per_run": self.seconds_per_run,
         }
 
-    def __repr__(self) -> str:
+    def _document(self) -> Document:
         labels = {gap: label for gap, (_, label) in GAPS.items()} | {"figure-f1": "Figure F.1"}
-        lines = [f"{self._title}, {1000 * self.seconds_per_run:.3g} ms each"]
+        rows = []
         for name, correlation in self.correlations.items():
             as_in_paper = (
                 self.regularise and (self.gap if name == "figure-f1" else name) == "squared"
             )
             paper = f" (paper: {ARCHITECTURES[self.architecture].paper_r})" if as_in_paper else ""
-            lines.append(f"  {labels[name]:<21}{correlation}{paper}")
-        return "\n".join(lines)
+            rows.append((labels[name], f"{correlation}{paper}"))
+        title = f"{self._title}, {1000 * self.seconds_per_run:.3g} ms each"
+        return [Table(title, ("complexity against", "correlation"), rows)]
 
     @property
     def _title(self) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from equiqml._core import PNG, replacing_run
+from equiqml._core import PNG, AbstractResult, Document, Table, replacing_run
 from equiqml.papers._csv import write_csv
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _LEVEL = 0.002
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class KoopmanExperiments:
+class KoopmanExperiments(AbstractResult):
     """What `reproduce_koopman` measured. It prints as a summary.
 
     Attributes:
@@ -73,17 +73,20 @@ class KoopmanExperiments:
                 write_csv(stage / f"{name}.csv", rows)
             self.plot().savefig(stage / FIGURE, dpi=120)
 
-    def __repr__(self) -> str:
+    def _document(self) -> Document:
         summaries = self.to_dict()
-        lines = ["arXiv 2509.21895, Figure 1: mean ± standard deviation over seeds (least, most)"]
-        lines += [f"Digits: {self.data}"] if self.data else []
+        parts: list[Table | str] = [
+            "arXiv 2509.21895, Figure 1" + (f". Digits: {self.data}" if self.data else "")
+        ]
+        header = ("over the seeds", "mean ± standard deviation (least, most)")
         for name in self.rows:
             summary = summaries[name]
-            lines.append(f"{_TITLES[name]}: runs {summary['runs']}, epochs {summary['epochs']}")
-            lines += [f"  {label:<37}{_spell(spread)}" for label, spread in _labelled(summary)]
+            title = f"{_TITLES[name]}: runs {summary['runs']}, epochs {summary['epochs']}"
+            rows = [(label, _spell(spread)) for label, spread in _labelled(summary)]
             if moving := [key for key, flat in summary.get("levelled_off", {}).items() if not flat]:
-                lines.append(f"  not levelled off by the last epoch: {', '.join(moving)}")
-        return "\n".join(lines)
+                rows.append(("not levelled off by the last epoch", ", ".join(moving)))
+            parts.append(Table(title, header, rows))
+        return parts
 
 
 def _labelled(summary: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:
