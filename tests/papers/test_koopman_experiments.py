@@ -5,11 +5,11 @@ import jax
 import numpy as np
 import pytest
 import typer
-from equiqml.cli._koopman import koopman
 from scipy.stats import pearsonr
 from typer.testing import CliRunner
 
 import equiqml as eq
+from equiqml.cli._reproduce import koopman
 from equiqml.papers.koopman import _dense, _reproduce
 from equiqml.papers.koopman._mnist import Mnist
 from examples import koopman as example
