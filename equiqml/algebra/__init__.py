@@ -12,6 +12,17 @@ from equiqml.algebra._conversions import (
 from equiqml.algebra._damping import damped, weighted_sums
 from equiqml.algebra._pauli_transform import from_pauli_rows, to_pauli_rows, y_counts
 from equiqml.algebra._ptm import choi_to_ptm, kraus_to_ptm, ptm_to_choi
+from equiqml.algebra._spin import (
+    collective_effects,
+    depolarised,
+    flipped_counts,
+    spin_blocks,
+    spin_coordinates,
+    spin_copy,
+    spin_features,
+    spin_sides,
+    spiral_directions,
+)
 from equiqml.algebra._twirled import AbstractTwirledStates, by_chunks, probes, take, twirl_states
 from equiqml.algebra._validation import (
     TOLERANCE,
@@ -38,8 +49,11 @@ __all__ = [
     "choi_to_kraus",
     "choi_to_process_matrix",
     "choi_to_ptm",
+    "collective_effects",
     "damped",
+    "depolarised",
     "fewest_kraus",
+    "flipped_counts",
     "from_pauli_rows",
     "kraus_to_choi",
     "kraus_to_ptm",
@@ -48,6 +62,12 @@ __all__ = [
     "ptm_to_choi",
     "read_array",
     "renormalise",
+    "spin_blocks",
+    "spin_coordinates",
+    "spin_copy",
+    "spin_features",
+    "spin_sides",
+    "spiral_directions",
     "take",
     "to_pauli_rows",
     "twirl_states",

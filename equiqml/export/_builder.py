@@ -32,7 +32,7 @@ class Builder:
         require_buildable(dilation, "gates")
         part = gate_circuit(dilation)
         where = self.register(part.input_wires, inputs)
-        for name, wires, parameters, _ in part._gates:
+        for name, wires, parameters, *_ in part._gates:
             self.operations.append(Operation(name, tuple(where[w] for w in wires), parameters))
         return [where[wire] for wire in part.output_wires]
 

@@ -11,13 +11,15 @@ from equiqml.export._cost import CircuitCost
 class Operation(NamedTuple):
     """A PennyLane operation by name, or "measure" (which records and resets), or "reset".
 
-    It is applied if the first recorded outcomes equal `outcomes`.
+    It is applied if the first recorded outcomes equal `outcomes`; or, with `ones`, if just so many
+    of the outcomes so far are 1.
     """
 
     name: str
     wires: tuple[int, ...]
     parameters: tuple[Any, ...] = ()
     outcomes: tuple[int, ...] = ()
+    ones: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Circuit:
         measured: list[Any] = []
 
         def apply(gates: list[Operation]) -> None:
-            for name, wires, parameters, _ in gates:
+            for name, wires, parameters, *_ in gates:
                 if name == "measure":
                     measured.append(qml.measure(wires[0], reset=True))
                 elif name == "reset":
@@ -63,10 +65,15 @@ class Circuit:
                 else:
                     getattr(qml, name)(*parameters, wires=wires)
 
+        if any(gate.ones is not None for gate in self._gates):
+            # PennyLane's tree traversal knows only the wires in use before the first measurement.
+            qml.Identity(self.wires)
         for outcomes, gates in self._blocks():
             if outcomes:
                 agreeing = sum(m if b else 1 - m for m, b in zip(measured, outcomes, strict=False))
                 qml.cond(agreeing == len(outcomes), apply)(gates)
+            elif gates[0].ones is not None:
+                qml.cond(sum(measured) == gates[0].ones, apply)(gates)
             else:
                 apply(gates)
 
@@ -74,7 +81,11 @@ class Circuit:
     def cost(self) -> CircuitCost:
         """The wires, depth and gate counts of this circuit, on its most costly branch."""
         rounds = max((len(gate.outcomes) for gate in self._gates), default=0)
-        blocks = self._blocks()
+        blocks: list[tuple[tuple[int, ...], list[Operation]]] = []
+        for counted, group in itertools.groupby(self._blocks(), lambda b: b[1][0].ones is not None):
+            run = list(group)
+            # A shot takes one of the neighbouring blocks that depend on the number of ones.
+            blocks += [max(run, key=lambda block: _count(block[1])[2:0:-1])] if counted else run
         shots = (
             [
                 gate
@@ -96,8 +107,8 @@ class Circuit:
 
     def _blocks(self) -> list[tuple[tuple[int, ...], list[Operation]]]:
         """Runs of gates under one condition."""
-        runs = itertools.groupby(self._gates, lambda gate: gate.outcomes)
-        return [(outcomes, list(gates)) for outcomes, gates in runs]
+        runs = itertools.groupby(self._gates, lambda gate: (gate.outcomes, gate.ones))
+        return [(outcomes, list(gates)) for (outcomes, _), gates in runs]
 
 
 def _count(shot: list[Operation]) -> tuple[int, int, int, int]:
@@ -105,7 +116,8 @@ def _count(shot: list[Operation]) -> tuple[int, int, int, int]:
     depths: Counter[int] = Counter()
     measured_at = 0
     for gate in shot:
-        depth = 1 + max(measured_at if gate.outcomes else 0, *(depths[w] for w in gate.wires))
+        waits = gate.outcomes or gate.ones is not None
+        depth = 1 + max(measured_at if waits else 0, *(depths[w] for w in gate.wires))
         for wire in gate.wires:
             depths[wire] = depth
         if gate.name == "measure":

@@ -66,9 +66,9 @@ def estimate(dilation: Dilation, method: str) -> CircuitCost:
     return CircuitCost(wires, depth, gates + copies, cnots, measurements, program + 2**copies - 1)
 
 
-def require_buildable(dilation: Dilation, method: str) -> None:
+def require_buildable(dilation: Dilation, method: str, known: CircuitCost | None = None) -> None:
     """Raise `TooLargeError` if the circuit is past the limits."""
-    cost = estimate(dilation, method)
+    cost = known or estimate(dilation, method)
     if cost.cnots is None:
         single = method == "unitary" or dilation.is_measurement
         require_memory(

@@ -87,7 +87,9 @@ def dilate(target: Model | Channel, method: str, as_measurement: bool | None) ->
     if not as_measurement:
         return of_channel(_composed(target))
     bits = (target.classes - 1).bit_length()
-    return Dilation(target.qubits_in, bits, target.classes, True, lambda: _roots(target.effects()))
+    return Dilation(
+        target.qubits_in, bits, target.classes, True, lambda: effect_roots(target.effects())
+    )
 
 
 def of_channel(channel: Channel) -> Dilation:
@@ -119,7 +121,7 @@ def _largest_choi(model: Model) -> int:
     )
 
 
-def _roots(effects: np.ndarray) -> np.ndarray:
+def effect_roots(effects: np.ndarray) -> np.ndarray:
     weights, vectors = np.linalg.eigh(effects)
     scaled = vectors * np.sqrt(weights.clip(0))[:, None]
     return renormalise((scaled @ vectors.conj().mT).astype(complex))

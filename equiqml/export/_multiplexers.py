@@ -50,7 +50,7 @@ def exact_unitary(sequence: Sequence, unitary: np.ndarray, wires: Wires) -> None
         squares, vectors = scipy.linalg.schur(upper @ lower.conj().T, output="complex")
         phases = np.angle(np.diag(squares))
         exact_unitary(sequence, vectors, wires[1:])
-        _multiplexed_rz(sequence, -phases, wires[1:], wires[0])
+        multiplexed_rz(sequence, -phases, wires[1:], wires[0])
         exact_unitary(
             sequence, np.exp(0.5j * phases)[:, None] * vectors.conj().T @ lower, wires[1:]
         )
@@ -104,7 +104,7 @@ def _reflection_between_z_and(columns: np.ndarray) -> np.ndarray:
     return (mirror / np.hypot(diagonal, np.abs(lower))).transpose(2, 0, 1)
 
 
-def _multiplexed_rz(sequence: Sequence, angles: np.ndarray, controls: Wires, target: int) -> None:
+def multiplexed_rz(sequence: Sequence, angles: np.ndarray, controls: Wires, target: int) -> None:
     """RZ(angles[c]), exactly. A Gray code visits each parity of the controls with one CNOT."""
     if np.ptp(angles) < NEGLIGIBLE:
         sequence.single(rz(angles[0]), target)

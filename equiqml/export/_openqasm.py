@@ -63,21 +63,38 @@ def _version_3(circuit: Circuit) -> Iterator[str]:
     yield f"bit[{len(circuit.output_wires)}] c;"
     if rounds := sum(gate.name == "measure" for gate in circuit._gates):
         yield f"bit[{rounds}] m;"
+    counts = {gate.ones for gate in circuit._gates if gate.ones is not None}
+    if counts:
+        yield "// n_ones[j] is set while just j of the bits in m are."
+        yield f"bit[{len(counts)}] n_ones;"
     recorded = iter(range(rounds))
     for outcomes, gates in circuit._blocks():
         # Nested tests of single bits are the form of condition that importers read most widely.
-        if outcomes:
-            yield " ".join(f"if ({'' if b else '!'}m[{i}]) {{" for i, b in enumerate(outcomes))
+        tests = [f"{'' if b else '!'}m[{i}]" for i, b in enumerate(outcomes)]
+        tests += [] if gates[0].ones is None else [f"n_ones[{gates[0].ones}]"]
+        if tests:
+            yield " ".join(f"if ({test}) {{" for test in tests)
         for gate in gates:
             if gate.name == "measure":
-                yield f"m[{next(recorded)}] = measure {_qubits(gate.wires)};"
-                yield f"reset {_qubits(gate.wires)};"
+                index, qubit = next(recorded), _qubits(gate.wires)
+                yield from (f"m[{index}] = measure {qubit};", f"reset {qubit};")
+                yield from _recount(index, qubit, len(counts))
             else:
-                yield "  " * bool(outcomes) + _statement(gate)
-        if outcomes:
-            yield " ".join("}" * len(outcomes))
+                yield "  " * bool(tests) + _statement(gate)
+        if tests:
+            yield " ".join("}" * len(tests))
     for bit, wire in enumerate(circuit.output_wires):
         yield f"c[{bit}] = measure q[{wire}];"
+
+
+def _recount(index: int, spare: str, flags: int) -> Iterator[str]:
+    """Take m[index] into n_ones, through a spare qubit, since importers read no arithmetic."""
+    for ones in reversed(range(min(index + 2, flags))):
+        for bit, before in (("!", ones), ("", ones - 1)):
+            if 0 <= before <= index:
+                flip = f"if (n_ones[{before}]) {{ x {spare}; }}" if index else f"x {spare};"
+                yield f"if ({bit}m[{index}]) {{ {flip} }}"
+        yield from (f"n_ones[{ones}] = measure {spare};", f"reset {spare};")
 
 
 def _comments(circuit: Circuit) -> Iterator[str]:

@@ -69,7 +69,9 @@ class _Builder:
             if self.is_measurement:
                 return np.ones((branches, dim))
             return self._unitaries(sequence, isometries, controls, exact)
-        halves, angles, unitaries = map(np.array, zip(*map(_split, isometries), strict=True))
+        halves, angles, unitaries = map(
+            np.array, zip(*map(split_isometry, isometries), strict=True)
+        )
         owed = self.controlled(sequence, halves.reshape(2 * branches, -1, dim), exact=False)
         ancilla = self.ancillas[len(controls)]
         owed = multiplexed_ry(sequence, angles, owed, controls + self.register, ancilla)
@@ -84,7 +86,7 @@ class _Builder:
         if len(outcomes) == len(by_round) - 1:
             owed = self.controlled(sequence, isometry[None], exact)
         else:
-            halves, angles, unitary = _split(isometry)
+            halves, angles, unitary = split_isometry(isometry)
             owed = np.array([self.measured(by_round, halves[b], (*outcomes, b)) for b in (0, 1)])
             owed = multiplexed_ry(sequence, angles[None], owed, self.register, 0)
             owed = self._unitaries(sequence, owed[:, 0, :, None] * unitary, (), exact)
@@ -100,7 +102,7 @@ class _Builder:
         return np.ones(unitaries.shape[:2])
 
 
-def _split(isometry: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def split_isometry(isometry: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(Q, θ, W) of one round. The QR step keeps each Q_b an isometry at deficient rank too."""
     dim = isometry.shape[1]
     bases, squares = np.linalg.qr(isometry.reshape(2, -1, dim))

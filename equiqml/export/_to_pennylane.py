@@ -9,11 +9,15 @@ from equiqml.channels import Channel
 from equiqml.export._circuit import Circuit
 from equiqml.export._cost import CircuitCost, estimate, require_buildable
 from equiqml.export._dense import kraus_circuit, unitary_circuit
-from equiqml.export._dilation import dilate
+from equiqml.export._dilation import Dilation, dilate
 from equiqml.export._own_gates import layered_circuit, qnode_circuit
+from equiqml.export._schur import spin_effects, vote_circuit
 from equiqml.export._synthesis import dynamic_circuit, gate_circuit
 from equiqml.models import AbstractModel, Model
 from groups import TooLargeError
+
+# On fewer qubits the Schur circuit is never the cheaper one.
+_SCHUR_QUBITS = 4
 
 _BUILDERS = {
     "unitary": unitary_circuit,
@@ -47,7 +51,8 @@ def to_pennylane(
         model_or_channel: What to realise. A model's outcome b means class b mod K.
         method: "unitary" (one matrix, with ancillas), "channel" (Kraus operators, for
             `default.mixed`), "gates" (`Rot` and `CNOT`) or "dynamic" (those, with one ancilla,
-            mid-circuit measurement and feed-forward).
+            mid-circuit measurement and feed-forward). The last two take the Schur circuit for a
+            model that is invariant under S_n, where that has fewer CNOTs.
         as_measurement: True realises a model as its K-outcome measurement, which is far cheaper
             and gives only the probabilities. False composes its layers and gives the output
             state too. By default only small models under "unitary" and "channel" are composed.
@@ -60,8 +65,9 @@ def to_pennylane(
     circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
     if circuit is None:
         dilation = dilate(model_or_channel, method, as_measurement)
-        require_buildable(dilation, method)
-        circuit = _BUILDERS[method](dilation)
+        circuit = _schur_circuit(model_or_channel, dilation, method)
+        require_buildable(dilation, method, circuit and circuit.cost)
+        circuit = circuit or _BUILDERS[method](dilation)
     classes = model_or_channel.classes if isinstance(model_or_channel, Model) else None
     return dataclasses.replace(circuit, _classes=classes)
 
@@ -76,7 +82,7 @@ def circuit_cost(
     """Upper bounds on the size of `to_pennylane`'s circuit, without synthesising a whole model.
 
     The wires are exact, and so are the CNOTs unless the target has structure that saves some.
-    A circuit that keeps a model's own gates is counted exactly.
+    The Schur circuit, and one that keeps a model's own gates, are counted exactly.
 
     >>> eq.circuit_cost(eq.Model([eq.ChannelLayer(3, 1, seed=0)]), "gates").cnots
     29
@@ -84,7 +90,21 @@ def circuit_cost(
     circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
     if circuit is not None:
         return circuit.cost
-    return estimate(dilate(model_or_channel, method, as_measurement), method)
+    dilation = dilate(model_or_channel, method, as_measurement)
+    circuit = _schur_circuit(model_or_channel, dilation, method)
+    return circuit.cost if circuit else estimate(dilation, method)
+
+
+def _schur_circuit(model: Any, dilation: Dilation, method: str) -> Circuit | None:
+    """The Schur circuit, for a measurement that commutes with S_n, if it has fewer CNOTs."""
+    cnots = estimate(dilation, method).cnots
+    if cnots is None or not dilation.is_measurement or dilation.qubits_in < _SCHUR_QUBITS:
+        return None
+    blocks = spin_effects(model)
+    if blocks is None:
+        return None
+    circuit = vote_circuit(blocks, method)
+    return circuit if (circuit.cost.cnots or 0) < cnots else None
 
 
 def _with_own_gates(model: Any, method: str, as_measurement: Any, x: Any) -> Circuit | None:
