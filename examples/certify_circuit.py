@@ -25,10 +25,10 @@ def main(vertices=6, samples=1000, depth=4, steps=1000):
     symmetry = eq.symmetric(vertices).natural()
     model = eq.fit(eq.Model([layer]), data, symmetry=symmetry, steps=steps)
 
-    risks = [eq.certify(model, data, symmetry=choice).risk for choice in (symmetry, False)]
+    certificates = [eq.certify(model, data, symmetry=choice) for choice in (symmetry, False)]
     print(f"training error {np.mean(model.predict(data) != data.labels):.3f}")
-    print(f"certificate {risks[0]:.3f} with the symmetry, {risks[1]:.3f} without")
-    return risks
+    print(*certificates, sep="\n")
+    return [certificate.risk for certificate in certificates]
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def main(vertices=6, sizes=(100, 300, 1000, 3000), steps=500):
         model = eq.Model([eq.EquivariantLayer(group.natural(), group.trivial(1))])
         reports = [eq.compare_bounds(eq.fit(model, data, steps=steps), data) for data in samples]
         certificates[group.name] = [report.certificate.risk for report in reports]
-        print(group.name, "certificates:", *(f"{risk:.3f}" for risk in certificates[group.name]))
+        print(*(report.certificate for report in reports), sep="\n")
 
         left.semilogx(sizes, certificates[group.name], f"C{colour}o-", label=group.name)
         for formalism, style in [("equivariant", "o-"), ("ptm", "x:")]:

@@ -34,6 +34,9 @@ from equiqml.training._tuning import Tuner
 
 # The search is for this δ. The certificate holds at any.
 _DELTA = 0.05
+# Small circuits stick in local minima. Large steps look for a better one, until the training loss
+# is at most this share of what the parameters cost.
+_SHAKES, _WORTH_SHAKING = 6, 0.25
 _PENALTIES = (2, 8)
 # Tuning tries this many bits fewer than plain rounding does best with.
 _BITS_SAVED = (1, 2)
@@ -81,9 +84,9 @@ def quantise(
         raise ValueError("`model` has no parameters to round. Use `holdout_bound`.")
     search = _Search(model, data, scale, is_compiled=tune)
     start = flattened(model) / search.units
-    search.round(start)
+    plain = search.round(start)
     if tune:
-        _tune(search, search.unwound(start), progress)
+        _tune(search, plain.certificate, start, progress)
     for candidate in sorted(search.found, key=lambda one: one.rank):
         grid = Rounded(candidate.certificate.bits, scale)
         rounded = unflattened(model, candidate.integers * grid.steps(model))
@@ -93,11 +96,16 @@ def quantise(
     raise ValueError("No rounding of the parameters gives a valid circuit. Use `holdout_bound`.")
 
 
-def _tune(search: "_Search", start: np.ndarray, progress: bool) -> None:
-    tuner = Tuner.of(search.model, search.data, search.scale)
-    with progress_bar("Rounding", len(_PENALTIES) + 1, show=progress) as advance:
+def _tune(search: "_Search", plain: RoundedCertificate, start: np.ndarray, progress: bool) -> None:
+    tuner = Tuner.of(search.model, search.data, search.scale, search.scores)
+    least, enough = search.losses(start).mean(), _WORTH_SHAKING * plain.length / plain.samples
+    with progress_bar("Rounding", _SHAKES + len(_PENALTIES) + 1, show=progress) as advance:
+        for _ in range(_SHAKES):
+            if least > enough and (loss := search.losses(trial := tuner.shaken(start)).mean()) < least:
+                least, start = loss, trial
+            advance(1)
         for penalty in _PENALTIES:
-            sparse = tuner.sparsened(start, penalty)
+            sparse = search.unwound(tuner.sparsened(start, penalty))
             bits = search.round(sparse).certificate.bits
             for fewer in {max(bits - saved, 2) for saved in _BITS_SAVED}:
                 search.add(search.unwound(tuner.onto_grid(sparse, fewer)), fewer)
@@ -129,14 +137,15 @@ class _Search:
             return model.scores(self.batch)
         return np.full((len(self.data), self.model.classes or self.data.targets[0].size), np.nan)
 
+    def losses(self, values: np.ndarray) -> np.ndarray:
+        if self.scale is None:
+            return ~(gaps(self.scores(values), self.data.labels).min(axis=1) > TIE)
+        return losses(self.scores(values), self.data.targets, self.scale)
+
     def add(self, values: np.ndarray, bits: int) -> _Candidate:
         step = 2 * np.pi / 2**bits
         integers = np.round(values / step) + 0.0
-        scores, answers = self.scores(integers * step), self.data.answers
-        if self.scale is None:
-            wrong = ~(gaps(scores, answers).min(axis=1) > TIE)
-        else:
-            wrong = losses(scores, answers, self.scale)
+        wrong = self.losses(integers * step)
         settings = {"classes": self.model.classes, "delta": _DELTA, "scale": self.scale}
         self.found.append(
             _Candidate(integers, RoundedCertificate.of(integers, bits, wrong, **settings))

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Callable
 from typing import Any, Self
 
 import jax
@@ -17,12 +18,14 @@ from equiqml.models import AbstractModel, Model
 from equiqml.training._descent import Schedule, descend
 from equiqml.training._objectives import AbstractScoreObjective, Scalars
 
+_SHAKE_STEPS, _SHAKE_RATE = 300, 0.8
+_SETTLING = 150, 0.08
 _SPARSE_STEPS, _SPARSE_RATE = 200, 0.03
 _REPAIR_STEPS, _REPAIR_RATE = 25, 0.01
 _NEGLIGIBLE = 0.03
 # The shares of the parameters that are on the grid after each stage of rounding.
 _STAGES = (0.35, 0.6, 0.75, 0.87, 0.95, 1)
-_BATCH = 512
+_BATCH = 256
 _SHARPNESSES = 2.0 ** np.arange(0, 6.5, 0.5)
 
 
@@ -56,15 +59,21 @@ class Tuner:
 
     model: Any
     loss: _TuningLoss
+    scores: Callable[[np.ndarray], np.ndarray]
     rng: np.random.Generator
 
     @classmethod
-    def of(cls, model: AbstractModel, data: Dataset, scale: float | None) -> Self:
+    def of(
+        cls, model: AbstractModel, data: Dataset, scale: float | None, scores: Callable[..., Array]
+    ) -> Self:
         batch = model.prepare(data.inputs, data.features, min(len(data), _BATCH))
-        sharpness = 1 / scale if scale else _sharpness(model.scores(batch), data.labels)
-        units = grid_units(model, scale)
-        loss = _TuningLoss(batch, data.answers, np.float64(sharpness), units, 0 * units, units > 0)
-        return cls(model, loss, np.random.default_rng(0))
+        units, sharpness = grid_units(model, scale), np.float64(1 / (scale or 1))
+        loss = _TuningLoss(batch, data.answers, sharpness, units, 0 * units, units > 0)
+        return cls(model, loss, scores, np.random.default_rng(0))
+
+    def shaken(self, values: np.ndarray) -> np.ndarray:
+        """Trained with steps large enough to leave a local minimum, and then settled."""
+        return self._trained(self._trained(values, _SHAKE_STEPS, _SHAKE_RATE), *_SETTLING)
 
     def sparsened(self, values: np.ndarray, strength: float) -> np.ndarray:
         """Trained with a pull towards 0, and with the parameters that got there set to 0."""
@@ -90,6 +99,8 @@ class Tuner:
         return values
 
     def _trained(self, values: np.ndarray, steps: int, rate: float, **fields: Any) -> np.ndarray:
+        if self.model.classes:
+            fields["sharpness"] = _sharpness(self.scores(values), self.loss.answers)
         loss = dataclasses.replace(self.loss, **fields)
         schedule = Schedule(steps, rate, _BATCH, self.rng, progress=False, callback=None)
         # Zeros can make a layer singular, and the other candidates are still there.

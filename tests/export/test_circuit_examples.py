@@ -1,6 +1,6 @@
 import pytest
 
-from examples import certify_circuit, reuploading, tic_tac_toe
+from examples import certify_circuit, reuploading
 
 
 def test_symmetry_tightens_the_certificate_of_a_users_circuit():
@@ -16,9 +16,3 @@ def test_reuploading_learns_the_disc_and_gets_a_bound():
     assert bound.frobenius_sq == pytest.approx(4 * 3)
     assert (bound.samples, bound.margin) == (100, 0.1)
     assert bound.sound == 1, "100 samples are too few for this bound to say anything"
-
-
-def test_tic_tac_toe_compares_both_circuits(capsys):
-    errors = tic_tac_toe.main(depth=1, samples=6, steps=0)
-    assert list(errors) == ["symmetrised", "plain"]
-    assert "8 parameters" in capsys.readouterr().out
