@@ -2,6 +2,7 @@
 
 from equiqml.layers._architectures import DynamicPQC, DynamicPQCLayer, qcnn_layer
 from equiqml.layers._channel_layer import ChannelLayer
+from equiqml.layers._circuit_chain import chain_expectations, vector_depth
 from equiqml.layers._circuit_layer import CircuitLayer
 from equiqml.layers._circuit_records import (
     check_fingerprint,
@@ -25,6 +26,7 @@ __all__ = [
     "EquivariantLayer",
     "Reupload",
     "SymmetrisedLayer",
+    "chain_expectations",
     "check_fingerprint",
     "function_name",
     "next_function",
@@ -33,4 +35,5 @@ __all__ = [
     "require_channel",
     "symmetrised_ansatz",
     "unpack",
+    "vector_depth",
 ]

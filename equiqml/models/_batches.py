@@ -4,9 +4,11 @@ import abc
 from typing import Any
 
 import equinox as eqx
+import numpy as np
 
 from equiqml._core import Array, is_traced, namespace
 from equiqml.algebra import AbstractTwirledStates, by_chunks
+from equiqml.layers import chain_expectations
 
 
 class AbstractBatch(eqx.Module):
@@ -40,6 +42,21 @@ class InputBatch(AbstractBatch):
 
     def expectations(self, model: Any) -> Array:
         return model.program.outputs(model.params, self.inputs)
+
+
+class ChainBatch(AbstractBatch):
+    """State vectors, for the first `depth` layers run as one circuit."""
+
+    vectors: Array
+    features: Array | None
+    depth: int = eqx.field(static=True)
+
+    def expectations(self, model: Any) -> Array:
+        layers, effects = model.layers[: self.depth], model.pulled_readout(self.depth)
+        found = chain_expectations(layers, effects, self.vectors, self.features)
+        if self.features is None or is_traced(found) or np.isfinite(found).all():
+            return found
+        return ReuploadBatch(self.vectors, self.features).expectations(model)  # names the row
 
 
 class ReuploadBatch(AbstractBatch):

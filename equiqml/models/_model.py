@@ -21,9 +21,15 @@ from equiqml.data import (
     check_features,
     distinct,
 )
-from equiqml.layers import AbstractLayer, BlockForm
+from equiqml.layers import AbstractLayer, BlockForm, vector_depth
 from equiqml.models._base import AbstractModel, require_concrete
-from equiqml.models._batches import AbstractBatch, ReuploadBatch, TwirledBatch, VectorBatch
+from equiqml.models._batches import (
+    AbstractBatch,
+    ChainBatch,
+    ReuploadBatch,
+    TwirledBatch,
+    VectorBatch,
+)
 from equiqml.models._readout import (
     AbstractReadout,
     ClassReadout,
@@ -165,15 +171,18 @@ class Model(AbstractModel):
     def prepare(
         self, inputs: AbstractInputs, features: Array | None, batch: int | None = None
     ) -> AbstractBatch:
+        if self.reuploads and features is None:
+            raise ValueError(
+                "A re-uploading model needs each sample's `features`, "
+                "as in `Dataset(states, labels, features=X)`."
+            )
+        features = features if self.reuploads else None
+        vectors, size = inputs.vectors(), batch or len(inputs)
+        if vectors is not None and (depth := vector_depth(self.layers, size, features)):
+            return ChainBatch(vectors, features, depth)
         if self.reuploads:
-            if features is None:
-                raise ValueError(
-                    "A re-uploading model needs each sample's `features`, "
-                    "as in `Dataset(states, labels, features=X)`."
-                )
             return ReuploadBatch(inputs.dense(), features)
-        vectors = inputs.vectors()
-        if vectors is not None and self.layers[0].prefers_vectors(batch or len(inputs)):
+        if vectors is not None and self.layers[0].prefers_vectors(size):
             return VectorBatch(vectors)
         return TwirledBatch(inputs.twirled(self.commutant))
 

@@ -101,7 +101,10 @@ def _tune(search: "_Search", plain: RoundedCertificate, start: np.ndarray, progr
     least, enough = search.losses(start).mean(), _WORTH_SHAKING * plain.length / plain.samples
     with progress_bar("Rounding", _SHAKES + len(_PENALTIES) + 1, show=progress) as advance:
         for _ in range(_SHAKES):
-            if least > enough and (loss := search.losses(trial := tuner.shaken(start)).mean()) < least:
+            if (
+                least > enough
+                and (loss := search.losses(trial := tuner.shaken(start)).mean()) < least
+            ):
                 least, start = loss, trial
             advance(1)
         for penalty in _PENALTIES:
