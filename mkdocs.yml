@@ -37,6 +37,7 @@ nav:
       - models.md
       - bounds.md
       - your-circuits.md
+      - qnodes.md
       - extending.md
       - circuits.md
       - channels.md

@@ -19,7 +19,9 @@ from equiqml.bounds.certificates._description import description_length, occam_b
 )
 def test_reference_values(count, nonzero, bits, errors, samples, delta, expected):
     length = description_length(-1.0 * (np.arange(count) < nonzero), bits)
-    bounds = [occam_bound(errors, samples, length - np.log(delta), exact) for exact in (True, False)]
+    bounds = [
+        occam_bound(errors, samples, length - np.log(delta), exact) for exact in (True, False)
+    ]
     assert length == pytest.approx(expected[0], abs=1e-4)
     assert bounds == pytest.approx(expected[1:], abs=1e-6)
 

@@ -30,9 +30,13 @@ def trained():
 def test_six_kinds_of_qnode_equal_pennylane_once_rounded_and_loaded(task, tmp_path):
     circuit, arguments, draw = task(np.random.default_rng(1))
     data, model = draw(6), eq.from_qnode(circuit, **arguments)
-    eq.save(eq.quantise(model, data, tune=False, scale=None if data.classes else 1.0), tmp_path / "m")
+    eq.save(
+        eq.quantise(model, data, tune=False, scale=None if data.classes else 1.0), tmp_path / "m"
+    )
     rounded = eq.load(tmp_path / "m", circuit)
-    (name,) = set(circuit.func.__code__.co_varnames[: circuit.func.__code__.co_argcount]) - set(rounded.params)
+    (name,) = set(circuit.func.__code__.co_varnames[: circuit.func.__code__.co_argcount]) - set(
+        rounded.params
+    )
     raw = np.array([circuit(**rounded.params, **{name: x}) for x in data.inputs.array])
     expected = raw * (1 if rounded.gain is None else rounded.gain) + (rounded.bias or 0)
     assert np.allclose(rounded.outputs(data), expected, rtol=0, atol=1e-9)
