@@ -62,7 +62,7 @@ class QNodeModel(AbstractModel):
         return model._predictions(scores, names)
 
     def probabilities(self, data: Any) -> Array:
-        """(N, K): those of `qml.probs`; (1 ∓ output)/2 for one output; else the outputs' softmax."""
+        """(N, K): those of `qml.probs`; (1 ∓ output)/2 for one output; else their softmax."""
         model, scores = self._scores(data)
         return model.readout.probabilities(scores)
 

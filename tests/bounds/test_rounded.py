@@ -45,7 +45,7 @@ def test_the_best_of_all_grid_models_is_bounded_only_if_its_length_is_paid(task)
     integers = np.array(list(itertools.product(range(-4, 4), repeat=4)))
     a, b, c, d = (integers * 2 * np.pi / 2**bits).T[:, :, None]
     outputs = np.cos(5 * a * points + b) * np.cos(3 * c * points + d)
-    chance = np.full(41, 0.5) if task == "random labels" else np.where(points > 0.2, 0.7, 0.3)
+    chance = np.where(points > 0.2, 0.7, 0.3) if task == "classes" else np.full(41, 0.5)
     # The loss of every model on every pair of a point and an answer.
     answers, weights = np.repeat([1, -1], 41), np.concatenate([chance, 1 - chance]) / 41
     outputs = np.tile(outputs, 2)
