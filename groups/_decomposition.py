@@ -3,14 +3,15 @@
 import itertools
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from groups import _block_basis, _display
 from groups._block_basis import BlockBasis, Blocks
+from groups._irrep_tables import symmetric_table
 from groups._isotypic_basis import isotypic_basis
-from groups._limits import TooLargeError, require_memory
+from groups._limits import TooLargeError, format_bytes, require_memory
 from groups._value import KINDS, AbstractValue, Record
 
 # A `Representation`, whose twirl rests on this file.
@@ -41,6 +42,7 @@ class Decomposition(AbstractValue):
     rep: AnyRepresentation
     dims: tuple[int, ...]
     multiplicities: tuple[int, ...]
+    in_spin_basis = False
 
     def __init__(
         self,
@@ -117,6 +119,10 @@ class Decomposition(AbstractValue):
     def from_record(cls, record: Record, rep: Any = None) -> "Decomposition":
         if "couplings" in record:
             return KINDS["LayerDecomposition"].from_record(record)
+        if record.get("basis") == "spin":
+            if not rep.has_spin_blocks:
+                raise ValueError(f"The saved basis does not fit {rep!r}.")
+            return SpinDecomposition(rep)
         blocks = tuple(Blocks.from_record(item) for item in record["blocks"])
         found = Decomposition(rep, record["dims"], record["multiplicities"], blocks)
         if not rep.dim == found._sectors[-1][0].stop == sum(item.rows.size for item in blocks):
@@ -134,3 +140,25 @@ class Decomposition(AbstractValue):
 
     def _repr_html_(self) -> str:
         return _display.html_table(*self._table())
+
+
+class SpinDecomposition(Decomposition):
+    """That of S_n on many qubits, in the basis of total spin, which is never built.
+
+    The irrep of multiplicity n + 1 − 2t has spin n/2 − t, and its copy a has t + a ones.
+    """
+
+    in_spin_basis = True
+
+    def __init__(self, rep: AnyRepresentation) -> None:
+        super().__init__(rep, *symmetric_table(rep.qubits))
+
+    @property
+    def _blocks(self) -> NoReturn:  # type: ignore[override]
+        raise TooLargeError(
+            f"The basis of {self.rep._title} would need {format_bytes(16 * self.rep.dim**2)}. At "
+            "this size, use an `EquivariantLayer` onto invariant qubits, `group.trivial(qubits)`."
+        )
+
+    def to_record(self) -> Record:
+        return {"basis": "spin"}

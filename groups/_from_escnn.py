@@ -8,7 +8,6 @@ import numpy as np
 import scipy.linalg
 
 from groups._families import cyclic, dihedral, su2, u1
-from groups._generators import MAX_QUBITS
 from groups._group import Group
 from groups._hermitian import logarithm
 from groups._representation import Representation
@@ -22,6 +21,10 @@ class Generators(NamedTuple):
 
     elements: list[Any]
     curves: list[Callable[[float], Any]]
+
+
+# Larger cyclic and dihedral groups act on a few qubits, and not on a ring of wires.
+_MAX_RING = 64
 
 
 def from_escnn(source: Any, representation: Any = None) -> Group | Representation:
@@ -128,9 +131,9 @@ def _images(
 
 def _group(group: Any) -> Group:
     escnn, order = import_escnn(), group.order()
-    if isinstance(group, escnn.CyclicGroup) and order <= MAX_QUBITS:
+    if isinstance(group, escnn.CyclicGroup) and order <= _MAX_RING:
         return cyclic(order)
-    if isinstance(group, escnn.DihedralGroup) and 3 <= order // 2 <= MAX_QUBITS:
+    if isinstance(group, escnn.DihedralGroup) and 3 <= order // 2 <= _MAX_RING:
         return dihedral(order // 2)
     if isinstance(group, escnn.SO2 | escnn.SO3):
         return u1(1) if isinstance(group, escnn.SO2) else su2(1)

@@ -4,11 +4,12 @@ import dataclasses
 from functools import cached_property
 
 from groups import _display
+from groups._alternating import full_order
 from groups._hermitian import Hermitian
 from groups._limits import TooLargeError
 from groups._orbits import MAX_POINTS, Action, permutation_action
 from groups._schreier_sims import StabiliserChain
-from groups._unitaries import Unitary
+from groups._unitaries import Unitary, wire_permutations
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +46,11 @@ class GeneratingSet:
     @cached_property
     def _closed_action(self) -> Action | None:
         return permutation_action(self.gates)
+
+    @cached_property
+    def order(self) -> int:
+        moves = wire_permutations(self.gates)
+        return (moves is not None and full_order(moves)) or self.chain.order
 
     @cached_property
     def chain(self) -> StabiliserChain:

@@ -18,7 +18,7 @@ from groups._tolerances import MAX_DEFECT
 from groups._unitaries import PAULI_LETTERS, PAULIS, Unitary, WireUnitary, compose, simplest_form
 from groups._warn import warn
 
-MAX_QUBITS = 64
+MAX_QUBITS = 256
 _KINDS = "a permutation, a Pauli string, a matrix or a PennyLane operator"
 
 

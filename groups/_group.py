@@ -123,7 +123,7 @@ class Group(AbstractValue):
         rotations = self._unitaries[len(self._discrete) :]
         if not all(rotation.is_phase for rotation in rotations):
             return math.inf
-        return self._generating_set.chain.order if self._discrete else 1
+        return self._generating_set.order if self._discrete else 1
 
     def natural(self) -> Representation:
         """The action that the group was defined by."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from groups._block_basis import BlockBasis, Blocks
 from groups._couplings import Coupling, Couplings, couple
-from groups._decomposition import AnyRepresentation, Decomposition
+from groups._decomposition import AnyRepresentation, Decomposition, SpinDecomposition
 from groups._irrep_tables import closed_form_table
 from groups._isotypic_basis import isotypic_basis
 from groups._limits import TooLargeError, require_memory
@@ -19,6 +19,9 @@ from groups._value import KINDS, Record, read_only
 
 MAX_IRREP_PAIRS = 2**18
 _CACHE_SIZE = 32
+# From here on, a layer of S_n onto invariant qubits takes the spin basis. A numerical one would
+# take many minutes, and on one more qubit it is out of reach.
+_SPIN_QUBITS = 14
 
 
 class LayerDecomposition(Decomposition):
@@ -56,10 +59,20 @@ class LayerDecomposition(Decomposition):
     def couplings(self) -> Couplings:
         """For each λ, the pairs (μ, ν) that it occurs in, with their tensors C."""
         for factor in (self.input, self.output):
-            factor.to_record()  # Couplings refer to the factors' bases, and share their limits.
+            _ = factor._blocks  # Couplings refer to the factors' bases, and share their limits.
         # The output only takes phases, so each irrep of the input gives one λ, in its own basis.
         tensors = {d: read_only(np.eye(d)[:, None, :, None]) for d in set(self.dims)}
         return tuple((Coupling(mu, 0, tensors[d]),) for mu, d in enumerate(self.dims))
+
+    @cached_property
+    def pairs(self) -> tuple[tuple[tuple[int, int, int], ...], ...]:
+        """For each λ, the (μ, ν, copies) of its couplings. Those need a basis, and these do not."""
+        if self.input.in_spin_basis:
+            return tuple(((mu, 0, 1),) for mu in range(len(self.dims)))
+        return tuple(
+            tuple((mu, nu, tensor.shape[-1]) for mu, nu, tensor in irrep)
+            for irrep in self.couplings
+        )
 
     def _dense_basis(self) -> np.ndarray:
         basis = np.empty((self.rep.dim,) * 2, dtype=complex)
@@ -93,7 +106,7 @@ class LayerDecomposition(Decomposition):
             "rep_out": self.output.rep.to_record(),
             "input": self.input.to_record(),
             "output": self.output.to_record(),
-            "couplings": _pack(self.couplings),
+            "couplings": None if self.input.in_spin_basis else _pack(self.couplings),
         }
 
     @classmethod
@@ -104,7 +117,7 @@ class LayerDecomposition(Decomposition):
             )
             for side, rep in (("input", "rep_in"), ("output", "rep_out"))
         )
-        return cls(input, output, _unpack(record["couplings"]))
+        return cls(input, output, None if input.in_spin_basis else _unpack(record["couplings"]))
 
 
 def split(rep: AnyRepresentation) -> Decomposition:
@@ -117,6 +130,8 @@ def split(rep: AnyRepresentation) -> Decomposition:
 
 @lru_cache(maxsize=_CACHE_SIZE)
 def _split_register(rep: AnyRepresentation, _names: Any) -> Decomposition:
+    if rep.dim > 2**_SPIN_QUBITS and rep.has_spin_blocks:
+        return SpinDecomposition(rep)
     found = closed_form_table(rep._unitaries) or isotypic_basis(rep._title, rep._unitaries)
     return Decomposition(rep, *found)
 
@@ -127,6 +142,8 @@ def split_product(
 ) -> LayerDecomposition:
     """What `decompose_layer` gives."""
     rep_in.group._require_same(rep_out.group)
+    if rep_in.dim >= 2**_SPIN_QUBITS and rep_out.is_trivial and rep_in.has_spin_blocks:
+        return LayerDecomposition(SpinDecomposition(rep_in), split(rep_out))
     input, output = split(rep_in), split(rep_out)
     if output.dims == (1,):
         return LayerDecomposition(input, output)

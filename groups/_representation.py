@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from groups import _display, _matrices
+from groups._alternating import full_order
 from groups._decomposition import Decomposition
 from groups._generators import describe_dim, read_operators
+from groups._irrep_tables import swap_and_cycle
 from groups._layer_decomposition import LayerDecomposition, split, split_product
 from groups._limits import require_memory
 from groups._twirl import twirl
-from groups._unitaries import Unitary, tensor_product, unitary_from_record
+from groups._unitaries import Unitary, tensor_product, unitary_from_record, wire_permutations
 from groups._value import KINDS, AbstractValue, Record, read_only
 
 # A `Group`, which makes its representations and so is defined after them.
@@ -81,6 +83,26 @@ class Representation(AbstractValue):
         """
         require_memory(f"The matrices of {self!r}", len(self.group._unitaries) * self.dim**2)
         return tuple(read_only(_matrices.dense(image.matrix())) for image in self._unitaries)
+
+    @property
+    def wire_permutations(self) -> tuple[np.ndarray, ...] | None:
+        """For each generator, the p that sends wire i to `p[i]`. None if any does more than that.
+
+        Examples:
+            >>> eq.cyclic(4).natural().wire_permutations
+            (array([1, 2, 3, 0]),)
+        """
+        return wire_permutations(self._unitaries)
+
+    @cached_property
+    def has_spin_blocks(self) -> bool:
+        """Whether the invariant operators are those of S_n on the wires, one block for each spin.
+
+        Any generators of S_n have them, and so do those of A_n, from five wires on.
+        """
+        if self._factors or self.is_trivial or (moves := self.wire_permutations) is None:
+            return False
+        return np.array_equal(moves, swap_and_cycle(self.qubits)) or bool(full_order(moves))
 
     def conj(self) -> "Representation":
         """The complex conjugate, g ↦ conj(R(g))."""

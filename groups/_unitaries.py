@@ -193,6 +193,12 @@ def tensor_product(left: Unitary, right: Unitary) -> Unitary:
     return MatrixUnitary(_matrices.kron(left.matrix(), right.matrix()))
 
 
+def wire_permutations(unitaries: Sequence[Unitary]) -> tuple[np.ndarray, ...] | None:
+    """Where each unitary sends the wires, if they all do nothing else."""
+    moves = [u.permutation for u in unitaries if isinstance(u, WireUnitary) and u.only_moves_wires]
+    return tuple(moves) if len(moves) == len(unitaries) else None
+
+
 def tolerance(unitaries: Sequence[Unitary]) -> float:
     """How far apart two numbers computed from these unitaries may lie, and still be equal."""
     return max(ACCUMULATED, 100 * max(unitary.noise for unitary in unitaries))

@@ -23,6 +23,7 @@ from equiqml.algebra._spin import (
     spin_sides,
     spiral_directions,
 )
+from equiqml.algebra._spin_states import from_spin_blocks, to_spin_blocks, twirl_spin_blocks
 from equiqml.algebra._twirled import AbstractTwirledStates, by_chunks, probes, take, twirl_states
 from equiqml.algebra._validation import (
     TOLERANCE,
@@ -55,6 +56,7 @@ __all__ = [
     "fewest_kraus",
     "flipped_counts",
     "from_pauli_rows",
+    "from_spin_blocks",
     "kraus_to_choi",
     "kraus_to_ptm",
     "probes",
@@ -70,6 +72,8 @@ __all__ = [
     "spiral_directions",
     "take",
     "to_pauli_rows",
+    "to_spin_blocks",
+    "twirl_spin_blocks",
     "twirl_states",
     "weighted_sums",
     "y_counts",

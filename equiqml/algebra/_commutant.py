@@ -55,12 +55,23 @@ def real_form(hermitian: Array) -> Array:
     return (hermitian.real + hermitian.imag).reshape(*hermitian.shape[:-2], -1)
 
 
+def from_real_form(forms: np.ndarray) -> np.ndarray:
+    """Undo `real_form`, from (..., m, m). Real operators stay real, which is four times cheaper."""
+    real, imaginary = (forms + forms.mT) / 2, (forms - forms.mT) / 2
+    is_real = np.abs(imaginary).max() <= 4 * np.finfo(float).eps * np.abs(real).max()
+    return real if is_real else real + 1j * imaginary
+
+
 @dataclasses.dataclass(frozen=True)
 class Commutant:
-    """The commutant of a representation on `qubits`; every operator if there is no symmetry."""
+    """The commutant of a representation on `qubits`; every operator if there is no symmetry.
+
+    Its norm is Frobenius's, Σ d ‖M_μ‖², or with `block_norm` Σ ‖M_μ‖².
+    """
 
     qubits: int
     decomposition: Decomposition | None = None
+    block_norm: bool = False
 
     @classmethod
     def of(cls, decomposition: Decomposition) -> "Commutant":
@@ -70,6 +81,21 @@ class Commutant:
     @property
     def dims(self) -> tuple[int, ...]:
         return (1,) if self.decomposition is None else self.decomposition.dims
+
+    @property
+    def weights(self) -> tuple[float, ...]:
+        """The factor of each irrep's block in the squared norm."""
+        return tuple(1.0 if self.block_norm else float(d) for d in self.dims)
+
+    @property
+    def is_spin(self) -> bool:
+        """Whether it is that of S_n on the wires, so that spin blocks determine a twirl."""
+        return self.decomposition is not None and self.decomposition.rep.has_spin_blocks
+
+    @property
+    def in_spin_basis(self) -> bool:
+        """Whether its blocks are those spin blocks themselves, with no basis of the register."""
+        return self.decomposition is not None and self.decomposition.in_spin_basis
 
     @property
     def multiplicities(self) -> tuple[int, ...]:
@@ -163,17 +189,17 @@ class Commutant:
     def coordinates(self, blocks: Blocks) -> Array:
         """(K, p): the operators in an orthonormal basis of the Hermitian commutant."""
         parts = []
-        for stack, block, dims in zip(self.stacks, blocks, self._stacked_dims(), strict=True):
-            flat = real_form(block * np.sqrt(dims)).reshape(len(block), -1)
+        for stack, block, weights in zip(self.stacks, blocks, self._stacked_weights, strict=True):
+            flat = real_form(block * np.sqrt(weights)).reshape(len(block), -1)
             filled = (stack.mask[:, :, None] & stack.mask[:, None, :]).ravel()
             parts.append(flat if filled.all() else flat[:, np.flatnonzero(filled)])
         return namespace(blocks).concatenate(parts, axis=1)
 
     def norm_sq(self, blocks: Blocks) -> Array:
-        """Σ_k ‖M_k‖_F²."""
+        """Σ_k ‖M_k‖²."""
         return sum(
-            ((block.real**2 + block.imag**2) * dims).sum()
-            for block, dims in zip(blocks, self._stacked_dims(), strict=True)
+            ((block.real**2 + block.imag**2) * weights).sum()
+            for block, weights in zip(blocks, self._stacked_weights, strict=True)
         )
 
     def relative_distance(self, hermitian: np.ndarray) -> float:
@@ -187,6 +213,7 @@ class Commutant:
     def contains(self, hermitian: np.ndarray) -> bool:
         return self.relative_distance(hermitian) <= COMMUTING_TOLERANCE
 
-    def _stacked_dims(self) -> list[np.ndarray]:
-        dims = np.array(self.dims, dtype=float)
-        return [dims[list(stack.irreps)].reshape(1, -1, 1, 1) for stack in self.stacks]
+    @property
+    def _stacked_weights(self) -> list[np.ndarray]:
+        weights = np.array(self.weights)
+        return [weights[list(stack.irreps)].reshape(1, -1, 1, 1) for stack in self.stacks]

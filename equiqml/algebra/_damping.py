@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from equiqml.algebra._commutant import Blocks, Commutant, real_form
-from equiqml.algebra._twirled import AbstractTwirledStates, AmplitudeStates
+from equiqml.algebra._commutant import Blocks, Commutant, from_real_form, real_form
+from equiqml.algebra._twirled import AbstractTwirledStates
 from groups import require_memory
 
 
@@ -24,29 +24,9 @@ def damped(commutant: Commutant, blocks: Blocks, damping: float) -> Blocks:
         forms *= damping**2
         zero += mixed
         one += mixed
-    return commutant.blocks(_hermitian(forms.reshape(-1, dim, dim)))
+    return commutant.blocks(from_real_form(forms.reshape(-1, dim, dim)))
 
 
 def weighted_sums(states: AbstractTwirledStates, weights: np.ndarray) -> Blocks:
     """Σ_n weights[n, k] T(ρ_n) for each k."""
-    commutant = states.commutant
-    if isinstance(states, AmplitudeStates):
-        sums = []
-        for vectors in states.amplitudes:
-            _, d, m = vectors.shape
-            rows = vectors.reshape(-1, m)
-            sums.append((rows.T * weights.T.repeat(d, axis=1)[:, None] / d) @ rows.conj())
-        return commutant.stack(sums)
-    flat, start, parts = weights.T @ states.coordinates(), 0, {}
-    for irrep in (irrep for stack in commutant.stacks for irrep in stack.irreps):
-        d, m = commutant.dims[irrep], commutant.multiplicities[irrep]
-        parts[irrep] = _hermitian(flat[:, start : start + m * m].reshape(-1, m, m)) / d**0.5
-        start += m * m
-    return commutant.stack([parts[irrep] for irrep in sorted(parts)])
-
-
-def _hermitian(forms: np.ndarray) -> np.ndarray:
-    """Undo `real_form`. Real operators stay real, which is four times cheaper."""
-    real, imaginary = (forms + forms.mT) / 2, (forms - forms.mT) / 2
-    is_real = np.abs(imaginary).max() <= 4 * np.finfo(float).eps * np.abs(real).max()
-    return real if is_real else real + 1j * imaginary
+    return states.weighted_sums(weights)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from equiqml._core import Array, is_traced, namespace, private_stream
-from equiqml.algebra._commutant import Blocks, Commutant, adjoint, real_form
+from equiqml.algebra._commutant import Blocks, Commutant, adjoint, from_real_form, real_form
 
 T = TypeVar("T")
 
@@ -36,6 +36,17 @@ class AbstractTwirledStates(eqx.Module):
     @abc.abstractmethod
     def coordinates(self) -> np.ndarray:
         """(N, p): T(ρ) in the orthonormal basis of `Commutant.coordinates`."""
+
+    def weighted_sums(self, weights: np.ndarray) -> Blocks:
+        """The operators whose coordinates are Σ_n weights[n, k] times those of state n."""
+        commutant = self.commutant
+        flat, start, parts = weights.T @ self.coordinates(), 0, {}
+        for irrep in (irrep for stack in commutant.stacks for irrep in stack.irreps):
+            m = commutant.multiplicities[irrep]
+            forms = flat[:, start : start + m * m].reshape(-1, m, m)
+            parts[irrep] = from_real_form(forms) / commutant.weights[irrep] ** 0.5
+            start += m * m
+        return commutant.stack([parts[irrep] for irrep in sorted(parts)])
 
     def keys(self) -> np.ndarray:
         """(N, 3): generic numbers of order 1 that agree wherever two twirls do."""
@@ -82,16 +93,24 @@ class AmplitudeStates(AbstractTwirledStates):
 
     def purity(self) -> np.ndarray:
         total = np.zeros(len(self))
-        for vectors in self.amplitudes:
+        for vectors, weight in zip(self.amplitudes, self.commutant.weights, strict=True):
             _, d, m = vectors.shape
             gram = vectors @ adjoint(vectors) if d < m else adjoint(vectors) @ vectors
-            total += (np.abs(gram) ** 2).sum(axis=(1, 2)) / d
+            total += (np.abs(gram) ** 2).sum(axis=(1, 2)) / weight
         return total
 
     def coordinates(self) -> np.ndarray:
-        ordered = [self.amplitudes[i] for stack in self.commutant.stacks for i in stack.irreps]
-        parts = [real_form(a.swapaxes(1, 2) @ a.conj()) / np.sqrt(a.shape[1]) for a in ordered]
-        return np.concatenate(parts, axis=1)
+        pairs = zip(self.amplitudes, self.commutant.weights, strict=True)
+        parts = [real_form(a.swapaxes(1, 2) @ a.conj()) / np.sqrt(weight) for a, weight in pairs]
+        return np.concatenate([parts[i] for s in self.commutant.stacks for i in s.irreps], axis=1)
+
+    def weighted_sums(self, weights: np.ndarray) -> Blocks:
+        sums = []
+        for vectors, weight in zip(self.amplitudes, self.commutant.weights, strict=True):
+            _, d, m = vectors.shape
+            rows = vectors.reshape(-1, m)
+            sums.append((rows.T * weights.T.repeat(d, axis=1)[:, None] / weight) @ rows.conj())
+        return self.commutant.stack(sums)
 
     def kernel(self, other: AbstractTwirledStates) -> np.ndarray:
         if not isinstance(other, AmplitudeStates):
@@ -99,10 +118,11 @@ class AmplitudeStates(AbstractTwirledStates):
 
         def rows(part: Self) -> np.ndarray:
             total = np.zeros((len(part), len(other)))
-            for left, right in zip(part.amplitudes, other.amplitudes, strict=True):
+            weights = self.commutant.weights
+            for left, right, weight in zip(part.amplitudes, other.amplitudes, weights, strict=True):
                 _, d, m = left.shape
                 overlaps = np.abs(left.conj().reshape(-1, m) @ right.reshape(-1, m).T) ** 2
-                total += overlaps.reshape(len(part), d, len(other), d).sum(axis=(1, 3)) / d
+                total += overlaps.reshape(len(part), d, len(other), d).sum(axis=(1, 3)) / weight
             return total
 
         return by_chunks(self, len(other) * max(self.commutant.dims) ** 2, rows)
@@ -115,8 +135,15 @@ def twirl_states(commutant: Commutant, states: Array) -> AbstractTwirledStates:
     def split(vectors: Array) -> AmplitudeStates:
         return AmplitudeStates(amplitudes=tuple(commutant.amplitudes(vectors)), commutant=commutant)
 
+    def of_matrices(matrices: Array) -> Array:
+        blocks = commutant.blocks(matrices)
+        if commutant.block_norm:  # A state's coordinates are dual to those of an effect.
+            pairs = zip(commutant.dims, commutant.unstack(blocks), strict=True)
+            blocks = commutant.stack([d * block for d, block in pairs])
+        return commutant.coordinates(blocks)
+
     if states.ndim == 3:
-        vectors = by_chunks(states, dim**2, lambda s: commutant.coordinates(commutant.blocks(s)))
+        vectors = by_chunks(states, dim**2, of_matrices)
     elif is_traced(states) or commutant.dimension > 8 * dim:
         return split(states)
     else:

@@ -54,9 +54,9 @@ class BlockLayout:
     def widths(self) -> np.ndarray:
         """(μ, ν): the columns that each pair fills."""
         widths = np.zeros((len(self.input.dims), len(self.output.dims)), dtype=int)
-        for couplings, columns in zip(self.irreps.couplings, self.columns, strict=True):
-            for mu, nu, tensor in couplings:
-                widths[mu, nu] += tensor.shape[-1] * columns
+        for pairs, columns in zip(self.irreps.pairs, self.columns, strict=True):
+            for mu, nu, copies in pairs:
+                widths[mu, nu] += copies * columns
         return widths
 
     @functools.cached_property
@@ -138,13 +138,14 @@ class BlockLayout:
     def _runs(self) -> list[list[_Run]]:
         filled = np.zeros_like(self.widths)
         result: list[list[_Run]] = []
-        for couplings, columns in zip(self.irreps.couplings, self.columns, strict=True):
+        irreps = self.irreps
+        for pairs, d_lambda, columns in zip(irreps.pairs, irreps.dims, self.columns, strict=True):
             result.append([])
             row = 0
-            for mu, nu, tensor in couplings:
+            for mu, nu, copies in pairs:
                 (s, i), (t, j) = self.input.places[mu], self.output.places[nu]
                 m_mu, m_nu = self.input.multiplicities[mu], self.output.multiplicities[nu]
-                d_mu, _, d_lambda, copies = tensor.shape
+                d_mu = self.input.dims[mu]
                 for _ in range(copies):
                     start = int(filled[mu, nu])
                     place = (i, slice(m_mu), j, slice(m_nu), slice(start, start + columns))

@@ -175,7 +175,7 @@ class EquivariantLayer(AbstractLayer):
 
     def frobenius_sq(self) -> Array:
         pairs = zip(self.irreps.dims, self.blocks, strict=True)
-        return sum(d * (block.real**2 + block.imag**2).sum() for d, block in pairs)
+        return sum(float(d) * (block.real**2 + block.imag**2).sum() for d, block in pairs)
 
     def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
         return assemble(type(self), **vars(self) | {"parameters": _draw(self._layout, rng)})

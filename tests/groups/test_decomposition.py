@@ -232,7 +232,7 @@ def test_results_are_read_only_and_keep_their_own_name():
                 groups.symmetric(40).natural(), groups.symmetric(40).trivial(1)
             ).couplings
         ),
-        lambda: decompose(groups.symmetric(15).natural()).to_record(),
+        lambda: decompose(groups.symmetric(15).natural()).to_isotypic(np.ones((1, 2**15))),
         lambda: decompose(groups.su2(13).natural()).basis,
         lambda: decompose(groups.cyclic(2).trivial(30)).to_record(),
         lambda: groups.symmetric(20).natural().matrices,

@@ -150,7 +150,7 @@ def test_pennylane_operators_share_one_register():
         ([np.ones((2, 4))], "square"),
         ([[[1, 0], [0]]], "different lengths"),
         ([np.diag([1, np.nan])], "NaN"),
-        (["X" * 65], "limit of 64"),
+        (["X" * 257], "limit of 256"),
     ],
 )
 def test_bad_generators_are_refused(generators, cause):

@@ -43,7 +43,7 @@ def test_text(text, qubits, group):
         ("(0 1)(1 2)", None, "Wire 1 occurs twice"),
         ("SU2", None, "--qubits"),
         ("S0", None, "at least 1"),
-        ("S1000", None, "limit of 64"),
+        ("S1000", None, "limit of 256"),
         ("S3*C4", None, "same qubits"),
         ("[1,1,0]", None, "not a permutation"),
         *[(text, None, "is not a group") for text in ["", "Q8", "Z3", "(0 1", "XX,ZQ", "[-1,0]"]],
