@@ -1,6 +1,12 @@
 """Pauli transforms, forms of a linear map, commutant blocks and invariant features."""
 
 from equiqml.algebra._commutant import COMMUTING_TOLERANCE, Blocks, Commutant, Stack, adjoint
+from equiqml.algebra._compact_blocks import (
+    graph_spin_blocks,
+    mps_spin_blocks,
+    orbit_sums_to_spin_blocks,
+    product_spin_blocks,
+)
 from equiqml.algebra._conversions import (
     choi_to_kraus,
     choi_to_process_matrix,
@@ -10,6 +16,16 @@ from equiqml.algebra._conversions import (
     renormalise,
 )
 from equiqml.algebra._damping import damped, weighted_sums
+from equiqml.algebra._expectations import (
+    PAULIS,
+    dense_expectations,
+    dicke_expectations,
+    graph_expectations,
+    mps_expectations,
+    product_expectations,
+    shadow_expectations,
+    weighted_graph_expectations,
+)
 from equiqml.algebra._pauli_transform import from_pauli_rows, to_pauli_rows, y_counts
 from equiqml.algebra._ptm import choi_to_ptm, kraus_to_ptm, ptm_to_choi
 from equiqml.algebra._spin import (
@@ -36,6 +52,7 @@ from equiqml.algebra._validation import (
 
 __all__ = [
     "COMMUTING_TOLERANCE",
+    "PAULIS",
     "TOLERANCE",
     "AbstractTwirledStates",
     "Blocks",
@@ -52,18 +69,28 @@ __all__ = [
     "choi_to_ptm",
     "collective_effects",
     "damped",
+    "dense_expectations",
     "depolarised",
+    "dicke_expectations",
     "fewest_kraus",
     "flipped_counts",
     "from_pauli_rows",
     "from_spin_blocks",
+    "graph_expectations",
+    "graph_spin_blocks",
     "kraus_to_choi",
     "kraus_to_ptm",
+    "mps_expectations",
+    "mps_spin_blocks",
+    "orbit_sums_to_spin_blocks",
     "probes",
     "process_matrix_to_choi",
+    "product_expectations",
+    "product_spin_blocks",
     "ptm_to_choi",
     "read_array",
     "renormalise",
+    "shadow_expectations",
     "spin_blocks",
     "spin_coordinates",
     "spin_copy",
@@ -75,6 +102,7 @@ __all__ = [
     "to_spin_blocks",
     "twirl_spin_blocks",
     "twirl_states",
+    "weighted_graph_expectations",
     "weighted_sums",
     "y_counts",
 ]

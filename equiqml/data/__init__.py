@@ -2,6 +2,7 @@
 
 from equiqml.data._columns import is_index_name, name_key
 from equiqml.data._dataset import Dataset, require_two_classes
+from equiqml.data._dicke import DickeStates
 from equiqml.data._encodings import (
     ENCODINGS,
     FEATURE_ENCODINGS,
@@ -13,10 +14,14 @@ from equiqml.data._encodings import (
     require_states_fit,
 )
 from equiqml.data._fingerprints import Fingerprints, distinct
+from equiqml.data._graph_states import GraphStates
 from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
 from equiqml.data._labels import Names, check_names, class_key, label_array, list_names, spelled
+from equiqml.data._mps import MatrixProductStates
 from equiqml.data._overlap import copied_rows
+from equiqml.data._product import ProductStates, encode_features
 from equiqml.data._rows import RowError, detached, frozen
+from equiqml.data._shadows import Shadows
 from equiqml.data._states import check_states
 from equiqml.data._symmetry_check import warn_if_labels_contradict
 
@@ -27,9 +32,14 @@ __all__ = [
     "ClassicalInputs",
     "Dataset",
     "DenseStates",
+    "DickeStates",
     "Fingerprints",
+    "GraphStates",
+    "MatrixProductStates",
     "Names",
+    "ProductStates",
     "RowError",
+    "Shadows",
     "amplitude_encode",
     "angle_encode",
     "as_inputs",
@@ -40,6 +50,7 @@ __all__ = [
     "copied_rows",
     "detached",
     "distinct",
+    "encode_features",
     "frozen",
     "graph_encode",
     "is_index_name",

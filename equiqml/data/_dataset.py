@@ -11,10 +11,15 @@ import numpy as np
 
 from equiqml._core import check_choice, warn
 from equiqml.data._columns import is_index_name
-from equiqml.data._encodings import ENCODINGS, FEATURE_ENCODINGS, check_features, graph_encode
+from equiqml.data._dicke import DickeStates
+from equiqml.data._encodings import ENCODINGS, FEATURE_ENCODINGS, check_features
+from equiqml.data._graph_states import GraphStates
 from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
 from equiqml.data._labels import Names, check_names, code_labels, recode
+from equiqml.data._mps import MatrixProductStates
+from equiqml.data._product import ProductStates, encode_features
 from equiqml.data._rows import frozen, is_reordered, numeric_rows
+from equiqml.data._shadows import Shadows
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -109,9 +114,8 @@ class Dataset:
         >>> eq.Dataset.from_features([[1, 2, 3], [3, 2, 1]], [0, 1], encoding="amplitude")
         Dataset(2 state vectors on 2 qubits, 2 classes)
         """
-        encode = FEATURE_ENCODINGS[check_choice("encoding", encoding, FEATURE_ENCODINGS)]
         return cls(
-            encode(features),
+            encode_features(features, check_choice("encoding", encoding, FEATURE_ENCODINGS)),
             labels,
             targets=targets,
             features=features,
@@ -120,14 +124,77 @@ class Dataset:
         )
 
     @classmethod
-    def from_graphs(cls, graphs: Iterable[Any], labels: Any = None, *, targets: Any = None) -> Self:
-        """Encode networkx graphs or adjacency matrices, all on n vertices, as graph states.
+    def from_graphs(
+        cls,
+        graphs: Iterable[Any],
+        labels: Any = None,
+        *,
+        targets: Any = None,
+        pad_to: int | None = None,
+        edge_angles: Any = None,
+        node_angles: Any = None,
+    ) -> Self:
+        """Encode networkx graphs or adjacency matrices as graph states, one qubit per vertex.
+
+        Vertex v starts in RY(α_v)|0⟩, and edge uv applies diag(1, 1, 1, exp(iθ_uv)). By default
+        α = π/2 and θ = π, which gives Π CZ |+⟩ⁿ.
+
+        Args:
+            pad_to: For graphs of mixed sizes, the number of vertices to reach by adding isolated
+                ones. Fix it before you see the data.
+            edge_angles: θ, as the name of an edge attribute, or an (n, n) array for each graph.
+            node_angles: α, as the name of a node attribute, or n numbers for each graph.
 
         >>> import networkx as nx
-        >>> eq.Dataset.from_graphs([nx.path_graph(3), nx.cycle_graph(3)], ["tree", "cycle"])
-        Dataset(2 state vectors on 3 qubits, 2 classes)
+        >>> eq.Dataset.from_graphs([nx.path_graph(3), nx.cycle_graph(25)], [0, 1], pad_to=30)
+        Dataset(2 graph states on 30 qubits, 2 classes)
         """
-        return cls(graph_encode(graphs), labels, targets=targets, encoding="graph")
+        inputs = GraphStates.checked(graphs, pad_to, edge_angles, node_angles)
+        return cls(inputs, labels, targets=targets, encoding="graph")
+
+    @classmethod
+    def from_bloch(cls, vectors: Any, labels: Any = None, *, targets: Any = None) -> Self:
+        """Product states from Bloch vectors (N, n, 3). A vector shorter than 1 is a mixed qubit.
+
+        >>> eq.Dataset.from_bloch(np.full((2, 100, 3), 0.5), [0, 1])
+        Dataset(2 product states on 100 qubits, 2 classes)
+        """
+        return cls(ProductStates.checked(vectors), labels, targets=targets)
+
+    @classmethod
+    def from_dicke(cls, amplitudes: Any, labels: Any = None, *, targets: Any = None) -> Self:
+        """Symmetric states (N, n + 1). Entry k is the amplitude of the Dicke state with k ones.
+
+        >>> eq.Dataset.from_dicke([[0, 1, 0], [1, 0, 0]], [0, 1]).states.round(2)
+        array([[0.  , 0.71, 0.71, 0.  ],
+               [1.  , 0.  , 0.  , 0.  ]])
+        """
+        return cls(DickeStates.checked(amplitudes), labels, targets=targets)
+
+    @classmethod
+    def from_mps(cls, tensors: Any, labels: Any = None, *, targets: Any = None) -> Self:
+        """Matrix-product states of norm 1, in any gauge: for each sample, n arrays (χ, 2, χ').
+
+        The bonds at the two ends have size 1, or are left out as in `qml.MPSPrep`.
+
+        >>> zeros = [np.array([1, 0]).reshape(1, 2, 1)] * 50
+        >>> eq.Dataset.from_mps([zeros], targets=[0.5])
+        Dataset(1 matrix-product states on 50 qubits, real targets)
+        """
+        return cls(MatrixProductStates.checked(tensors), labels, targets=targets)
+
+    @classmethod
+    def from_shadows(
+        cls, bits: Any, recipes: Any, labels: Any = None, *, targets: Any = None
+    ) -> Self:
+        """Classical shadows, twice (N, snapshots, n), as `qml.classical_shadow` gives them.
+
+        `recipes` holds 0, 1, 2 for X, Y, Z, each drawn uniformly, and `bits` the outcomes.
+
+        >>> eq.Dataset.from_shadows(np.zeros((2, 5, 8)), np.ones((2, 5, 8)), [0, 1])
+        Dataset(2 shadows of 5 snapshots on 8 qubits, 2 classes)
+        """
+        return cls(Shadows.checked(bits, recipes), labels, targets=targets)
 
     @property
     def qubits(self) -> int:

@@ -7,13 +7,25 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from equiqml._core import Array, private_stream
-from equiqml.algebra import AbstractTwirledStates, Commutant, probes, twirl_states
+from equiqml.algebra import (
+    AbstractTwirledStates,
+    Commutant,
+    by_chunks,
+    dense_expectations,
+    probes,
+    spin_blocks,
+    spin_features,
+    twirl_states,
+)
 from equiqml.data._rows import chunks, detached, frozen, numeric_rows
 from equiqml.data._states import check_states
 
 
 class AbstractInputs(abc.ABC):
     """N samples. A kind that holds no state vectors overrides what it can give without them."""
+
+    # False for records of measurements, whose features are estimates that no state need have.
+    holds_states = True
 
     @property
     @abc.abstractmethod
@@ -42,6 +54,11 @@ class AbstractInputs(abc.ABC):
     def keys(self) -> np.ndarray:
         """(N, 3): generic numbers of order 1 that agree wherever two samples do."""
 
+    @property
+    def is_small(self) -> bool:
+        """Whether the dense states are at hand, or cheap to build."""
+        return True
+
     def vectors(self) -> Array | None:
         """The state vectors (N, d), if they are at hand."""
         return None
@@ -52,7 +69,36 @@ class AbstractInputs(abc.ABC):
 
     def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
         """All that an effect in `commutant` can see of the samples."""
+        return self._twirl_dense(commutant)
+
+    def spin_blocks(self) -> list[np.ndarray]:
+        """R_t for t = 0, …, n//2, each (N, n + 1 − 2t, n + 1 − 2t). Take a few rows at a time."""
+        return spin_blocks(spin_features(self.dense()), self.qubits)
+
+    def pauli_expectations(self, wires: Any, letters: Any) -> np.ndarray:
+        """(N, S): of S strings of weight w, given as (S, w) wires and letters 1, 2, 3 (X, Y, Z)."""
+        wires, letters = (np.array(array, np.int64, order="C") for array in (wires, letters))
+        if wires.ndim != 2 or wires.shape != letters.shape:
+            raise ValueError("`wires` and `letters` must both have shape (S, w).")
+        if wires.size == 0:
+            return np.ones((len(self), len(wires)))
+        if (wires[:, 1:] <= wires[:, :-1]).any():
+            order = np.argsort(wires, axis=1)
+            wires, letters = (np.take_along_axis(a, order, axis=1) for a in (wires, letters))
+        on_register = wires.min() >= 0 and wires.max() < self.qubits
+        repeated = (wires[:, 1:] == wires[:, :-1]).any()
+        if repeated or not (on_register and letters.min() >= 1 and letters.max() <= 3):
+            raise ValueError(
+                f"A string needs distinct wires below {self.qubits}, and letters 1, 2 or 3."
+            )
+        return self._expectations(wires, letters)
+
+    def _twirl_dense(self, commutant: Commutant) -> AbstractTwirledStates:
         return twirl_states(commutant, self.dense())
+
+    def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
+        size = 4 * 2**self.qubits
+        return by_chunks(self.dense(), size, lambda part: dense_expectations(part, wires, letters))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ def check_states(states: Any, qubits: int | None = None) -> np.ndarray:
     array = numeric_rows("states", states)
     _check_shape(array.shape, qubits)
     if array.ndim == 2:
-        _normalise_vectors(array)
+        normalise_vectors(array, "states")
     else:
         _normalise_matrices(array)
     return frozen(array)
@@ -46,7 +46,8 @@ def _check_shape(shape: tuple[int, ...], qubits: int | None) -> None:
         )
 
 
-def _normalise_vectors(vectors: np.ndarray) -> None:
+def normalise_vectors(vectors: np.ndarray, name: str) -> None:
+    """Refuse rows whose norm is not 1, and remove its rounding errors in place."""
     parts = vectors.view(np.float64)
     norms = np.sqrt(np.einsum("ni,ni->n", parts, parts))
 
@@ -55,7 +56,7 @@ def _normalise_vectors(vectors: np.ndarray) -> None:
             return "is the zero vector, which is no state. Correct or remove that sample."
         return f"has norm {norms[row]:.6g}, but a state's is 1. Normalise each state."
 
-    refuse_rows("states", abs(norms - 1) > _TOLERANCE, fault)
+    refuse_rows(name, abs(norms - 1) > _TOLERANCE, fault)
     _rescale(vectors, norms[:, None])
 
 

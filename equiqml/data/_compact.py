@@ -1,0 +1,143 @@
+"""What the kinds of input that hold no state vectors have in common."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import jax
+import numpy as np
+
+from equiqml.algebra import AbstractTwirledStates, Commutant, probes, twirl_states
+from equiqml.data._inputs import AbstractInputs, DenseStates
+from equiqml.data._rows import frozen
+from groups import MAX_ARRAY_BYTES, require_memory
+
+# Up to here a sample is recognised by its dense state, whichever kind holds it.
+_SMALL_REGISTER = 14
+_CHUNK_ENTRIES = 2**20
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class AbstractCompactInputs(AbstractInputs):
+    """A description of each state. Every array among the fields has a row for each sample."""
+
+    noun: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        jax.tree.map(frozen, self._fields())
+
+    @abc.abstractmethod
+    def _build(self) -> np.ndarray:
+        """The vectors or matrices, whatever their size."""
+
+    @property
+    def _is_pure(self) -> bool:
+        return True
+
+    @property
+    def _is_encoded(self) -> bool:
+        """Whether `angle_encode` or `graph_encode` gives the same vectors, bit for bit."""
+        return False
+
+    @property
+    def _entries(self) -> int:
+        return (2 if self._is_pure else 4) ** self.qubits
+
+    @property
+    def is_small(self) -> bool:
+        return self.qubits <= _SMALL_REGISTER and self._fits and self._is_pure
+
+    @property
+    def _fits(self) -> bool:
+        return len(self) * self._entries * (8 if self._is_encoded else 16) <= MAX_ARRAY_BYTES
+
+    def __len__(self) -> int:
+        return len(jax.tree.leaves(self._fields())[0])
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(*jax.tree.map(lambda array: array[rows], self._fields()))
+
+    def __str__(self) -> str:
+        noun = "state vectors" if self._is_encoded and self.is_small else self.noun
+        return f"{len(self)} {noun} on {self.qubits} qubits"
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), self._fields()
+
+    def dense(self) -> np.ndarray:
+        return self._dense
+
+    @functools.cached_property
+    def _dense(self) -> np.ndarray:
+        require_memory(
+            f"{len(self)} states on {self.qubits} qubits",
+            len(self) * self._entries,
+            itemsize=8 if self._is_encoded else 16,
+            remedy="A `PauliReadout`, or layers with the symmetry S_n, need no state vectors.",
+        )
+        states = self._build()
+        return frozen(np.ascontiguousarray(states if states.imag.any() else states.real))
+
+    def vectors(self) -> np.ndarray | None:
+        return self.dense() if self._is_pure and self._fits else None
+
+    def update_digest(self, digest: Any) -> None:
+        if self._is_encoded and self._fits:  # Saved certificates rest on the vectors' bytes.
+            digest.update(repr((len(self), self._entries)).encode())
+            for part in self._parts():
+                digest.update(part._build() + 0.0)
+            return
+        for field in self._fields():
+            arrays = jax.tree.leaves(field)
+            digest.update(f"{self.noun} {[array.shape for array in arrays]}".encode())
+            for array in arrays:
+                plain = array if array.dtype.kind in "bu" else array + 0.0  # −0.0 becomes 0.0.
+                digest.update(np.ascontiguousarray(plain))
+
+    def keys(self) -> np.ndarray:
+        if self.qubits > _SMALL_REGISTER:
+            return self._large_keys()
+        return np.concatenate([part._small_keys() for part in self._parts()])
+
+    def _twirl_dense(self, commutant: Commutant) -> AbstractTwirledStates:
+        if self.is_small:
+            return twirl_states(commutant, self.dense())
+        require_memory(
+            f"The features of {self}",
+            len(self) * min(commutant.dimension, 2 * self._entries),
+            itemsize=8,
+            remedy="A `PauliReadout` has far fewer.",
+        )
+        parts = [twirl_states(commutant, self._twirlable(part)) for part in self._parts()]
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+
+    def _twirlable(self, part: Self) -> np.ndarray:
+        """Some rows as vectors or as matrices, in the form that all of the rows allow."""
+        return part.dense()
+
+    def _small_keys(self) -> np.ndarray:
+        return DenseStates(self._build()).keys()
+
+    def _large_keys(self) -> np.ndarray:
+        """Generic sums over the wires and their neighbours, since overlaps are far too small."""
+        wire, first, second = np.indices((self.qubits, 3, 3)).reshape(3, -1, 1)
+        pairs = np.hstack([wire, (wire + 1) % self.qubits]), np.hstack([first, second]) + 1
+        singles = wire[::3], first[::3] + 1
+        return projected(np.hstack([self.pauli_expectations(*s) for s in (singles, pairs)]))
+
+    def _fields(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, field.name) for field in dataclasses.fields(self))
+
+    def _parts(self) -> Iterator[Self]:
+        step = max(1, _CHUNK_ENTRIES // self._entries)
+        return (self[start : start + step] for start in range(0, len(self), step))
+
+
+def projected(numbers: np.ndarray) -> np.ndarray:
+    """(N, 3): keys from real numbers (N, ...) of order 1."""
+    flat = numbers.reshape(len(numbers), -1)
+    generic = probes("descriptions", flat.shape[1]).real / np.sqrt(flat.shape[1])
+    step = max(1, _CHUNK_ENTRIES // flat.shape[1])
+    return np.concatenate([flat[s : s + step] @ generic for s in range(0, len(flat), step)])

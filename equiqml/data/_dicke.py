@@ -1,0 +1,50 @@
+"""States that every permutation of the wires leaves as they are."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+import scipy.special
+
+from equiqml.algebra import dicke_expectations
+from equiqml.data._compact import AbstractCompactInputs
+from equiqml.data._inputs import DenseStates
+from equiqml.data._rows import numeric_rows
+from equiqml.data._states import normalise_vectors
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class DickeStates(AbstractCompactInputs):
+    """Amplitudes (N, n + 1) of the even superpositions of the strings with 0, …, n ones."""
+
+    amplitudes: np.ndarray
+    noun = "symmetric states"
+
+    @classmethod
+    def checked(cls, amplitudes: Any) -> Self:
+        array = numeric_rows("amplitudes", amplitudes)
+        if array.ndim != 2 or array.shape[1] < 2:
+            raise ValueError(
+                f"`amplitudes` must have shape (N, n + 1) for n qubits, but has {array.shape}."
+            )
+        normalise_vectors(array, "amplitudes")
+        return cls(array)
+
+    @property
+    def qubits(self) -> int:
+        return self.amplitudes.shape[1] - 1
+
+    def spin_blocks(self) -> list[np.ndarray]:
+        top = self.amplitudes[:, :, None] * self.amplitudes[:, None].conj()
+        sides = range(self.qubits - 1, 0, -2)
+        return [top, *(np.broadcast_to(0.0, (len(self), side, side)) for side in sides)]
+
+    def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
+        return dicke_expectations(self.amplitudes, letters)
+
+    def _build(self) -> np.ndarray:
+        strings = scipy.special.comb(self.qubits, np.arange(self.qubits + 1))
+        return (self.amplitudes / np.sqrt(strings))[:, np.bitwise_count(np.arange(self._entries))]
+
+    def _large_keys(self) -> np.ndarray:
+        return DenseStates(self.amplitudes).keys()

@@ -1,0 +1,110 @@
+"""Matrix-product states."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from equiqml._core import SINGLE_PRECISION
+from equiqml.algebra import mps_expectations, mps_spin_blocks
+from equiqml.data._compact import AbstractCompactInputs
+from equiqml.data._rows import RowError, detached, refuse_rows
+from groups import require_memory
+
+_CHUNK_ENTRIES = 2**18
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class MatrixProductStates(AbstractCompactInputs):
+    """An array (N, χ, 2, χ') for each wire, in the user's gauge, with zeros to fill the bonds."""
+
+    tensors: tuple[np.ndarray, ...]
+    noun = "matrix-product states"
+
+    @classmethod
+    def checked(cls, tensors: Any) -> Self:
+        if not isinstance(tensors, Iterable) or not (given := list(tensors)):
+            raise ValueError("`tensors` must hold a list of arrays for each sample.")
+        chains = [_chain(row, chain) for row, chain in enumerate(given)]
+        sizes = np.array([len(chain) for chain in chains])
+        refuse_rows(
+            "tensors",
+            sizes != sizes[0],
+            lambda row: f"has {sizes[row]} sites, but the first has {sizes[0]}.",
+        )
+        shapes = np.max([[site.shape for site in chain] for chain in chains], axis=0)
+        require_memory(f"{len(chains)} such states", len(chains) * shapes.prod(axis=1).sum())
+        sites = []
+        for shape, arrays in zip(shapes, zip(*chains, strict=True), strict=True):
+            site = np.zeros((len(chains), *shape), complex)
+            for padded, array in zip(site, arrays, strict=True):
+                padded[: len(array), :, : array.shape[2]] = array
+            sites.append(site if site.imag.any() else site.real.copy())
+        norms = _right_canonical(sites)[1]
+        refuse_rows(
+            "tensors",
+            ~(abs(norms - 1) <= SINGLE_PRECISION),
+            lambda row: f"has norm {norms[row]:.6g}, but a state's is 1. Divide one tensor by it.",
+        )
+        return cls(tuple(sites))
+
+    @property
+    def qubits(self) -> int:
+        return len(self.tensors)
+
+    def spin_blocks(self) -> list[np.ndarray]:
+        sites = _right_canonical(self.tensors)[0]
+        size = max((k + 2) ** 3 // 6 * site.shape[3] ** 2 for k, site in enumerate(sites, 1))
+        what = f"The invariant features of a matrix-product state on {self.qubits} qubits"
+        require_memory(what, 2 * size, remedy="Use smaller bonds, or a `PauliReadout`.")
+        step = max(1, _CHUNK_ENTRIES // size)
+        starts = range(0, len(self), step)
+        parts = [mps_spin_blocks([site[s : s + step] for site in sites]) for s in starts]
+        return [np.concatenate(blocks) for blocks in zip(*parts, strict=True)]
+
+    def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
+        return mps_expectations(_right_canonical(self.tensors)[0], wires, letters)
+
+    def _build(self) -> np.ndarray:
+        states = np.ones((len(self), 1, 1))
+        for site in reversed(_right_canonical(self.tensors)[0]):
+            count, left, _, right = site.shape
+            states = (site.reshape(count, 2 * left, right) @ states).reshape(count, left, -1)
+        return states[:, 0]
+
+
+def _chain(row: int, chain: Any) -> list[np.ndarray]:
+    """One sample's tensors, each with three axes."""
+    try:
+        sites = [np.asarray(detached(site), complex) for site in chain]
+    except (TypeError, ValueError):
+        sites = []
+    if not sites:
+        raise RowError("tensors", row, "is no list of arrays of numbers.")
+    if len(sites) > 1:
+        sites[0] = sites[0][None] if sites[0].ndim == 2 else sites[0]
+        sites[-1] = sites[-1][..., None] if sites[-1].ndim == 2 else sites[-1]
+    left = 1
+    for wire, site in enumerate(sites):
+        last = wire == len(sites) - 1
+        if site.ndim != 3 or site.shape[:2] != (left, 2) or (last and site.shape[2] != 1):
+            needed = f"({left}, 2, {1 if last else 'χ'})"
+            raise RowError("tensors", row, f"has shape {site.shape} on wire {wire}, not {needed}.")
+        if site.size == 0 or not np.isfinite(site).all():
+            raise RowError("tensors", row, f"is empty, NaN or infinite on wire {wire}.")
+        left = site.shape[2]
+    return sites
+
+
+def _right_canonical(sites: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
+    """Tensors whose rows are orthonormal, for the states over their norms, and those norms."""
+    canonical, carried = [], np.ones((len(sites[0]), 1, 1))
+    for site in reversed(sites):
+        count, left, _, right = site.shape
+        rows = (site.reshape(count, 2 * left, right) @ carried).reshape(count, left, -1)
+        q, r = np.linalg.qr(rows.mT)
+        canonical.append(q.mT.reshape(count, q.shape[2], 2, -1))
+        carried = r.mT
+    canonical[-1] = canonical[-1] * np.sign(carried)[..., None]
+    return canonical[::-1], abs(carried[:, 0, 0])
