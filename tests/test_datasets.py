@@ -13,6 +13,9 @@ TASKS = {
     "cluster": functools.partial(eq.datasets.cluster_phases, 4),
     "heisenberg": functools.partial(eq.datasets.heisenberg_dimers, 5),
     "tic-tac-toe": eq.datasets.tic_tac_toe,
+    "clouds": functools.partial(eq.datasets.rod_or_disc, 30),
+    "lmg": functools.partial(eq.datasets.lmg_phases, 30),
+    "ising": functools.partial(eq.datasets.ising_shadows, 3, snapshots=5),
 }
 
 
@@ -141,3 +144,39 @@ def test_the_tic_tac_toe_group_turns_and_flips_the_board():
     group = eq.datasets.tic_tac_toe_group()
     twirled = group.natural().twirl(np.outer(orbit[0], orbit[0]))
     np.testing.assert_allclose(twirled, orbit.T @ orbit / 8, atol=1e-12)
+
+
+def test_large_graphs_need_an_edge_probability_that_gives_both_classes(monkeypatch):
+    data = eq.datasets.graph_connectivity(70, samples=20, edge_probability=0.06)
+    connected = [nx.is_connected(nx.Graph(matrix)) for matrix in data.inputs.adjacency]
+    assert data.labels.tolist() == connected
+    monkeypatch.setattr("equiqml.datasets._connectivity._PATIENCE", 1)
+    with pytest.raises(ValueError, match=r"Hardly any graph .* is disconnected .* Try 0\.092"):
+        eq.datasets.graph_connectivity(40, samples=20)
+
+
+def test_clouds_are_centred_rods_and_discs():
+    data = eq.datasets.rod_or_disc(200, samples=40, tilt=0)
+    np.testing.assert_allclose(data.inputs.bloch.mean(axis=1), 0, atol=0.1)
+    assert ((data.inputs.bloch[..., 2] ** 2).mean(axis=1) < 1 / 3).tolist() == data.labels.tolist()
+
+
+@pytest.mark.parametrize("qubits", [4, 5])
+def test_lmg_states_are_the_lowest_of_even_parity(qubits):
+    data = eq.datasets.lmg_phases(qubits, samples=8)
+    jx, jy, jz = (sum(pauli(qubits, a, wire) for wire in range(qubits)) / 2 for a in "XYZ")
+    odd = np.diag(np.bitwise_count(np.arange(2**qubits)) % 2)
+    for state, (h, gamma) in zip(data.states, data.features, strict=True):
+        assert_ground_state(state, 99 * odd - 2 / qubits * (jx @ jx + gamma * jy @ jy) - 2 * h * jz)
+    assert data.labels.tolist() == (data.features[:, 0] > 1).tolist()
+
+
+def test_ising_shadows_estimate_the_ground_state():
+    data = eq.datasets.ising_shadows(5, samples=3, snapshots=40_000)
+    pairs = list(itertools.product((1, 2, 3), repeat=2))
+    estimates = data.inputs.pauli_expectations([[0, 4]] * 9, pairs)
+    for estimate, (h,) in zip(estimates, data.features, strict=True):
+        terms = (pauli(5, "ZZ", wire, wire + 1) + h * pauli(5, "X", wire) for wire in range(5))
+        ground = np.linalg.eigh(-sum(terms))[1][:, 0]
+        exact = [ground @ pauli(5, "IXYZ"[a] + "IXYZ"[b], 0, 4) @ ground for a, b in pairs]
+        np.testing.assert_allclose(estimate, np.real(exact), atol=4 * 3 / 200)

@@ -15,6 +15,7 @@ from equiqml.algebra import (
     probes,
     spin_blocks,
     spin_features,
+    twirl_spin_blocks,
     twirl_states,
 )
 from equiqml.data._rows import chunks, detached, frozen, numeric_rows
@@ -69,6 +70,8 @@ class AbstractInputs(abc.ABC):
 
     def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
         """All that an effect in `commutant` can see of the samples."""
+        if commutant.in_spin_basis or (commutant.is_spin and not self.is_small):
+            return twirl_spin_blocks(commutant, self)
         return self._twirl_dense(commutant)
 
     def spin_blocks(self) -> list[np.ndarray]:

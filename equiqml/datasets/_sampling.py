@@ -6,14 +6,23 @@ import numpy as np
 
 from equiqml._core import check_count
 from equiqml.data import require_states_fit
+from groups import require_memory
 
-_BATCH = 4096
+BATCH = 4096
 
 
-def start_task(qubits: int, samples: int, seed: int) -> tuple[int, np.random.Generator]:
-    """Check a task's arguments and size, and return its number of samples and its generator."""
+def start_task(
+    qubits: int, samples: int, seed: int, entries: int | None = None
+) -> tuple[int, np.random.Generator]:
+    """Check a task's arguments and size, and return its number of samples and its generator.
+
+    A sample is a state vector, or else takes so many real `entries`.
+    """
     samples = check_count("samples", samples)
-    require_states_fit(samples, qubits)
+    if entries is None:
+        require_states_fit(samples, qubits)
+    else:
+        require_memory(f"{samples} samples on {qubits} qubits", samples * entries, itemsize=8)
     return samples, np.random.default_rng(check_count("seed", seed, 0))
 
 
@@ -32,7 +41,7 @@ def draw_balanced(
     missing = np.bincount(labels, minlength=classes)
     kept: list[list[np.ndarray]] = [[] for _ in range(classes)]
     while missing.any():
-        inputs, drawn = draw(_BATCH)
+        inputs, drawn = draw(BATCH)
         for label, pile in enumerate(kept):
             pile.append(inputs[drawn == label][: missing[label]])
             missing[label] -= len(pile[-1])

@@ -145,9 +145,10 @@ def test_states_twirls_and_keys_are_those_of_the_dense_dataset(kind):
         projectors(states) if states.ndim == 2 else states, matrices, atol=1e-12
     )
     np.testing.assert_allclose(data.inputs.keys(), eq.Dataset(matrices, LABELS).inputs.keys())
-    commutant = Commutant.of(eq.decompose(eq.cyclic(4).natural()))
-    twirls = data.inputs.twirled(commutant), twirl_states(commutant, matrices)
-    np.testing.assert_allclose(*(twirl.coordinates() for twirl in twirls), atol=1e-12)
+    for group in (eq.cyclic(4), eq.symmetric(4)):
+        commutant = Commutant.of(eq.decompose(group.natural()))
+        twirls = data.inputs.twirled(commutant), twirl_states(commutant, matrices)
+        np.testing.assert_allclose(*(twirl.coordinates() for twirl in twirls), atol=1e-12)
     assert pickle.loads(pickle.dumps(data)).inputs[:].keys().tolist() == data.inputs.keys().tolist()
     assert data[[0, 1, 2]].digest == data.digest != data[[2, 1, 0]].digest
 
