@@ -34,7 +34,7 @@ from equiqml._core._tolerances import (
     ROUNDING,
     SINGLE_PRECISION,
 )
-from equiqml._core._warnings import warn
+from groups import warn
 
 __all__ = [
     "ACCUMULATED",

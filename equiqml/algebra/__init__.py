@@ -42,7 +42,6 @@ from equiqml.algebra._spin import (
 from equiqml.algebra._spin_states import from_spin_blocks, to_spin_blocks, twirl_spin_blocks
 from equiqml.algebra._twirled import AbstractTwirledStates, by_chunks, probes, take, twirl_states
 from equiqml.algebra._validation import (
-    TOLERANCE,
     check_completely_positive,
     check_dims,
     check_pauli_shape,
@@ -53,7 +52,6 @@ from equiqml.algebra._validation import (
 __all__ = [
     "COMMUTING_TOLERANCE",
     "PAULIS",
-    "TOLERANCE",
     "AbstractTwirledStates",
     "Blocks",
     "Commutant",

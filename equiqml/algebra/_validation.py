@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from equiqml._core import check_count
-
-# What double precision may miss by. It admits entries typed to eight digits.
-TOLERANCE = 1e-7
+from equiqml._core import CHANNEL_DEFECT, check_count
 
 
 def read_array(name: str, value: Any, ndim: int, expected: str) -> tuple[np.ndarray, float]:
@@ -26,7 +23,7 @@ def read_array(name: str, value: Any, ndim: int, expected: str) -> tuple[np.ndar
         raise ValueError(f"`{name}` holds NaN or infinity. Every entry must be finite.")
     precision = np.float32 if array.dtype in (np.float32, np.complex64) else np.float64
     rounding = 50 * math.sqrt(array.shape[-1]) * float(np.finfo(precision).eps)
-    return array.astype(complex, order="C"), max(rounding, TOLERANCE)
+    return array.astype(complex, order="C"), max(rounding, CHANNEL_DEFECT)
 
 
 def check_dims(name: str, dims: Any) -> tuple[int, int]:

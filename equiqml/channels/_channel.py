@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from equiqml import algebra
+from equiqml._core import CHANNEL_DEFECT
 from equiqml.engine import read_channel
 from groups import require_memory
 
@@ -50,7 +51,7 @@ class Channel:
         stacked = operators.reshape(-1, dims[0])
         require_memory("Checking Σ K†K", dims[0] ** 2)
         algebra.check_trace_preserving("kraus", stacked.conj().T @ stacked, tolerance)
-        if tolerance > algebra.TOLERANCE:
+        if tolerance > CHANNEL_DEFECT:
             operators = algebra.renormalise(operators)
         return cls._unchecked(dims, kraus=operators)
 
@@ -220,7 +221,7 @@ class Channel:
         effect = np.einsum("iaja->ij", choi.reshape(*dims, *dims))
         algebra.check_trace_preserving(name, effect, tolerance, hint)
         algebra.check_completely_positive(name, choi, tolerance)
-        if tolerance > algebra.TOLERANCE:
+        if tolerance > CHANNEL_DEFECT:
             kraus = algebra.choi_to_kraus(choi, dims, noise=tolerance / 50)
             return cls._unchecked(dims, kraus=algebra.renormalise(kraus))
         return cls._unchecked(dims, choi=choi)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import assemble, private_stream, warn
+from equiqml._core import ROUNDING, assemble, private_stream, warn
 from equiqml.algebra import adjoint
 from equiqml.models import AbstractModel, Model
 
@@ -33,7 +33,7 @@ def _check_subclass(part: Any, parent: type[Any]) -> None:
         return
     plain = assemble(parent, **{f.name: getattr(part, f.name) for f in dataclasses.fields(parent)})
     loss = f"A file holds no code, so this {type(part).__name__} would load as a {parent.__name__}"
-    if not all(np.allclose(*pair, rtol=0, atol=1e-12) for pair in _outputs(part, plain)):
+    if not all(np.allclose(*pair, rtol=0, atol=ROUNDING) for pair in _outputs(part, plain)):
         raise TypeError(f"{loss}, which computes something else. {_REMEDY}")
     warn(f"{loss}. That gives the same outputs, but has none of its additions.")
 

@@ -8,13 +8,11 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
-from equiqml._core import check_count, private_stream
+from equiqml._core import SINGLE_PRECISION, check_count, private_stream
 from equiqml.koopman._arrays import read_array, read_list, read_rows, read_shaped
 from equiqml.koopman._enumeration import has_every_phase, orbit, require_listable
 from groups import Representation, TooLargeError, check_representation, require_memory
 
-# Loose enough for vectors and matrices that were made in float32.
-_TOLERANCE = 1e-5
 _MAX_SUMS = 2**32
 _SUMS_AT_ONCE = 2**22
 
@@ -66,7 +64,9 @@ class GroupModel(eqx.Module):
         """f(g), of shape (dim,), for `g` of shape (L, dim, dim)."""
         unitaries = read_shaped("g", g, (self.depth, self.rep.dim, self.rep.dim), complex)
         identity = np.eye(self.rep.dim)
-        if not np.allclose(unitaries.conj().mT @ unitaries, identity, rtol=0, atol=_TOLERANCE):
+        if not np.allclose(
+            unitaries.conj().mT @ unitaries, identity, rtol=0, atol=SINGLE_PRECISION
+        ):
             raise ValueError("`g` must hold unitary matrices, such as entries of `elements()`.")
         vector = unitaries[-1] @ self.v
         for unitary, operator in zip(unitaries[-2::-1], self.operators[::-1], strict=True):
@@ -138,7 +138,7 @@ class GroupModel(eqx.Module):
     def _read_probes(self, probes: Any) -> np.ndarray:
         probes = read_rows("probes", probes, self.rep.dim, complex)
         norms = np.linalg.norm(probes, axis=1)
-        if abs(norms[row := abs(norms - 1).argmax()] - 1) > _TOLERANCE:
+        if abs(norms[row := abs(norms - 1).argmax()] - 1) > SINGLE_PRECISION:
             raise ValueError(
                 f"`probes` must be unit vectors, but row {row} has norm {norms[row]:.6g}. "
                 "Divide each row by its norm."

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from equiqml._core import DECOMPOSED, DECOMPOSED_SINGLE
 from equiqml.algebra import adjoint
 from equiqml.channels import Channel
 from equiqml.layers._block_layout import BlockLayout
 from equiqml.layers._factors import Factors, gram, positive_root
 from groups import operators_of_blocks, twirled_blocks
-
-_DOUBLE_TOLERANCE = 1e-8
-_SINGLE_TOLERANCE = 1e-4
 
 
 def roots_of_blocks(
@@ -25,7 +23,7 @@ def roots_of_blocks(
     if shapes != expected:
         raise ValueError(f"`blocks` must have the shapes {expected}, but got {shapes}.")
     single = any(array.dtype in (np.float32, np.complex64) for array in arrays)
-    tolerance = _SINGLE_TOLERANCE if single else _DOUBLE_TOLERANCE
+    tolerance = DECOMPOSED_SINGLE if single else DECOMPOSED
     roots = []
     for index, array in enumerate(arrays):
         choi = array.astype(complex) + np.eye(len(array)) / 2**layout.output.qubits
@@ -65,7 +63,7 @@ def choi_blocks(channel: Channel, layout: BlockLayout) -> list[np.ndarray]:
     choi = channel.choi[None]
     blocks = twirled_blocks(layout.irreps, choi)
     rest = choi - operators_of_blocks(layout.irreps, blocks)
-    if (miss := np.linalg.norm(rest) / np.linalg.norm(choi)) > _DOUBLE_TOLERANCE:
+    if (miss := np.linalg.norm(rest) / np.linalg.norm(choi)) > DECOMPOSED:
         raise ValueError(
             f"`channel` is not equivariant: its Choi matrix is {miss:.3g} of its norm away from "
             "one that commutes with the symmetry. `rep_in.conj().tensor(rep_out).twirl` of that "

@@ -11,7 +11,15 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from equiqml._core import Array, Record, double_precision, is_traced, namespace, widen
+from equiqml._core import (
+    SINGLE_PRECISION,
+    Array,
+    Record,
+    double_precision,
+    is_traced,
+    namespace,
+    widen,
+)
 from equiqml.algebra import Blocks, Commutant
 from equiqml.channels import Channel
 from groups import LayerDecomposition, Representation, require_memory
@@ -220,7 +228,7 @@ def _checked(pull_back: Callable[[Any, Array], Array]) -> Callable[[Any, Array],
     def checked(layer: AbstractLayer, effects: Array) -> Array:
         if not is_traced(layer, effects):
             image = evaluate(layer, np.eye(2**layer.qubits_out)[None])[0]
-            if not (miss := np.abs(image - np.eye(len(image))).max()) < 1e-5:
+            if not (miss := np.abs(image - np.eye(len(image))).max()) < SINGLE_PRECISION:
                 raise ValueError(
                     f"`{type(layer).__name__}.pull_back` is off the identity by {miss:.3g} on the "
                     "identity, so the layer does not preserve the trace. It must give Σ K† M K."

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from equiqml._core import Array, namespace
+from equiqml._core import ACCUMULATED, ROUNDING, Array, namespace
 from equiqml.engine import to_paulis
 from groups import Representation, TooLargeError, dense, read_hermitian
 
 # (Pauli string, weight) pairs.
 PauliSum = tuple[tuple[str, float], ...]
 
-_NEGLIGIBLE = 1e-12
 _MOST_TERMS = 4096
 _WIDEST_EXPONENTIAL = 10
 
@@ -29,7 +28,7 @@ def twirled(rep: Representation, label: str, operator: Any) -> PauliSum:
         )
     matrix = dense(hermitian.matrix())
     weights = to_paulis(rep.twirl(matrix)[None])[:, 0] / rep.dim
-    strings = np.flatnonzero(np.abs(weights[1:]) > _NEGLIGIBLE * np.abs(matrix).max()) + 1
+    strings = np.flatnonzero(np.abs(weights[1:]) > ROUNDING * np.abs(matrix).max()) + 1
     if len(strings) > _MOST_TERMS:
         raise TooLargeError(
             f"The twirl of `{label}` has {len(strings)} Pauli terms, over the limit of "
@@ -46,7 +45,7 @@ def is_parallel(first: PauliSum, second: PauliSum) -> bool:
     if [word for word, _ in first] != [word for word, _ in second]:
         return False
     ratios = np.array([a / b for (_, a), (_, b) in zip(first, second, strict=True)])
-    return bool(np.ptp(ratios) < 1e-9)
+    return bool(np.ptp(ratios) < ACCUMULATED)
 
 
 @functools.lru_cache(maxsize=256)
