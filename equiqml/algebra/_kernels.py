@@ -7,6 +7,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from equiqml._core import NEGLIGIBLE
 
 _ONE = np.uint64(1)
+# Smaller entries become zero, since arithmetic on subnormal numbers is many times slower.
+_UNDERFLOW = 1e-150
 
 
 @njit(inline="always")
@@ -23,40 +25,50 @@ def _ones(word: np.uint64) -> np.int64:
 def couple_qubits(bloch: np.ndarray, old: np.ndarray, new: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the flattened blocks R_t of one product state, adding a qubit at a time.
 
-    `old` and `new` are zeroed work space that holds the lower triangle of R_t[a, b], and the
-    diagonal above it, at [t + 1, a + 1, b + 1].
+    `old` and `new` hold the lower triangle of R_t[a, b], and the diagonal above it, at
+    [t + 1, a + 1, part, b + 1], for the real and the imaginary part. They must be finite, and zero
+    at [0]: whatever else lies outside a block is multiplied by zero.
     """
     qubits = len(bloch)
-    roots = np.sqrt(np.arange(qubits + 3.0))
-    old[1, 1, 1] = 1
+    rising = np.sqrt(np.arange(qubits + 3.0))
+    falling = np.sqrt(qubits + 1.0 - np.arange(qubits + 2))
+    old[1, 1, 0, 1], old[1, 1, 1, 1] = 1, 0
     for k in range(1, qubits + 1):
         x, y, z = bloch[k - 1, 0] / 2, bloch[k - 1, 1] / 2, bloch[k - 1, 2] / 2
         r00, r11, r10, r01 = 0.5 + z, 0.5 - z, complex(x, y), complex(x, -y)
         for t in range(k // 2 + 1):
             m = k - 2 * t  # Block t had side m, and block t − 1 had side m + 2.
-            same, above, block = old[t + 1], old[t], new[t + 1]
+            same, above, block, roots = old[t + 1], old[t], new[t + 1], falling[qubits - m :]
             for a in range(m + 1):
-                p0, p1 = roots[m - a] / max(m, 1), roots[a] / max(m, 1)
-                q0, q1 = -roots[a + 1] / (m + 2), roots[m + 1 - a] / (m + 2)
+                p0, p1 = roots[a + 1] / max(m, 1), rising[a] / max(m, 1)
+                q0, q1 = -rising[a + 1] / (m + 2), roots[a] / (m + 2)
                 for b in range(a + 1):
-                    block[a + 1, b + 1] = (
-                        roots[m - b] * (p0 * r00 * same[a + 1, b + 1] + p1 * r10 * same[a, b + 1])
-                        + roots[b] * (p0 * r01 * same[a + 1, b] + p1 * r11 * same[a, b])
-                        - roots[b + 1]
-                        * (q0 * r00 * above[a + 2, b + 2] + q1 * r10 * above[a + 1, b + 2])
-                        + roots[m + 1 - b]
-                        * (q0 * r01 * above[a + 2, b + 1] + q1 * r11 * above[a + 1, b + 1])
+                    entry = (
+                        roots[b + 1] * _mixed(p0 * r00, p1 * r10, same, a + 1, b + 1)
+                        + rising[b] * _mixed(p0 * r01, p1 * r11, same, a + 1, b)
+                        - rising[b + 1] * _mixed(q0 * r00, q1 * r10, above, a + 2, b + 2)
+                        + roots[b] * _mixed(q0 * r01, q1 * r11, above, a + 2, b + 1)
                     )
-                block[a, a + 1] = block[a + 1, a].conjugate()
+                    block[a + 1, 0, b + 1] = entry.real if abs(entry.real) > _UNDERFLOW else 0
+                    block[a + 1, 1, b + 1] = entry.imag if abs(entry.imag) > _UNDERFLOW else 0
+                block[a, 0, a + 1], block[a, 1, a + 1] = block[a + 1, 0, a], -block[a + 1, 1, a]
         old, new = new, old
     start = 0
     for t in range(qubits // 2 + 1):
         side = qubits + 1 - 2 * t
         for a in range(side):
             for b in range(a + 1):
-                out[start + b * side + a] = old[t + 1, a + 1, b + 1].conjugate()
-                out[start + a * side + b] = old[t + 1, a + 1, b + 1]
+                entry = complex(old[t + 1, a + 1, 0, b + 1], old[t + 1, a + 1, 1, b + 1])
+                out[start + b * side + a], out[start + a * side + b] = entry.conjugate(), entry
         start += side * side
+
+
+@njit(fastmath=True)
+def _mixed(first: complex, second: complex, block: np.ndarray, a: int, b: int) -> complex:
+    """first · block[a, b] + second · block[a − 1, b]. Unsigned positions let the loop vectorise."""
+    i, j, k = np.uint64(a), np.uint64(a - 1), np.uint64(b)
+    here, before = complex(block[i, 0, k], block[i, 1, k]), complex(block[j, 0, k], block[j, 1, k])
+    return first * here + second * before
 
 
 @njit(nogil=True)
