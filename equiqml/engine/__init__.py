@@ -6,7 +6,7 @@ from equiqml.engine._noise import into_range
 from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._program import Program
 from equiqml.engine._qnode import QNodeProgram
-from equiqml.engine._samples import first_derivatives_only, sample_expectations
+from equiqml.engine._samples import QUICK_COMPILATION, first_derivatives_only, sample_expectations
 from equiqml.engine._simulation import (
     factors,
     frobenius_sq,
@@ -24,6 +24,7 @@ from equiqml.engine.compiled._tape import LANES, ONE, ZERO, Opcode, Tape
 __all__ = [
     "LANES",
     "ONE",
+    "QUICK_COMPILATION",
     "ZERO",
     "Circuit",
     "Gate",

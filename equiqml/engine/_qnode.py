@@ -209,8 +209,7 @@ class QNodeProgram:
 
 
 def _run(trace: Any, params: dict, inputs: Array) -> Array:
-    arrays = trace.arrays(params, inputs)
-    shared, values, vectors = arrays if is_traced(arrays) else jax.device_get(arrays)
+    shared, values, vectors = trace.arrays(params, inputs)
     circuit = trace.circuit._replace(values=shared)
     vectors = vectors if circuit.inputs else None
     return sample_expectations(circuit, values, trace.observables, vectors) @ trace.weights

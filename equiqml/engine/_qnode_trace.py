@@ -16,18 +16,20 @@ import numpy as np
 import pennylane as qml
 import scipy.linalg
 
-from equiqml._core import Array
+from equiqml._core import Array, is_traced
 from equiqml.engine._gates import Circuit
 from equiqml.engine._labels import Wires, plain, wires_of
 from equiqml.engine._powers import unknowns
 from equiqml.engine._qnode_call import Call
 from equiqml.engine._reading import prepared_state, to_sample_circuit
+from equiqml.engine._samples import QUICK_COMPILATION
 from equiqml.engine._symbols import symbols
 from equiqml.engine._tape import Recording, record
 from groups import require_memory
 
 # An observable on more wires is measured term by term.
 _WIDEST_SUM = 2
+_CHUNK_ROWS, _CHUNK_ENTRIES = 128, 2**16
 
 
 def _as_traced(array: Array) -> Array:
@@ -104,7 +106,24 @@ def _trace(call: Call, params: dict, x: Array, for_params: Any, for_x: Any) -> T
         return shared, values[0], vectors[0]
 
     jax.eval_shape(for_one, params, x)
-    return Trace(jax.jit(for_all(for_one)), *found[0])
+    return Trace(_in_chunks(for_all(for_one)), *found[0])
+
+
+def _in_chunks(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Concrete samples go in chunks of one size, so that one compilation serves any number."""
+    traced = jax.jit(function)
+    quick = jax.jit(function, compiler_options=QUICK_COMPILATION)
+
+    def arrays(params: dict, inputs: Array) -> tuple[Array, Array, Array]:
+        if is_traced(params, inputs):
+            return traced(params, inputs)
+        count, size = len(inputs), int(np.clip(_CHUNK_ENTRIES // inputs[0].size, 1, _CHUNK_ROWS))
+        rows = np.arange(-(-count // size) * size).reshape(-1, size) % count
+        shared, *own = zip(*jax.device_get([quick(params, inputs[r]) for r in rows]), strict=True)
+        values, vectors = (np.concatenate(parts)[:count] for parts in own)
+        return shared[0], values, vectors
+
+    return arrays
 
 
 def _all_wires(measurements: list[Any]) -> Iterator[Any]:

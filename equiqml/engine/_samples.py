@@ -10,12 +10,15 @@ from equiqml._core import Array, double_precision, is_traced, namespace, widen_l
 from equiqml.algebra import by_chunks
 from equiqml.engine._gates import Circuit, all_wires, group_by, light_cone
 from equiqml.engine._simulation import final_states, push_forward
+from equiqml.engine.compiled._states import compiled_states
 from groups import require_memory
 
 Observable = tuple[Sequence[int], Array | None]
 
 # Within this context nothing needs more than a gradient, so traced circuits may run compiled too.
 first_derivatives_only = jax.make_user_context(False)
+# XLA's older code generator takes a third less time, and the kernel does the heavy work anyway.
+QUICK_COMPILATION = {"xla_cpu_use_fusion_emitters": False}
 
 # Past this many wires a gate is faster as a product of whole matrices.
 _WIDEST_COMPILED_GATE = 6
@@ -63,14 +66,12 @@ def sample_expectations(
 
 def _states(circuit: Circuit, sample_values: Array, vectors: Array) -> Array:
     is_concrete = not is_traced(circuit.values, sample_values, vectors)
-    if is_concrete and len(vectors) == 1:  # NumPy is done before the kernel is loaded
+    if is_concrete and len(vectors) == 1:  # NumPy is done before the kernel is planned
         values = np.append(circuit.values, sample_values)
         return final_states(circuit._replace(values=values), vectors)
     may_compile = first_derivatives_only.value and jax.default_backend() == "cpu"
     is_narrow = all(len(gate.wires) <= _WIDEST_COMPILED_GATE for gate in circuit.gates)
     if is_narrow and (may_compile or is_concrete):
-        from equiqml.engine.compiled._states import compiled_states  # numba is slow to import
-
         return compiled_states(circuit, sample_values, vectors)
     if not sample_values.size:
         return final_states(circuit, vectors)

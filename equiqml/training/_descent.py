@@ -1,7 +1,6 @@
 """The optimisation loop: Adam with a cosine decay, one compiled step."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -51,10 +50,11 @@ def descend(
         # Copies, since each step reuses the memory of the one before.
         trained, state = jax.device_put(jax.tree.map(np.array, (start, state)))
         objective, weights = jax.device_put((objective, (np.arange(padded) < size) / size))
+        take_step = _circuit_step if model.reuploads else _layer_step
         for step in range(schedule.steps):
             rows = schedule.rng.choice(samples, size, replace=False) if in_batches else None
             progress = step / schedule.steps
-            trained, state, value = _step(
+            trained, state, value = take_step(
                 trained, state, objective, rows, weights, progress, schedule.learning_rate
             )
             if not math.isfinite(loss := float(value)):
@@ -77,7 +77,6 @@ def _padded(samples: int) -> int:
     return -(-samples // grain) * grain
 
 
-@functools.partial(jax.jit, donate_argnums=(0, 1))
 def _step(
     trained: tuple[Model, Scalars],
     state: optax.OptState,
@@ -98,3 +97,7 @@ def _step(
         optax.tree.scale(-decay * _SCALAR_RATE, scalar_step),
     )
     return optax.apply_updates(trained, updates), state, value
+
+
+_layer_step = jax.jit(_step, donate_argnums=(0, 1))
+_circuit_step = jax.jit(_step, donate_argnums=(0, 1), compiler_options=engine.QUICK_COMPILATION)

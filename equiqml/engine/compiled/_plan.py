@@ -67,11 +67,15 @@ class Plan:
         given = [*self._ones, 2 * shared + np.arange(own)]
         forward = [(APPLY, each) for each in self._building + passes]
         self.forward = self._code(forward, self._cells, [*given, vector, state])
-        backward = forward[: len(self._building)]
-        for each in reversed(self._building + passes):
-            backward += self._undone(each)
-        ports = [*given, state, self._twin(state), self._twin(given[-1]), self._twin(vector)]
-        self.backward = self._code(backward, self._twin(self._cells), ports)
+        self._passes = passes
+        self._ports = [*given, state, self._twin(state), self._twin(given[-1]), self._twin(vector)]
+
+    @functools.cached_property
+    def backward(self) -> Code:
+        program = [(APPLY, each) for each in self._building]
+        for each in reversed(self._building + self._passes):
+            program += self._undone(each)
+        return self._code(program, self._twin(self._cells), self._ports)
 
     def _allocate(self, count: int) -> int:
         self._cells += count
@@ -145,7 +149,11 @@ class Plan:
         instructions = np.array(rows, np.int64).reshape(-1, 6)
         work = int(instructions[:, 1] ** 2 @ instructions[:, 5])
         return Code(
-            instructions, np.concatenate(tables), CELL * cells, 2 * CELL * self._shared, work
+            instructions,
+            np.concatenate(tables, dtype=np.int64),
+            CELL * cells,
+            2 * CELL * self._shared,
+            work,
         )
 
 

@@ -1,132 +1,158 @@
-"""The loops that apply small matrices to state vectors, with one sample in each lane.
+"""The loops that apply small matrices to state vectors, with one sample in each lane."""
 
-They are one function, because numba compiles that fastest.
-"""
-
+import functools
+import itertools
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
-
+from equiqml.engine.compiled._native import Cell, Integer, compile_function, dot, loop
 from equiqml.engine.compiled._processor import WIDTH
-from equiqml.engine.compiled._vectors import (
-    add,
-    add_product,
-    conjugate_if,
-    entry_point,
-    loader,
-    store,
-)
 
 # The doubles of one complex number in every lane.
 CELL = 2 * WIDTH
 # What an instruction does with its matrix M: x → M x, x → M̄ x, or ∂M += ∂x xᵀ.
 APPLY, APPLY_CONJUGATE, DIFFERENTIATE = range(3)
-
-_load = loader(2, WIDTH)
-_trailing_zeros: Any = trailing_zeros
+_FIELDS = 6
 
 
-@entry_point(_nrt=False, no_cfunc_wrapper=True)
-def run(
-    instructions: np.ndarray,
-    tables: np.ndarray,
-    memory: np.ndarray,
-    blank: int,
-    sources: tuple[np.ndarray, ...],
-    targets: tuple[np.ndarray, ...],
-    start: int,
-    stop: int,
+@functools.cache
+def kernel() -> Callable[..., None]:
+    """`_run`, compiled. It takes each array by its address."""
+    return compile_function(_run)
+
+
+def _run(
+    instructions: Integer,
+    count: Integer,
+    tables: Integer,
+    blank: Integer,
+    size: Integer,
+    ports: Integer,
+    sources: Integer,
+    port_count: Integer,
+    memory: Integer,
+    start: Integer,
+    stop: Integer,
 ) -> None:
-    """Run a `Plan` on the rows from `start` to `stop` of the sources and targets.
+    """Run a `Plan` on the rows from `start` to `stop` of the ports: the sources, then the targets.
 
-    Those hold complex numbers as pairs. `tables` begins with the address of each of their columns.
-    Each pass first clears the memory from `blank` on. Before that lies what all samples share.
+    A port is the address of a matrix of doubles and its width. `tables` begins with the place of
+    each of their columns. The memory before `blank` is what all samples share.
     """
-    zero = _load(memory, 0)
-    while start < stop:
-        for address in range(blank, len(memory), CELL):
-            store(memory, address, zero)
-        at, lanes = 0, min(WIDTH, stop - start)
-        for source in sources:
-            for column in range(source.shape[1]):
-                for lane in range(lanes):
-                    memory[tables[at] + lane] = source[start + lane, column]
-                at += 1
 
-        for i in range(len(instructions)):
-            kind, size = instructions[i, 0], instructions[i, 1]
-            origin, slope, offsets = instructions[i, 2], instructions[i, 3], instructions[i, 4]
-            entries, flip = offsets + size, kind == APPLY_CONJUGATE
-            steps, end = np.uint64(entries + size * size), instructions[i, 5] + 1
-            # A Gray code visits the other wires' basis states, with one step for each wire.
-            if kind == DIFFERENTIATE:
-                for row in range(0, size, 2):
-                    for column in range(0, size, 2):
-                        last, base = min(size - 1, 1), 0
-                        p, q = tables[offsets + row], tables[offsets + row + last]
-                        r, s = tables[offsets + column], tables[offsets + column + last]
-                        a = b = c = d = zero
-                        for n in range(1, end):
-                            x, u = (
-                                _load(memory, origin + (base ^ r)),
-                                _load(memory, slope + (base ^ p)),
-                            )
-                            a = add_product(a, u, x)
-                            if last:
-                                y = _load(memory, origin + (base ^ s))
-                                b = add_product(b, u, y)
-                                u = _load(memory, slope + (base ^ q))
-                                c, d = add_product(c, u, x), add_product(d, u, y)
-                            base ^= tables[steps + _trailing_zeros(np.uint64(n))]
-                        top = entries + row * size + column
-                        bottom = top + last * size
-                        for entry, x in (top, a), (top + last, b), (bottom, c), (bottom + last, d):
-                            store(memory, tables[entry], add(x, _load(memory, tables[entry])))
-                continue
-            a, p = conjugate_if(flip, _load(memory, tables[entries])), tables[offsets]
-            if size == 1:
-                for n in range(1, end):
-                    store(memory, origin + p, add_product(None, a, _load(memory, origin + p)))
-                    p ^= tables[steps + _trailing_zeros(np.uint64(n))]
-            elif size == 2:
-                b = conjugate_if(flip, _load(memory, tables[entries + 1]))
-                c = conjugate_if(flip, _load(memory, tables[entries + 2]))
-                d = conjugate_if(flip, _load(memory, tables[entries + 3]))
-                across = p ^ tables[offsets + 1]
-                for n in range(1, end):
-                    q = p ^ across
-                    x, y = _load(memory, origin + p), _load(memory, origin + q)
-                    store(memory, origin + p, add_product(add_product(None, a, x), b, y))
-                    store(memory, origin + q, add_product(add_product(None, c, x), d, y))
-                    p ^= tables[steps + _trailing_zeros(np.uint64(n))]
-            else:
-                # M̄ x is the conjugate of M x̄. `slope` is the address of some spare cells.
-                base = 0
-                for n in range(1, end):
-                    for column in range(size):
-                        x = _load(memory, origin + (base ^ tables[np.uint64(offsets + column)]))
-                        store(memory, slope + column * CELL, conjugate_if(flip, x))
-                    for row in range(0, size, 2):
-                        a = b = zero
-                        for column in range(size):
-                            x, top = (
-                                _load(memory, slope + column * CELL),
-                                entries + row * size + column,
-                            )
-                            a = add_product(a, _load(memory, tables[np.uint64(top)]), x)
-                            b = add_product(b, _load(memory, tables[np.uint64(top + size)]), x)
-                        p, q = (
-                            tables[np.uint64(offsets + row)],
-                            tables[np.uint64(offsets + row + 1)],
-                        )
-                        store(memory, origin + (base ^ p), conjugate_if(flip, a))
-                        store(memory, origin + (base ^ q), conjugate_if(flip, b))
-                    base ^= tables[steps + _trailing_zeros(np.uint64(n))]
+    def group(row: Integer) -> None:
+        lanes = (stop - row).at_most(WIDTH)
 
-        for target in targets:
-            for column in range(target.shape[1]):
-                for lane in range(lanes):
-                    target[start + lane, column] = memory[tables[at] + lane]
-                at += 1
-        start += WIDTH
+        def copy(is_source: bool, port: Integer, places: Integer) -> list[Integer]:
+            array, width = ports[port * 2], ports[port * 2 + 1]
+
+            def move(lane: Integer, column: Integer) -> None:
+                inner, outer = memory.at(lane + places[column]), array.at((row + lane) * width)
+                for part in (0, 1):
+                    if is_source:
+                        inner[part * WIDTH] = outer[column + part]
+                    else:
+                        outer[column + part] = inner[part * WIDTH]
+
+            loop(0, lanes, lambda lane: loop(0, width, functools.partial(move, lane), step=2))
+            return [places.at(width)]
+
+        loop(blank, size, lambda at: Cell(at.code).store(memory.at(at)), step=CELL)
+        places = loop(0, sources, functools.partial(copy, True), tables)
+        loop(0, count, lambda i: _Instruction(instructions.at(i * _FIELDS), tables, memory).run())
+        loop(sources, port_count, functools.partial(copy, False), *places)
+
+    loop(start, stop, group, step=WIDTH)
+
+
+class _Instruction:
+    """One matrix on a register. `other` is the register's cotangent, or else some spare cells."""
+
+    def __init__(self, fields: Integer, tables: Integer, memory: Integer) -> None:
+        self.kind, self.size, origin, other, at, self.count = (fields[i] for i in range(_FIELDS))
+        self.memory, self.state, self.other = memory, memory.at(origin), memory.at(other)
+        self.offsets, self.flip = tables.at(at), self.kind.test("==", APPLY_CONJUGATE)
+        self.entries = self.offsets.at(self.size)
+        self.steps = self.entries.at(self.size * self.size)
+        self.zero = Integer(fields.code, 0)
+
+    def run(self) -> None:
+        branch, is_phase = self.zero.code.if_else, self.size.test("==", 1)
+        with branch(self.kind.test("==", DIFFERENTIATE)) as (slope, product):
+            with slope, branch(is_phase) as (one, more):
+                with one:
+                    self._differentiate(1)
+                with more:
+                    self._differentiate(2)
+            with product, branch(is_phase) as (one, more):
+                with one:
+                    self._apply_small(1)
+                with more, branch(self.size.test("==", 2)) as (two, many):
+                    with two:
+                        self._apply_small(2)
+                    with many:
+                        self._sweep(self._apply_large)
+
+    def _sweep(self, body: Callable[..., Any], *carried: Cell) -> list[Cell]:
+        """A Gray code visits the other wires' basis states, with one step for each wire."""
+
+        def visit(n: Integer, base: Integer, *cells: Cell) -> list[Any]:
+            return [base ^ self.steps[n.trailing_zeros()], *(body(base, *cells) or ())]
+
+        return loop(1, self.count + 1, visit, self.zero, *carried)[1:]
+
+    def _entry(self, row: Any, column: Any) -> Integer:
+        return self.memory.at(self.entries[self.size * row + column])
+
+    def _apply_small(self, size: int) -> None:
+        """The matrix stays in the processor's registers."""
+        span = range(size)
+        rows = [[Cell.load(self._entry(i, j)).conjugate_if(self.flip) for j in span] for i in span]
+        offsets = [self.offsets[i] for i in span]
+
+        def apply(base: Integer) -> None:
+            places = [self.state.at(base ^ offset) for offset in offsets]
+            before = list(map(Cell.load, places))
+            for row, place in zip(rows, places, strict=True):
+                dot(*zip(row, before, strict=True)).store(place)
+
+        self._sweep(apply)
+
+    def _apply_large(self, base: Integer) -> None:
+        """Two rows at a time. M̄ x is the conjugate of M x̄."""
+
+        def place(index: Integer) -> Integer:
+            return self.state.at(base ^ self.offsets[index])
+
+        def keep(column: Integer) -> None:
+            Cell.load(place(column)).conjugate_if(self.flip).store(self.other.at(column * CELL))
+
+        def two_rows(row: Integer) -> None:
+            def add(column: Integer, *totals: Cell) -> list[Cell]:
+                x = Cell.load(self.other.at(column * CELL))
+                entries = [Cell.load(self._entry(row + i, column)) for i in (0, 1)]
+                return [dot((m, x), onto=t) for m, t in zip(entries, totals, strict=True)]
+
+            for i, total in enumerate(loop(0, self.size, add, *[Cell(base.code)] * 2)):
+                total.conjugate_if(self.flip).store(place(row + i))
+
+        loop(0, self.size, keep)
+        loop(0, self.size, two_rows, step=2)
+
+    def _differentiate(self, side: int) -> None:
+        """In square tiles. An entry's twin may stand in a tile twice, so each sum starts at 0."""
+
+        def tile(row: Integer, column: Integer) -> None:
+            rows, columns = ([self.offsets[k + i] for i in range(side)] for k in (row, column))
+
+            def add(base: Integer, *totals: Cell) -> list[Cell]:
+                slopes = [Cell.load(self.other.at(base ^ offset)) for offset in rows]
+                values = [Cell.load(self.state.at(base ^ offset)) for offset in columns]
+                pairs = itertools.product(slopes, values)
+                return [dot(pair, onto=total) for pair, total in zip(pairs, totals, strict=True)]
+
+            for k, total in enumerate(self._sweep(add, *[Cell(row.code)] * side**2)):
+                place = self._entry(row + k // side, column + k % side)
+                (total + Cell.load(place)).store(place)
+
+        loop(0, self.size, lambda r: loop(0, self.size, lambda c: tile(r, c), step=side), step=side)

@@ -15,7 +15,7 @@ from equiqml._core import Array, is_traced
 from equiqml.engine._gates import Circuit
 from equiqml.engine.compiled._plan import Code, Plan
 from equiqml.engine.compiled._processor import CORES, WIDTH, aligned_zeros
-from equiqml.engine.compiled._state_kernel import run
+from equiqml.engine.compiled._state_kernel import kernel
 
 # Fewer multiplications than this take less time than waking a thread.
 _WORK_OF_A_THREAD = 60_000
@@ -28,8 +28,7 @@ def compiled_states(circuit: Circuit, sample_values: Array, vectors: Array) -> A
     arguments = [array.astype(complex) for array in (circuit.values, sample_values, vectors)]
 
     def evolve(_: Any, states: Array, values: Array, own: Array, vectors: Array) -> None:
-        nothing = np.empty((len(vectors := np.asarray(vectors)), 0), complex)
-        _run(plan.forward, plan.ones, values, [own, vectors, nothing], [states, nothing])
+        _run(plan.forward, plan.ones, values, [own, vectors], [states])
 
     def undo(_: Any, slopes: Sequence[Array], values: Array, *sources: Array) -> None:
         memories = _run(plan.backward, plan.ones, values, sources, slopes[1:])
@@ -41,10 +40,6 @@ def compiled_states(circuit: Circuit, sample_values: Array, vectors: Array) -> A
         states = np.empty(shape, complex)
         evolve(None, states, *arguments)
         return states
-
-    if not run.signatures:  # numba compiles on another core while XLA does
-        empty = np.empty((0, 0), complex)
-        _pool(os.getpid()).submit(_run, plan.forward, 0, empty, [empty] * 3, [empty] * 2)
 
     # `pure_callback` would copy its arguments on XLA's threads, and wait for ever if none is free.
     forward = buffer_callback(
@@ -65,30 +60,35 @@ def _run(
     code: Code, ones: int, values: Array, sources: Sequence[Array], targets: Sequence[Array]
 ) -> list[np.ndarray]:
     """Share the samples among the cores, and give the memory that each has used."""
-    targets = tuple(np.asarray(array).view(float) for array in targets)
-    count = len(targets[0])
-    given = [np.ones((count, ones), complex), *sources]
-    sources = tuple(np.ascontiguousarray(array).view(float) for array in given)
-    for source in sources:
-        source.flags.writeable = False
-    shared = np.repeat(np.ascontiguousarray(values).view(float), WIDTH)
+    count, run = targets[0].shape[0], kernel()
+    given = [np.ones((count, ones), complex), *map(np.ascontiguousarray, sources)]
+    given = [np.asarray(array).view(float) for array in (*given, *targets)]
+    ports = np.array([(_address(array), array.shape[1]) for array in given], np.int64)
+    shared = np.ascontiguousarray(values).view(float).repeat(WIDTH)
+    program = _address(code.instructions), len(code.instructions), _address(code.tables)
+    fixed = *program, code.blank, code.size, _address(ports), 1 + len(sources), len(ports)
 
     def part(start: int, stop: int) -> np.ndarray:
         memory = aligned_zeros(code.size)
         memory[: len(shared)] = shared
-        run(code.instructions, code.tables, memory, code.blank, sources, targets, start, stop)
+        run(*fixed, _address(memory), start, stop)
         return memory
 
     groups = -(-count // WIDTH)
     threads = max(1, min(CORES, groups, groups * code.multiplications // _WORK_OF_A_THREAD))
     cuts = [min(count, groups * i // threads * WIDTH) for i in range(threads + 1)]
     first, *rest = itertools.pairwise(cuts)
-    others = [_pool(os.getpid()).submit(part, *rows) for rows in rest]
+    others = {_pool(os.getpid()).submit(part, *rows): rows for rows in rest}
     try:
-        return [part(*first), *(other.result() for other in others)]
+        # On a busy machine, a part that no other core has begun is done sooner here.
+        return [part(*first), *(part(*r) if f.cancel() else f.result() for f, r in others.items())]
     finally:
         for other in others:
-            other.exception()  # waits, since XLA frees the buffers once this returns
+            other.cancel() or other.exception()  # waits, since the buffers are freed after this
+
+
+def _address(array: np.ndarray) -> int:
+    return array.ctypes.data
 
 
 @functools.cache

@@ -7,9 +7,7 @@ import numpy as np
 from numba import njit
 
 from equiqml.engine.compiled._tape import FIELD_BITS, LANES, ZERO, Opcode
-from equiqml.engine.compiled._vectors import add, add_product, entry_point, loader, store
-
-load_cell = loader(1, LANES)
+from equiqml.engine.compiled._vectors import add, add_product, entry_point, load_cell, store
 
 
 @njit

@@ -1,13 +1,13 @@
 """Numbers side by side in vector registers, as numba types: numba keeps no array in registers."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+
+from equiqml.engine.compiled._tape import LANES
 
 _FUSED = ("contract",)
 
@@ -15,17 +15,15 @@ _FUSED = ("contract",)
 _intrinsic: Any = intrinsic
 
 
-class _Vectors(types.Type):
-    def __init__(self, parts: int, width: int) -> None:
-        self.parts, self.width = parts, width
-        super().__init__(name=f"equiqml.Vectors({parts}, {width})")
+class _Vector(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="equiqml.Vector")
 
 
-@register_model(_Vectors)
-class _VectorsModel(models.PrimitiveModel):
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        vector = ir.VectorType(ir.DoubleType(), kind.width)
-        super().__init__(manager, kind, ir.ArrayType(vector, kind.parts))
+        super().__init__(manager, kind, ir.VectorType(ir.DoubleType(), LANES))
 
 
 def entry_point(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -40,17 +38,12 @@ def entry_point(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return compiled
 
 
-def loader(parts: int, width: int) -> Any:
-    """`load(memory, offset)`, for real numbers (one part) or real and then imaginary parts."""
-    kind = _Vectors(parts, width)
+@_intrinsic
+def load_cell(typing: Any, memory: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, arguments, _Vector()), align=8)
 
-    def load(typing: Any, memory: Any, offset: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(_pointer(context, builder, signature, arguments, kind), align=8)
-
-        return kind(memory, offset), emit
-
-    return _intrinsic(load)
+    return _Vector()(memory, offset), emit
 
 
 @_intrinsic
@@ -63,19 +56,10 @@ def store(typing: Any, memory: Any, offset: Any, value: Any) -> Any:
 
 @_intrinsic
 def add_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
-    """total + left × right, fused where the processor can. `total` may be None."""
+    """total + left × right, fused where the processor can."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        parts = range(left.parts)
-        sums = [
-            None if total == types.none else builder.extract_value(arguments[0], i) for i in parts
-        ]
-        for i, j in itertools.product(parts, parts):
-            factors = builder.extract_value(arguments[1], i), builder.extract_value(arguments[2], j)
-            term, so_far = builder.fmul(*factors, flags=_FUSED), sums[i ^ j]
-            add = builder.fsub if i & j else builder.fadd
-            sums[i ^ j] = term if so_far is None else add(so_far, term, flags=_FUSED)
-        return cgutils.pack_array(builder, sums)
+        return builder.fadd(arguments[0], builder.fmul(*arguments[1:], flags=_FUSED), flags=_FUSED)
 
     return left(total, left, right), emit
 
@@ -83,20 +67,9 @@ def add_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
 @_intrinsic
 def add(typing: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        parts = [[builder.extract_value(x, i) for x in arguments] for i in range(left.parts)]
-        return cgutils.pack_array(builder, [builder.fadd(*terms) for terms in parts])
+        return builder.fadd(*arguments)
 
     return left(left, right), emit
-
-
-@_intrinsic
-def conjugate_if(typing: Any, condition: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        imag = builder.extract_value(arguments[1], 1)
-        chosen = builder.select(arguments[0], builder.fneg(imag), imag)
-        return builder.insert_value(arguments[1], chosen, 1)
-
-    return value(types.boolean, value), emit
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
