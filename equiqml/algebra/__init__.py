@@ -26,6 +26,8 @@ from equiqml.algebra._expectations import (
     shadow_expectations,
     weighted_graph_expectations,
 )
+from equiqml.algebra._pauli_orbits import PauliOrbits, pauli_orbits
+from equiqml.algebra._pauli_sums import dicke_sums, graph_sums, mps_sums, product_sums, shadow_sums
 from equiqml.algebra._pauli_transform import from_pauli_rows, to_pauli_rows, y_counts
 from equiqml.algebra._ptm import choi_to_ptm, kraus_to_ptm, ptm_to_choi
 from equiqml.algebra._spin import (
@@ -40,6 +42,7 @@ from equiqml.algebra._spin import (
     spiral_directions,
 )
 from equiqml.algebra._spin_states import from_spin_blocks, to_spin_blocks, twirl_spin_blocks
+from equiqml.algebra._string_orbits import letter_counts
 from equiqml.algebra._twirled import AbstractTwirledStates, by_chunks, probes, take, twirl_states
 from equiqml.algebra._validation import (
     check_completely_positive,
@@ -55,6 +58,7 @@ __all__ = [
     "AbstractTwirledStates",
     "Blocks",
     "Commutant",
+    "PauliOrbits",
     "Stack",
     "adjoint",
     "by_chunks",
@@ -70,25 +74,32 @@ __all__ = [
     "dense_expectations",
     "depolarised",
     "dicke_expectations",
+    "dicke_sums",
     "fewest_kraus",
     "flipped_counts",
     "from_pauli_rows",
     "from_spin_blocks",
     "graph_expectations",
     "graph_spin_blocks",
+    "graph_sums",
     "kraus_to_choi",
     "kraus_to_ptm",
+    "letter_counts",
     "mps_expectations",
     "mps_spin_blocks",
+    "mps_sums",
     "orbit_sums_to_spin_blocks",
+    "pauli_orbits",
     "probes",
     "process_matrix_to_choi",
     "product_expectations",
     "product_spin_blocks",
+    "product_sums",
     "ptm_to_choi",
     "read_array",
     "renormalise",
     "shadow_expectations",
+    "shadow_sums",
     "spin_blocks",
     "spin_coordinates",
     "spin_copy",

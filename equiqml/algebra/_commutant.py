@@ -202,6 +202,10 @@ class Commutant:
             for block, weights in zip(blocks, self._stacked_weights, strict=True)
         )
 
+    def spectra(self, per_irrep: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """For each irrep's (K, m, m), the eigenvalues (K, m), or numbers that enclose them."""
+        return [np.linalg.eigvalsh(block) for block in per_irrep]
+
     def relative_distance(self, hermitian: np.ndarray) -> float:
         """The Frobenius distance from (K, d, d) operators to the commutant, over their norm.
 

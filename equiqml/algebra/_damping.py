@@ -3,6 +3,7 @@
 import numpy as np
 
 from equiqml.algebra._commutant import Blocks, Commutant, from_real_form, real_form
+from equiqml.algebra._pauli_orbits import PauliOrbits
 from equiqml.algebra._twirled import AbstractTwirledStates
 from groups import require_memory
 
@@ -13,6 +14,8 @@ def damped(commutant: Commutant, blocks: Blocks, damping: float) -> Blocks:
     For M = T(ρ′), its expectation in ρ is d times the kernel. The twirl comes last, so the result
     commutes with the symmetry even where D does not.
     """
+    if isinstance(commutant, PauliOrbits):
+        return commutant.damped(blocks, damping)
     dim = 2**commutant.qubits
     require_memory(f"The kernel on {commutant.qubits} qubits", 4 * len(blocks[0]) * dim**2)
     forms = np.ascontiguousarray(dim * real_form(commutant.operators(blocks)))

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.special
 
-from equiqml.algebra import dicke_expectations
+from equiqml.algebra import dicke_expectations, dicke_sums
 from equiqml.data._compact import AbstractCompactInputs
 from equiqml.data._inputs import DenseStates
 from equiqml.data._rows import numeric_rows
@@ -38,6 +38,9 @@ class DickeStates(AbstractCompactInputs):
         top = self.amplitudes[:, :, None] * self.amplitudes[:, None].conj()
         sides = range(self.qubits - 1, 0, -2)
         return [top, *(np.broadcast_to(0.0, (len(self), side, side)) for side in sides)]
+
+    def pauli_sums(self, max_weight: int) -> np.ndarray:
+        return dicke_sums(self.amplitudes, max_weight)
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         return dicke_expectations(self.amplitudes, letters)

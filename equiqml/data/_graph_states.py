@@ -5,7 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from equiqml.algebra import graph_expectations, graph_spin_blocks, weighted_graph_expectations
+from equiqml.algebra import (
+    graph_expectations,
+    graph_spin_blocks,
+    graph_sums,
+    weighted_graph_expectations,
+)
 from equiqml.data._adjacency import graph_arrays
 from equiqml.data._compact import AbstractCompactInputs, projected
 from equiqml.data._encodings import angle_encode, graph_vectors
@@ -45,6 +50,9 @@ class GraphStates(AbstractCompactInputs):
             return graph_spin_blocks(self.adjacency)
         parts = [DenseStates(part.dense()).spin_blocks() for part in self._parts()]
         return [np.concatenate(blocks) for blocks in zip(*parts, strict=True)]
+
+    def pauli_sums(self, max_weight: int) -> np.ndarray | None:
+        return graph_sums(self.adjacency, max_weight) if self._is_encoded else None
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         if self._is_encoded:

@@ -10,6 +10,7 @@ from equiqml._core import Array, private_stream
 from equiqml.algebra import (
     AbstractTwirledStates,
     Commutant,
+    PauliOrbits,
     by_chunks,
     dense_expectations,
     probes,
@@ -70,6 +71,8 @@ class AbstractInputs(abc.ABC):
 
     def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
         """All that an effect in `commutant` can see of the samples."""
+        if isinstance(commutant, PauliOrbits):
+            return commutant.features(self)
         if commutant.in_spin_basis or (commutant.is_spin and not self.is_small):
             return twirl_spin_blocks(commutant, self)
         return self._twirl_dense(commutant)
@@ -77,6 +80,10 @@ class AbstractInputs(abc.ABC):
     def spin_blocks(self) -> list[np.ndarray]:
         """R_t for t = 0, …, n//2, each (N, n + 1 − 2t, n + 1 − 2t). Take a few rows at a time."""
         return spin_blocks(spin_features(self.dense()), self.qubits)
+
+    def pauli_sums(self, max_weight: int) -> np.ndarray | None:
+        """(N, p): the sum over each orbit of S_n, if the kind can give it without the strings."""
+        return None
 
     def pauli_expectations(self, wires: Any, letters: Any) -> np.ndarray:
         """(N, S): of S strings of weight w, given as (S, w) wires and letters 1, 2, 3 (X, Y, Z)."""

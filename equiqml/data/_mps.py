@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from equiqml._core import SINGLE_PRECISION
-from equiqml.algebra import mps_expectations, mps_spin_blocks
+from equiqml.algebra import mps_expectations, mps_spin_blocks, mps_sums
 from equiqml.data._compact import AbstractCompactInputs
 from equiqml.data._rows import RowError, detached, refuse_rows
 from groups import require_memory
@@ -62,6 +62,9 @@ class MatrixProductStates(AbstractCompactInputs):
         starts = range(0, len(self), step)
         parts = [mps_spin_blocks([site[s : s + step] for site in sites]) for s in starts]
         return [np.concatenate(blocks) for blocks in zip(*parts, strict=True)]
+
+    def pauli_sums(self, max_weight: int) -> np.ndarray:
+        return mps_sums(_right_canonical(self.tensors)[0], max_weight)
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         return mps_expectations(_right_canonical(self.tensors)[0], wires, letters)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from equiqml._core import ROUNDING, SINGLE_PRECISION
-from equiqml.algebra import PAULIS, probes, product_expectations, product_spin_blocks
+from equiqml.algebra import PAULIS, probes, product_expectations, product_spin_blocks, product_sums
 from equiqml.data._compact import AbstractCompactInputs
 from equiqml.data._encodings import (
     amplitude_encode,
@@ -64,6 +64,9 @@ class ProductStates(AbstractCompactInputs):
 
     def spin_blocks(self) -> list[np.ndarray]:
         return product_spin_blocks(self.bloch)
+
+    def pauli_sums(self, max_weight: int) -> np.ndarray:
+        return product_sums(self.bloch, max_weight)
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         return product_expectations(self.bloch, wires, letters)

@@ -5,7 +5,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from equiqml.algebra import product_spin_blocks, shadow_expectations
+from equiqml.algebra import product_spin_blocks, shadow_expectations, shadow_sums
 from equiqml.data._compact import AbstractCompactInputs, projected
 from equiqml.data._product import product_matrices
 from equiqml.data._rows import RowError, detached, numeric_rows
@@ -59,6 +59,9 @@ class Shadows(AbstractCompactInputs):
     def spin_blocks(self) -> list[np.ndarray]:
         means = [self._mean(row, product_spin_blocks, self.qubits**3) for row in range(len(self))]
         return [np.array(blocks) for blocks in zip(*means, strict=True)]
+
+    def pauli_sums(self, max_weight: int) -> np.ndarray:
+        return shadow_sums(self.bits, self.recipes, max_weight)
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         return shadow_expectations(self.bits, self.recipes, wires, letters)

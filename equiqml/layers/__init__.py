@@ -13,6 +13,7 @@ from equiqml.layers._circuit_records import (
 )
 from equiqml.layers._equivariant import EquivariantLayer
 from equiqml.layers._layer import AbstractLayer, BlockForm, require_channel
+from equiqml.layers._pauli_readout import PauliReadout
 from equiqml.layers._reupload import Reupload
 from equiqml.layers._symmetrise import SymmetrisedLayer, symmetrised_ansatz
 
@@ -24,6 +25,7 @@ __all__ = [
     "DynamicPQC",
     "DynamicPQCLayer",
     "EquivariantLayer",
+    "PauliReadout",
     "Reupload",
     "SymmetrisedLayer",
     "chain_expectations",

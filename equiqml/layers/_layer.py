@@ -20,7 +20,7 @@ from equiqml._core import (
     namespace,
     widen,
 )
-from equiqml.algebra import Blocks, Commutant
+from equiqml.algebra import Blocks, Commutant, PauliOrbits
 from equiqml.channels import Channel
 from groups import LayerDecomposition, Representation, require_memory
 
@@ -33,6 +33,8 @@ _SHORTCUTS = (
     "prefers_vectors",
     "as_program",
     "block_form",
+    "low_weight_space",
+    "reachable_outcomes",
 )
 # Released layers fill in the hooks under these names.
 _OLD_HOOKS = {
@@ -148,6 +150,19 @@ class AbstractLayer(eqx.Module):
     def block_form(self) -> BlockForm | None:
         """The layer as blocks W_λ, if it is equivariant whatever its parameters."""
         return None
+
+    @property
+    def reachable_outcomes(self) -> int:
+        """How many basis states of the output register can occur, from the first."""
+        return 2**self.qubits_out
+
+    def low_weight_space(self) -> PauliOrbits | None:
+        """The Pauli orbits that span all it can measure, if that holds whatever its parameters."""
+        return None
+
+    def pull_back_orbits(self, effects: Array) -> Blocks:
+        """`pull_back`, as coefficients in `low_weight_space`."""
+        raise NotImplementedError
 
     def as_program(self) -> tuple[Any, Any] | None:
         """The engine's `Program` and its argument, if the layer is a quantum function."""

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from equiqml._core import Array, Record, check_count, is_traced, record_kinds, warn, widen
-from equiqml.algebra import Blocks, Commutant
+from equiqml.algebra import Blocks, Commutant, PauliOrbits
 from equiqml.data import (
     AbstractInputs,
     Dataset,
@@ -63,8 +63,10 @@ class Model(AbstractModel):
 
     def __init__(self, layers: Iterable[AbstractLayer], classes: int | None = None) -> None:
         self.layers = _checked_layers(layers)
-        outcomes = 2 ** self.layers[-1].qubits_out
+        outcomes = self.layers[-1].reachable_outcomes
         self.classes = outcomes if classes is None else check_count("classes", classes, 2)
+        if outcomes < self.classes <= 2**self.qubits_out:
+            raise ValueError(f"`classes` is {classes}, but the last layer tells {outcomes} apart.")
         if self.classes > outcomes:
             raise ValueError(
                 f"{self.classes} classes need {(self.classes - 1).bit_length()} output qubits, "
@@ -105,7 +107,11 @@ class Model(AbstractModel):
         A re-uploading model also needs the `features`, of shape (N, F).
         """
         values = self.readout.probabilities(self._checked_scores(states, features))
-        return values if is_traced(values) else values.clip(0, 1)
+        if is_traced(values):
+            return values
+        # Estimates from shadows may be negative. Cutting those off keeps the likeliest class.
+        excess = -values.clip(None, 0).sum(axis=1, keepdims=True)
+        return (values.clip(0) / (1 + excess)).clip(0, 1)
 
     def predict(self, states: Any, features: Any = None) -> Array:
         """(N,): the likeliest class of each state, spelled as the labels were, or its targets."""
@@ -145,8 +151,15 @@ class Model(AbstractModel):
     @property
     def commutant(self) -> Commutant:
         """Where the effects lie, whatever the parameters."""
+        if self.low_weight_space is not None:
+            return self.low_weight_space
         chain = self._block_layers()
         return chain[0].commutants[0] if chain else Commutant(self.qubits_in)
+
+    @property
+    def low_weight_space(self) -> PauliOrbits | None:
+        """The `commutant`, if the model begins with a readout of Pauli orbits."""
+        return None if self.reuploads else self.layers[0].low_weight_space()
 
     def centred_effects(self) -> Blocks:
         """M_k − I/K for k < K − 1, as blocks of `commutant`."""
@@ -154,6 +167,8 @@ class Model(AbstractModel):
             raise ValueError(
                 "A re-uploading model has no fixed effects: its circuit changes with each sample."
             )
+        if self.low_weight_space is not None:
+            return self.layers[0].pull_back_orbits(self.pulled_readout(1))
         chain = self._block_layers()
         effects = self.pulled_readout(len(chain))
         blocks = (chain[-1].commutants[1] if chain else self.commutant).blocks(effects)
@@ -199,7 +214,7 @@ class Model(AbstractModel):
                 f"{count} targets need as many output qubits, but the last layer has "
                 f"{self.qubits_out}."
             )
-        if self.classes != 2**self.qubits_out:
+        if self.classes != self.layers[-1].reachable_outcomes:
             warn("The model's `classes` has no effect, since the data has real-valued targets.")
         return self.with_fields(classes=None, gain=np.ones(count), bias=np.zeros(count))
 

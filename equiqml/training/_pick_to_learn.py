@@ -7,9 +7,9 @@ import numpy as np
 from equiqml._core import check_count, check_interval
 from equiqml.bounds import Compression, Recipe, pick
 from equiqml.data import Dataset, require_two_classes, warn_if_labels_contradict
-from equiqml.layers import AbstractLayer, ChannelLayer, EquivariantLayer
+from equiqml.layers import AbstractLayer, ChannelLayer, EquivariantLayer, PauliReadout
 from equiqml.models import Model, Schema
-from groups import Representation, check_representation
+from groups import Representation, check_representation, cyclic
 
 
 def pick_to_learn(
@@ -19,6 +19,7 @@ def pick_to_learn(
     pretrain: float = 0,
     max_picks: int | None = None,
     damping: float = 0.6,
+    max_weight: int | None = None,
     seed: int = 0,
 ) -> Model:
     """Train a model of one layer on as few rows of `data` as it takes to get the others right.
@@ -37,6 +38,8 @@ def pick_to_learn(
             the best of a few caps is taken, and paid for. With 0, it is the hold-out bound.
         damping: The learner sees a Pauli string on w wires scaled by `damping`ʷ, so it prefers
             rules that involve few wires. With 1 it has no preference.
+        max_weight: Learn a `PauliReadout` of strings on at most so many wires, which takes any
+            group of wire permutations, or none, on large registers.
         seed: Fixes the rows for pre-training, and the order in which ties are picked.
 
     >>> data = eq.datasets.graph_connectivity(4, samples=500, seed=0)
@@ -49,7 +52,7 @@ def pick_to_learn(
     require_two_classes(data)
     recipe = _checked_recipe(len(data), pretrain, max_picks, damping, seed)
     # Built first, so that a layer past the memory limit is refused before the work.
-    blank = Model([_blank_layer(data, symmetry)], data.classes)
+    blank = Model([_blank_layer(data, symmetry, max_weight)], data.classes)
     commutant, rows = blank.commutant, blank.fingerprints(data)
     if commutant.decomposition is not None:
         warn_if_labels_contradict(data, rows, commutant.decomposition.rep.group.name)
@@ -80,21 +83,28 @@ def _checked_recipe(
     )
 
 
-def _blank_layer(data: Dataset, symmetry: Representation | None) -> AbstractLayer:
+def _blank_layer(
+    data: Dataset, symmetry: Representation | None, max_weight: int | None
+) -> AbstractLayer:
     qubits_out = (data.classes - 1).bit_length()
-    if symmetry is None:
+    if symmetry is None and max_weight is None:
         return ChannelLayer(data.qubits, qubits_out)
+    symmetry = cyclic(1).trivial(data.qubits) if symmetry is None else symmetry
     check_representation("symmetry", symmetry)
     if symmetry.dim != 2**data.qubits:
         raise ValueError(
             f"`symmetry` acts on a space of dimension {symmetry.dim}, "
             f"but the states have {data.qubits} qubits."
         )
+    if max_weight is not None:
+        return PauliReadout(symmetry, max_weight, classes=data.classes)
     return EquivariantLayer(symmetry, symmetry.group.trivial(qubits_out))
 
 
 def _measuring(blank: Any, centred: list[np.ndarray]) -> AbstractLayer:
     """The layer like `blank` that measures the effects and writes down the outcome."""
+    if blank.low_weight_space() is not None:
+        return blank.measuring(centred)
     classes, outcomes = len(centred[0]), 2**blank.qubits_out
     owners = np.arange(outcomes) % classes
     shares = 1 / np.bincount(owners)[owners, None, None]

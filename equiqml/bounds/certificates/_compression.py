@@ -103,7 +103,8 @@ class Compression(AbstractCertification):
             stop.effects(commutant), commutant.unstack(model.centred_effects()), strict=True
         )
         # Summed over the classes, this also bounds the miss of the last effect.
-        miss = max(np.abs(np.linalg.eigvalsh(a[:-1] - b)).max(axis=1).sum() for a, b in pairs)
+        spectra = commutant.spectra([a[:-1] - b for a, b in pairs])
+        miss = max(np.abs(values).max(axis=1).sum() for values in spectra)
         if tuple(stop.picks) != self.picks or not miss <= _TOLERANCE:
             raise ValueError(
                 "Running `pick_to_learn` again does not give this model, so the compression "

@@ -116,7 +116,7 @@ class LearnedPrior(PacBayes):
         return Evidence.collect(model, data, *settings, prior=self.effects, rows=unseen)
 
     def fits(self, model: Model) -> bool:
-        shapes = [(model.classes - 1, m, m) for m in model.commutant.multiplicities]
+        shapes = [block.shape for block in model.commutant.unstack(model.centred_effects())]
         return [np.shape(block) for block in self.effects] == shapes and np.ndim(self.rows) == 1
 
     def __str__(self) -> str:

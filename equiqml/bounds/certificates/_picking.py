@@ -61,7 +61,7 @@ class Stop(NamedTuple):
         """For each irrep, the blocks of M_c − I/K: the W_c, scaled to keep every M_c positive."""
         blocks = [with_last(block, axis=0) for block in commutant.unstack(self.operators)]
         # The floor keeps operators that cancel from being blown up out of their rounding errors.
-        scale = max(1, *(-np.linalg.eigvalsh(block).min() for block in blocks))
+        scale = max(1, *(-values.min() for values in commutant.spectra(blocks)))
         return [block / (scale * len(block)) for block in blocks]
 
 

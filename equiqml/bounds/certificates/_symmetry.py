@@ -3,7 +3,7 @@
 import numpy as np
 
 from equiqml._core import private_stream
-from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant
+from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant, PauliOrbits
 from equiqml.models import Model
 from groups import Representation, decompose
 
@@ -18,6 +18,8 @@ def certified_commutant(
             "in one fixed encoded state. Train with `objective='cross_entropy'`, and bound the "
             "risk with `layerwise_bound` or `holdout_bound`."
         )
+    if model.low_weight_space is not None:
+        return _orbits(model.low_weight_space, symmetry)
     if isinstance(symmetry, Representation):
         return _verified(model, symmetry, centre)
     rep = _own_symmetry(model) if symmetry else None
@@ -31,6 +33,20 @@ def check_symmetry(symmetry: bool | Representation) -> bool | Representation:
             f"but got {type(symmetry).__name__}."
         )
     return symmetry
+
+
+def _orbits(own: PauliOrbits, symmetry: bool | Representation) -> PauliOrbits:
+    """The strings of a readout's weight, in its own orbits or each by itself."""
+    rep = own.orbits.rep
+    alone = rep if rep.is_trivial else rep.group.trivial(own.qubits)
+    if not isinstance(symmetry, Representation):
+        return own.with_symmetry(rep if symmetry else alone)
+    if symmetry != rep and not (symmetry.is_trivial and symmetry.dim == rep.dim):
+        raise ValueError(
+            f"A PauliReadout is certified with its own symmetry, {rep!r}, or with "
+            f"`symmetry=False`, but got {symmetry!r}."
+        )
+    return own.with_symmetry(alone if symmetry.is_trivial else rep)
 
 
 def _own_symmetry(model: Model) -> Representation | None:

@@ -1,0 +1,127 @@
+"""A measurement of low-weight Pauli strings, for registers of any size."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import equinox as eqx
+import numpy as np
+
+from equiqml._core import Array, Record, check_count, namespace, widen
+from equiqml.algebra import Blocks, PauliOrbits, pauli_orbits
+from equiqml.layers._layer import AbstractLayer
+from groups import Representation, TooLargeError, check_representation, require_memory
+
+# Beyond it, the features of S_n magnify rounding by more than 3⁸.
+_MAX_WEIGHT = 16
+
+
+class PauliReadout(AbstractLayer):
+    """Measures the effects M_c = I/K + Σ_k a_ck P̄_k, and puts out the class c.
+
+    P̄_k is the mean of one orbit of Pauli strings on at most `max_weight` wires, and P̄_0 = I. The
+    a_ck sum to zero over the classes, and are scaled down until Σ_k |a_ck| ≤ 1/K, which makes the
+    effects valid and changes no prediction. As a model's first layer it needs no state vectors,
+    and takes classical shadows too. Given the ⟨P̄_k⟩, it is a classical linear model.
+
+    Args:
+        rep: A group that permutes wires, such as `dihedral(50).natural()`. For no symmetry, pass
+            any group's `trivial(qubits)`.
+        max_weight: The most wires on which a string may act.
+        classes: K.
+        seed: Fixes the random start.
+
+    >>> eq.PauliReadout(eq.dihedral(8).natural(), 2)
+    PauliReadout(D8 on 8 qubits, 28 orbits of weight ≤ 2 → 2 classes)
+    """
+
+    record_kind: ClassVar[str] = "pauli-readout"
+
+    # (K − 1, p): coefficients in `space`, before they are scaled down.
+    parameters: Array
+    space: PauliOrbits = eqx.field(static=True)
+
+    def __init__(
+        self, rep: Representation, max_weight: int, *, classes: int = 2, seed: int = 0
+    ) -> None:
+        check_representation("rep", rep)
+        max_weight = check_count("max_weight", max_weight)
+        if max_weight > rep.qubits:
+            raise ValueError(f"`max_weight` is {max_weight}, but `rep` has {rep.qubits} qubits.")
+        if max_weight > _MAX_WEIGHT:
+            raise TooLargeError(
+                f"`max_weight` is {max_weight}, over the limit of {_MAX_WEIGHT}. For strings of "
+                "every weight, use an EquivariantLayer."
+            )
+        self.space = pauli_orbits(rep, max_weight)
+        shape = check_count("classes", classes, 2) - 1, self.space.dimension
+        require_memory(f"A readout of {classes} classes", shape[0] * shape[1], itemsize=8)
+        self.parameters = np.random.default_rng(check_count("seed", seed, 0)).standard_normal(shape)
+
+    @property
+    def qubits_in(self) -> int:  # type: ignore[override]
+        return self.space.qubits
+
+    @property
+    def qubits_out(self) -> int:  # type: ignore[override]
+        return (self.reachable_outcomes - 1).bit_length()
+
+    @property
+    def reachable_outcomes(self) -> int:
+        return len(self.parameters) + 1
+
+    @property
+    def rep_in(self) -> Representation:
+        return self.space.orbits.rep
+
+    @property
+    def rep_out(self) -> Representation:
+        return self.rep_in.group.trivial(self.qubits_out)
+
+    def terms(self) -> dict[str, np.ndarray]:
+        """The a_ck, one for each class, under the first string of orbit k, such as "Z0 Z1"."""
+        weights = self._centred() * self.space.scales[None]
+        return dict(zip(self.space.orbits.names(), weights.T, strict=True))
+
+    def measuring(self, centred: Sequence[np.ndarray]) -> Self:
+        """The layer whose M_c − I/K have these coefficients: one array (K, p)."""
+        return eqx.tree_at(lambda layer: layer.parameters, self, centred[0][:-1])
+
+    def low_weight_space(self) -> PauliOrbits:
+        return self.space
+
+    def pull_back_orbits(self, effects: Array) -> Blocks:
+        values = widen(effects).diagonal(0, 1, 2)[:, : self.reachable_outcomes].real
+        constant = values.mean(axis=1, keepdims=True) * np.eye(1, self.space.dimension)
+        return (values @ self._centred() + constant / self.space.unit,)
+
+    def pull_back(self, effects: Array) -> Array:
+        return self.space.operators(self.pull_back_orbits(effects))
+
+    def __repr__(self) -> str:
+        name = "no symmetry" if self.rep_in.is_trivial else self.rep_in.group.name
+        return (
+            f"PauliReadout({name} on {self.qubits_in} qubits, {self.space.dimension} orbits of "
+            f"weight ≤ {self.space.orbits.max_weight} → {self.reachable_outcomes} classes)"
+        )
+
+    def _centred(self) -> Array:
+        """(K, p): the coefficients of M_c − I/K."""
+        parameters, xp = widen(self.parameters), namespace(self)
+        weights = xp.concatenate([parameters, -parameters.sum(axis=0, keepdims=True)])
+        return weights / xp.maximum(1, self.reachable_outcomes * self.space.reach(weights).max())
+
+    def to_record(self) -> Record:
+        return {
+            "rep": self.rep_in.to_record(),
+            "max_weight": self.space.orbits.max_weight,
+            "parameters": widen(self.parameters),
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
+        parameters = record["parameters"]
+        rep = Representation.from_record(record["rep"])
+        layer = cls(rep, record["max_weight"], classes=len(parameters) + 1)
+        if parameters.shape != layer.parameters.shape:
+            raise ValueError(f"Weights of shape {parameters.shape} do not fit {layer!r}.")
+        return eqx.tree_at(lambda one: one.parameters, layer, parameters)
