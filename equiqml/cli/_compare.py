@@ -20,6 +20,10 @@ def compare(
     scale: _options.ScaleOption = None,
     encoding: _options.EncodingOption = None,
     columns: _options.ColumnsOption = None,
+    pad_to: Annotated[
+        int | None,
+        typer.Option(min=1, help="Fill graphs up to this size; for mixed ones, the group's."),
+    ] = None,
     test: Annotated[Path | None, typer.Option(help="Test data, in the form of DATA.")] = None,
     test_fraction: Annotated[
         float | None,
@@ -28,7 +32,8 @@ def compare(
     task: Annotated[
         str | None,
         typer.Option(
-            help="Without DATA: connectivity (the default), cluster, tic-tac-toe or heisenberg.",
+            help="Without DATA: connectivity (the default), cluster, tic-tac-toe, heisenberg, "
+            "rod-or-disc, lmg or ising-shadows.",
             callback=_options.lower_case,
         ),
     ] = None,
@@ -82,9 +87,8 @@ def compare(
         reason = "without DATA" if data is None else "with --test"
         _options.warn_unused("--test-fraction", test_fraction, reason)
     if data is None:
-        _refuse_given(
-            "need DATA", label=label, target=target, encoding=encoding, columns=columns, test=test
-        )
+        reading = {"label": label, "target": target, "encoding": encoding, "columns": columns}
+        _refuse_given("need DATA", **reading, pad_to=pad_to, test=test)
         if not (unlabelled or "0").isdecimal():
             raise ValueError("Without DATA, --unlabelled is the number of states to draw.")
         problem = built_in_problem(
@@ -103,6 +107,7 @@ def compare(
             target=target,
             encoding=encoding,
             columns=_options.column_names(columns),
+            pad_to=pad_to,
             test=test,
             test_fraction=0.2 if test_fraction is None else test_fraction,
             unlabelled=Path(unlabelled) if unlabelled else None,
@@ -131,4 +136,4 @@ def compare(
 
 def _refuse_given(reason: str, **options: object) -> None:
     if given := [f"--{name}" for name, value in options.items() if value is not None]:
-        raise ValueError(f"These options {reason}: {', '.join(given)}.")
+        raise ValueError(f"These options {reason}: {', '.join(given).replace('_', '-')}.")

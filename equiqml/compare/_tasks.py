@@ -1,26 +1,27 @@
 """The data and group of a run: a built-in task, or a user's files."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from equiqml import datasets
 from equiqml._core import check_choice, check_count, check_interval, private_stream, warn
-from equiqml.data import Dataset, require_two_classes
-from equiqml.io import load, read_dataset, read_inputs
+from equiqml.data import AbstractInputs, Dataset, require_two_classes
+from equiqml.io import graph_sizes, load, read_dataset, read_samples
 from equiqml.models import Model
 from groups import Group, dihedral, read_group, su2, symmetric
+
+_NAME_WITH_SIZE = re.compile(r"[scda]_?\d+", re.IGNORECASE)
 
 
 class Problem(NamedTuple):
     group: Group
     train: Dataset
     test: Dataset | None
-    unlabelled: np.ndarray | None
+    unlabelled: AbstractInputs | None
 
 
 class Task(NamedTuple):
@@ -37,11 +38,20 @@ def _board(qubits: int, *, samples: int, seed: int) -> Dataset:
     return datasets.tic_tac_toe(samples=samples, seed=seed)
 
 
+def _graphs(qubits: int, *, samples: int, seed: int) -> Dataset:
+    """Beyond 14 vertices, hardly any graph with the usual share of edges is disconnected."""
+    sparse = {"edge_probability": max(3.2, math.log(qubits)) / qubits} if qubits > 14 else {}
+    return datasets.graph_connectivity(qubits, samples=samples, seed=seed, **sparse)
+
+
 TASKS = {
-    "connectivity": Task(8, symmetric, datasets.graph_connectivity),
+    "connectivity": Task(8, symmetric, _graphs),
     "cluster": Task(6, dihedral, datasets.cluster_phases),
     "tic-tac-toe": Task(9, lambda _: datasets.tic_tac_toe_group(), _board),
     "heisenberg": Task(7, su2, datasets.heisenberg_dimers),
+    "rod-or-disc": Task(50, symmetric, datasets.rod_or_disc),
+    "lmg": Task(50, symmetric, datasets.lmg_phases),
+    "ising-shadows": Task(8, dihedral, datasets.ising_shadows),
 }
 
 
@@ -54,7 +64,7 @@ def built_in_problem(
         symmetry = task.group(qubits or task.qubits)
     else:
         # A name such as S6 sets the size; one such as U1 takes the task's.
-        sized = qubits is None and re.fullmatch(r"[scda]_?\d+", group.strip().lower())
+        sized = qubits is None and _NAME_WITH_SIZE.fullmatch(group.strip())
         symmetry = read_group(group, None if sized else qubits or task.qubits)
 
     def draw(count: int, stream: int) -> Dataset:
@@ -62,7 +72,7 @@ def built_in_problem(
             symmetry.qubits, samples=count, seed=3 * check_count("seed", seed, 0) + stream
         )
 
-    others = draw(unlabelled, 2).states if unlabelled else None
+    others = draw(unlabelled, 2).inputs if unlabelled else None
     return Problem(symmetry, draw(samples, 0), draw(max(samples, 2000), 1), others)
 
 
@@ -78,19 +88,17 @@ def problem_from_files(
     unlabelled: Path | None,
     seed: int,
     target: str | None = None,
+    pad_to: int | None = None,
 ) -> Problem:
     """A user's data. Without a test file, a random `test_fraction` of it is held out."""
-    train = read_dataset(data, label=label, target=target, encoding=encoding, columns=columns)
+    if pad_to is None and len(graph_sizes(data, label or target, encoding)) > 1:
+        pad_to = _size_for_padding(group)
+    like: dict[str, Any] = {"label": label, "pad_to": pad_to}
+    train = read_dataset(data, target=target, encoding=encoding, columns=columns, **like)
     require_two_classes(train)
     symmetry = read_group(group, train.qubits)
-    like: dict[str, Any] = {
-        "label": label,
-        "encoding": train.encoding,
-        "columns": train.feature_names,
-    }
-    others = (
-        None if unlabelled is None else read_inputs(unlabelled, **like | {"label": label or target})
-    )
+    like |= {"encoding": train.encoding, "columns": train.feature_names}
+    others = unlabelled and read_samples(unlabelled, **like | {"label": label or target})
     if test is not None:
         return Problem(symmetry, train, read_dataset(test, target=target, **like), others)
     held = round(check_interval("test_fraction", test_fraction, 0, 1, "[)") * len(train))
@@ -102,6 +110,18 @@ def problem_from_files(
         raise ValueError(f"`test_fraction` = {test_fraction:g} leaves no samples for training.")
     tested = private_stream("hold-out split", seed).permutation(len(train)) < held
     return Problem(symmetry, train[~tested], train[tested], others)
+
+
+def _size_for_padding(group: str) -> int:
+    """The size that the user fixed, since one read off the data would be a choice made on it."""
+    if not _NAME_WITH_SIZE.fullmatch(group.strip()):
+        raise ValueError(
+            "The graphs have mixed sizes. Fix the number of vertices to fill them up to, with a "
+            "group such as `--group S30`, or with `--pad-to 30`."
+        )
+    size = read_group(group).qubits
+    warn(f"The graphs have mixed sizes, and get isolated vertices up to {size}, as in {group}.")
+    return size
 
 
 def model_and_reading(
@@ -126,4 +146,5 @@ def model_and_reading(
             )
         renamed = dataclasses.replace(schema, feature_names=tuple(columns))
         model = model.remembering(renamed, model.certification, model.seen)
-    return model, {"label": label, "encoding": encoding or trained, "columns": columns or known}
+    reading = {"label": label, "encoding": encoding or trained, "columns": columns or known}
+    return model, reading | ({"pad_to": model.qubits_in} if schema and schema.padded else {})

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import jax
@@ -21,7 +21,7 @@ _CHUNK_ENTRIES = 2**20
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class AbstractCompactInputs(AbstractInputs):
-    """A description of each state. Every array among the fields has a row for each sample."""
+    """A description of each state. Each array in a positional field has a row for each sample."""
 
     noun: ClassVar[str]
 
@@ -31,6 +31,9 @@ class AbstractCompactInputs(AbstractInputs):
     @abc.abstractmethod
     def _build(self) -> np.ndarray:
         """The vectors or matrices, whatever their size."""
+
+    @abc.abstractmethod
+    def _description(self) -> dict[str, np.ndarray]: ...
 
     @property
     def _is_pure(self) -> bool:
@@ -57,14 +60,19 @@ class AbstractCompactInputs(AbstractInputs):
         return len(jax.tree.leaves(self._fields())[0])
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return type(self)(*jax.tree.map(lambda array: array[rows], self._fields()))
+        return self._maker()(*jax.tree.map(lambda array: array[rows], self._fields()))
 
     def __str__(self) -> str:
         noun = "state vectors" if self._is_encoded and self.is_small else self.noun
         return f"{len(self)} {noun} on {self.qubits} qubits"
 
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return type(self), self._fields()
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple[Any, ...]]:
+        return self._maker(), self._fields()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        # Released programs expect `states` wherever an encoding gave them.
+        states = super().arrays() if self._is_encoded and self.is_small else {}
+        return self._description() | states
 
     def dense(self) -> np.ndarray:
         return self._dense
@@ -128,7 +136,11 @@ class AbstractCompactInputs(AbstractInputs):
         return projected(np.hstack([self.pauli_expectations(*s) for s in (singles, pairs)]))
 
     def _fields(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, field.name) for field in dataclasses.fields(self))
+        return tuple(getattr(self, f.name) for f in dataclasses.fields(self) if not f.kw_only)
+
+    def _maker(self) -> Callable[..., Self]:
+        shared = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.kw_only}
+        return functools.partial(type(self), **shared)
 
     def _parts(self) -> Iterator[Self]:
         step = max(1, _CHUNK_ENTRIES // self._entries)

@@ -45,6 +45,9 @@ class DickeStates(AbstractCompactInputs):
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         return dicke_expectations(self.amplitudes, letters)
 
+    def _description(self) -> dict[str, np.ndarray]:
+        return {"dicke": self.amplitudes}
+
     def _build(self) -> np.ndarray:
         strings = scipy.special.comb(self.qubits, np.arange(self.qubits + 1))
         return (self.amplitudes / np.sqrt(strings))[:, np.bitwise_count(np.arange(self._entries))]

@@ -25,6 +25,7 @@ class GraphStates(AbstractCompactInputs):
     adjacency: np.ndarray
     edge_angles: np.ndarray | None = None
     node_angles: np.ndarray | None = None
+    padded: bool = dataclasses.field(default=False, kw_only=True)
     noun = "graph states"
 
     @classmethod
@@ -35,7 +36,7 @@ class GraphStates(AbstractCompactInputs):
         edge_angles: Any = None,
         node_angles: Any = None,
     ) -> Self:
-        return cls(*graph_arrays(graphs, pad_to, edge_angles, node_angles))
+        return cls(*graph_arrays(graphs, pad_to, edge_angles, node_angles), padded=bool(pad_to))
 
     @property
     def qubits(self) -> int:
@@ -60,6 +61,10 @@ class GraphStates(AbstractCompactInputs):
         edges, nodes = self._angles()
         bloch = ProductStates.of_angles(nodes).bloch
         return weighted_graph_expectations(edges, bloch, wires, letters)
+
+    def _description(self) -> dict[str, np.ndarray]:
+        angles = {"edge_angles": self.edge_angles, "node_angles": self.node_angles}
+        return {"graphs": self.adjacency} | {k: v for k, v in angles.items() if v is not None}
 
     def _build(self) -> np.ndarray:
         if self._is_encoded:

@@ -28,6 +28,8 @@ class AbstractInputs(abc.ABC):
 
     # False for records of measurements, whose features are estimates that no state need have.
     holds_states = True
+    # True for graphs that were filled up with isolated vertices, as later ones then may be.
+    padded = False
 
     @property
     @abc.abstractmethod
@@ -68,6 +70,10 @@ class AbstractInputs(abc.ABC):
     def values(self) -> np.ndarray:
         """One array for each sample, as a model that encodes them itself receives it."""
         return self.dense()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The samples, under the names that they have in an archive."""
+        return {"states": self.dense()}
 
     def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
         """All that an effect in `commutant` can see of the samples."""

@@ -69,6 +69,9 @@ class MatrixProductStates(AbstractCompactInputs):
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         return mps_expectations(_right_canonical(self.tensors)[0], wires, letters)
 
+    def _description(self) -> dict[str, np.ndarray]:
+        return {f"mps_{wire}": site for wire, site in enumerate(self.tensors)}
+
     def _build(self) -> np.ndarray:
         states = np.ones((len(self), 1, 1))
         for site in reversed(_right_canonical(self.tensors)[0]):

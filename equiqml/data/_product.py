@@ -16,6 +16,7 @@ from equiqml.data._encodings import (
 )
 from equiqml.data._inputs import AbstractInputs, as_inputs
 from equiqml.data._rows import numeric_rows, refuse_rows
+from groups import require_memory
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -48,6 +49,7 @@ class ProductStates(AbstractCompactInputs):
 
     @classmethod
     def of_angles(cls, angles: np.ndarray) -> Self:
+        require_memory(f"A table of shape {angles.shape}", 3 * angles.size, itemsize=8)
         return cls(np.stack([np.sin(angles), np.zeros_like(angles), np.cos(angles)], 2), angles)
 
     @property
@@ -70,6 +72,9 @@ class ProductStates(AbstractCompactInputs):
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         return product_expectations(self.bloch, wires, letters)
+
+    def _description(self) -> dict[str, np.ndarray]:
+        return {"bloch": self.bloch} if self.angles is None else {"angles": self.angles}
 
     def _build(self) -> np.ndarray:
         if self.angles is not None:

@@ -66,6 +66,9 @@ class Shadows(AbstractCompactInputs):
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         return shadow_expectations(self.bits, self.recipes, wires, letters)
 
+    def _description(self) -> dict[str, np.ndarray]:
+        return {"bits": self.bits, "recipes": self.recipes}
+
     def _build(self) -> np.ndarray:
         """The unbiased estimates of the density matrices, which need not be positive."""
         require_memory(f"An estimate of a state on {self.qubits} qubits", 2 * self._entries)

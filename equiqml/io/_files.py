@@ -9,21 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import check_choice, warn
+from equiqml._core import check_choice, check_count, warn
 from equiqml.data import (
     ENCODINGS,
     FEATURE_ENCODINGS,
+    AbstractInputs,
     Dataset,
+    GraphStates,
     Names,
     RowError,
     check_names,
-    check_states,
-    graph_encode,
+    encode_features,
     qubits_for,
     require_states_fit,
 )
 from equiqml.io._graph6 import GraphLines
-from equiqml.io._npz import read_archive, read_states
+from equiqml.io._npz import read_archive, read_unlabelled
 from equiqml.io._numbers import parse_numbers
 from equiqml.io._table import Table
 from equiqml.io._text import COMPRESSED, NOT_TEXT, Text
@@ -57,6 +58,7 @@ def read_dataset(
     encoding: str | None = None,
     columns: Sequence[str] | None = None,
     target: str | None = None,
+    pad_to: int | None = None,
 ) -> Dataset:
     """Read labelled samples from a table (.csv, .tsv), graph6 lines (.g6) or an .npz archive.
 
@@ -71,6 +73,7 @@ def read_dataset(
         columns: The feature columns of a table, in order. By default they are all but the label
             and a row index. Pass the `feature_names` of the training data for a later file.
         target: In place of `label`, the column or array that holds a real value for each sample.
+        pad_to: For graphs of mixed sizes, the number of vertices to reach by adding isolated ones.
 
     Raises:
         ValueError: With the file, the cause and, where one is at fault, the line or row.
@@ -78,13 +81,15 @@ def read_dataset(
     if label is not None and target is not None:
         raise ValueError("Name either a `label` column, for classes, or a `target`, but not both.")
     label = label if target is None else target
-    file = _File(Path(path), label, encoding, check_names("columns", columns))
+    file = _File(Path(path), label, encoding, check_names("columns", columns), pad_to)
     with file.locating_faults():
         if file.kind == "archive":
-            return read_archive(file.path, label, encoding, file.columns, target is not None)
+            data = read_archive(file.path, label, encoding, file.columns, target is not None)
+            file.check_size(data.inputs)
+            return data
         if file.kind == "graphs":
             graphs = file.graphs()
-            states = graph_encode(graphs.graphs())
+            states = GraphStates.checked(graphs.graphs(), pad_to)
             return Dataset(states, encoding="graph", **_answers(graphs.labels(label), target, " "))
         table = file.table()
         labels = table.labels()
@@ -112,18 +117,43 @@ def read_inputs(
     label: str | None = None,
     encoding: str | None = None,
     columns: Sequence[str] | None = None,
-) -> np.ndarray:
+    pad_to: int | None = None,
+) -> Any:
     """Read the states alone, (N, d) or (N, d, d), to predict their classes.
 
     The arguments are those of `read_dataset`. Labels may be absent, and are ignored if present.
+    Shadows, and states too large for an array, come as the `inputs` that a `Dataset` would hold,
+    which `predict`, `probabilities` and `unlabelled` take as well.
     """
-    file = _File(Path(path), label, encoding, check_names("columns", columns))
+    inputs = read_samples(path, label=label, encoding=encoding, columns=columns, pad_to=pad_to)
+    with contextlib.suppress(TooLargeError):
+        return inputs.dense() if inputs.holds_states else inputs
+    return inputs
+
+
+def read_samples(
+    path: str | os.PathLike[str],
+    *,
+    label: str | None = None,
+    encoding: str | None = None,
+    columns: Sequence[str] | None = None,
+    pad_to: int | None = None,
+) -> AbstractInputs:
+    """What `read_inputs` reads, with no state vector built."""
+    file = _File(Path(path), label, encoding, check_names("columns", columns), pad_to)
     with file.locating_faults():
         if file.kind == "archive":
-            return read_states(file.path, label, encoding, file.columns)
+            return file.check_size(read_unlabelled(file.path, label, encoding, file.columns))
         if file.kind == "graphs":
-            return check_states(graph_encode(file.graphs().graphs()))
-        return check_states(file.encode(file.table().features()[0]))
+            return GraphStates.checked(file.graphs().graphs(), pad_to)
+        return file.encode(file.table().features()[0])
+
+
+def graph_sizes(path: Path, label: str | None, encoding: str | None) -> set[int]:
+    """The numbers of vertices that occur in a file, if it holds graphs."""
+    file = _File(path, label, encoding, None, None)
+    with file.locating_faults():
+        return set(map(len, file.graphs().graphs())) if file.kind == "graphs" else set()
 
 
 @dataclass
@@ -134,6 +164,7 @@ class _File:
     label: str | None
     encoding: str | None
     columns: Names
+    pad_to: int | None
     lines: Sequence[int] = field(default=(), init=False)
 
     def __post_init__(self) -> None:
@@ -141,6 +172,11 @@ class _File:
             check_choice("encoding", self.encoding, ENCODINGS)
         if not isinstance(self.label, str | None):
             raise TypeError(f"`label` must be the name of a column, but got {self.label!r}.")
+        if self.pad_to is not None:
+            check_count("pad_to", self.pad_to)
+            with self.locating_faults():
+                if self.kind == "table":
+                    warn("`pad_to` has no effect on a table, which holds no graphs.")
 
     @property
     def suffix(self) -> str:
@@ -177,12 +213,20 @@ class _File:
         self.lines = table.lines
         return table
 
-    def encode(self, features: np.ndarray) -> np.ndarray:
+    def check_size(self, archived: AbstractInputs) -> AbstractInputs:
+        if self.pad_to not in (None, archived.qubits):
+            raise ValueError(
+                f"`pad_to` is {self.pad_to}, but an archive is not padded, and its samples have "
+                f"{archived.qubits} qubits."
+            )
+        return archived
+
+    def encode(self, features: np.ndarray) -> AbstractInputs:
         if self.encoding is None:
             raise ValueError("A table needs an `encoding` (--encoding): angle or amplitude.")
         if self.encoding == "amplitude":
             require_states_fit(len(features), qubits_for("amplitude", features.shape[1]))
-        return FEATURE_ENCODINGS[self.encoding](features)
+        return encode_features(features, self.encoding)
 
     @contextlib.contextmanager
     def locating_faults(self) -> Iterator[None]:

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from equiqml._core import warn
-from equiqml.data import list_names, name_key, require_states_fit
+from equiqml.data import list_names, name_key
 from equiqml.io._header import LABEL_NAMES
 from equiqml.io._numbers import looks_numeric
+from groups import require_memory
 
 _GRAPH_NAMES = ("graph6", "graph", "graphs", "g6", "sparse6", "s6")
 _PREFIX = re.compile(r">>(graph|sparse)6<<")
 # Graphs use the characters ? to ~, so no separator can be part of one.
-_GRAPH = re.compile(r":?[?-}][?-~]*")
+_GRAPH = re.compile(r":?(?:[?-}]|~[?-}][?-~]{2})[?-~]*")
 _QUOTED = re.compile(r'"[^"]*"')
 # "C#", "team #1" and a label that starts with # are labels still.
 _COMMENT = re.compile(r"[\s,;]#(\s|$)|\s#(?!\d)")
@@ -45,8 +46,8 @@ class GraphLines:
         for number, code in zip(self.lines, codes, strict=True):
             if not (vertices := _vertices(code)):
                 raise ValueError(f"Line {number}: {_not_a_graph(code)}")
-            remedy = f"The graph on line {number} takes a qubit per vertex."
-            require_states_fit(len(codes), vertices, remedy)
+            what = f"{len(codes)} graphs on {vertices} vertices, as on line {number},"
+            require_memory(what, len(codes) * vertices**2, itemsize=8)
         return list(map(functools.cache(_decode), codes))
 
     def labels(self, name: str | None) -> np.ndarray:
@@ -157,12 +158,14 @@ def _split(number: int, line: str) -> _Line:
 
 
 def _vertices(code: str) -> int:
-    """The size of a graph of 1 to 62 vertices, or 0 if `code` is none."""
+    """The size of a graph, or 0 if `code` is none."""
     if not _GRAPH.fullmatch(code):
         return 0
-    # The first character gives the number of vertices, which fixes graph6's length.
-    vertices = ord(code.lstrip(":")[0]) - ord("?")
-    fits = code[0] == ":" or len(code) == 1 + (vertices * (vertices - 1) // 2 + 5) // 6
+    # The first character, or three after a ~, give the number of vertices, and so graph6's length.
+    body = code.lstrip(":")
+    head = body[:4] if body[0] == "~" else body[0]
+    vertices = functools.reduce(lambda high, c: 64 * high + ord(c) - ord("?"), head[-3:], 0)
+    fits = code[0] == ":" or len(code) == len(head) + (vertices * (vertices - 1) // 2 + 5) // 6
     return vertices if fits else 0
 
 
@@ -177,8 +180,8 @@ def _not_a_graph(code: str) -> str:
     if code.startswith(("&", ">>digraph6<<")):
         return "it is digraph6, but a graph state needs an undirected graph. Save it as graph6."
     return (
-        f"{code[:40]!r} is no graph6 or sparse6 string of at most 62 vertices. Write the graph, a "
-        "space and the label, and start comments with #. A table needs an `encoding` (--encoding)."
+        f"{code[:40]!r} is no graph6 or sparse6 string. Write the graph, a space and the label, "
+        "and start comments with #. A table needs an `encoding` (--encoding)."
     )
 
 

@@ -4,7 +4,7 @@ import contextlib
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -13,10 +13,16 @@ import numpy as np
 from equiqml._core import replacing, warn
 from equiqml.data import (
     FEATURE_ENCODINGS,
+    AbstractInputs,
     Dataset,
-    DenseStates,
+    DickeStates,
+    GraphStates,
+    MatrixProductStates,
     Names,
-    check_states,
+    ProductStates,
+    Shadows,
+    as_inputs,
+    encode_features,
     label_array,
     list_names,
     qubits_for,
@@ -25,23 +31,33 @@ from equiqml.io._typed_labels import classes_as_typed
 from groups import require_memory
 
 _NOTES = ("class_names", "features", "feature_names", "encoding")
+_ANGLES = ("edge_angles", "node_angles")
+# What may stand in place of `states`, by the name of its first array.
+_DESCRIPTIONS: dict[str, Callable[..., AbstractInputs]] = {
+    "bloch": lambda bloch: ProductStates.checked(bloch),
+    "angles": lambda angles: encode_features(angles, "angle"),
+    "dicke": lambda dicke: DickeStates.checked(dicke),
+    "graphs": GraphStates.checked,
+    "bits": Shadows.checked,
+    "mps_0": lambda **sites: MatrixProductStates.checked(zip(*sites.values(), strict=True)),
+}
 
 
 def read_archive(
     path: Path, label: str | None, encoding: str | None, columns: Names, real: bool
 ) -> Dataset:
-    """The states and labels, and what else `write_dataset` keeps of a dataset."""
+    """The samples and labels, and what else `write_dataset` keeps of a dataset."""
     with _opened(path) as archive:
-        states = check_states(_read(archive, "states"))
+        inputs, used = _samples(archive)
         if label is None and "targets" in _names(archive) and "labels" not in _names(archive):
             label, real = "targets", True
         answers = _read(archive, label or "labels")
         if real:
-            data = Dataset(states, targets=answers, encoding=encoding)
+            data = Dataset(inputs, targets=answers, encoding=encoding)
         else:
-            codes, names = classes_as_typed(label_array(answers, len(states)))
-            data = Dataset(states, codes, encoding=encoding, class_names=names)
-        unread = _unread(archive, label)
+            codes, names = classes_as_typed(label_array(answers, len(inputs)))
+            data = Dataset(inputs, codes, encoding=encoding, class_names=names)
+        unread = _unread(archive, label, *used)
         try:
             notes = {name: _read(archive, name) for name in _NOTES if name in _names(archive)}
             data = _with_notes(data, notes)
@@ -53,16 +69,18 @@ def read_archive(
     return data
 
 
-def read_states(path: Path, label: str | None, encoding: str | None, columns: Names) -> np.ndarray:
-    """The states alone."""
+def read_unlabelled(
+    path: Path, label: str | None, encoding: str | None, columns: Names
+) -> AbstractInputs:
+    """The samples alone."""
     with _opened(path) as archive:
-        states = check_states(_read(archive, "states"))
+        inputs, used = _samples(archive)
         own = None
         with contextlib.suppress(ValueError):  # The names are optional.
             own = tuple(_read(archive, "feature_names").ravel().tolist())
-        _warn_of_unread(_unread(archive, label or "targets"))
-    _check_columns(columns, own, encoding, DenseStates(states).qubits)
-    return states
+        _warn_of_unread(_unread(archive, label or "targets", *used))
+    _check_columns(columns, own, encoding, inputs.qubits)
+    return inputs
 
 
 def write_dataset(data: Dataset, path: Path) -> None:
@@ -73,7 +91,31 @@ def write_dataset(data: Dataset, path: Path) -> None:
     if data.classes and data.class_names is None and len(np.unique(labels)) < data.classes:
         notes["class_names"] = ()  # Or else the labels 0 and 2 would be read as two names.
     with replacing(path) as file:
-        np.savez(file, states=data.states, **answers, **notes)
+        np.savez(file, **data.inputs.arrays(), **answers, **notes)
+
+
+def _samples(archive: zipfile.ZipFile) -> tuple[AbstractInputs, Iterable[str]]:
+    """The samples, and the names of the arrays that hold them."""
+    kinds = [name for name in _DESCRIPTIONS if name in _names(archive)]
+    if kinds and "states" not in _names(archive):
+        if len(kinds) > 1:
+            raise ValueError(f"Any of {list_names(kinds)} could hold the samples. Keep only one.")
+        return _described(archive, kinds[0])
+    states = as_inputs(_read(archive, "states"))
+    with contextlib.suppress(ValueError, TypeError):  # A description serves if it says the same.
+        for inputs, used in (_described(archive, kind) for kind in kinds):
+            if np.array_equal(inputs.dense(), states.dense()):
+                return inputs, ["states", *used]
+    return states, ["states"]
+
+
+def _described(archive: zipfile.ZipFile, kind: str) -> tuple[AbstractInputs, Iterable[str]]:
+    names = {
+        "bits": ["bits", "recipes"],
+        "graphs": [name for name in ("graphs", *_ANGLES) if name in _names(archive)],
+        "mps_0": [f"mps_{i}" for i in range(sum(n.startswith("mps_") for n in _names(archive)))],
+    }.get(kind, [kind])
+    return _DESCRIPTIONS[kind](**{name: _read(archive, name) for name in names}), names
 
 
 def _with_notes(data: Dataset, notes: dict[str, np.ndarray]) -> Dataset:
@@ -83,7 +125,7 @@ def _with_notes(data: Dataset, notes: dict[str, np.ndarray]) -> Dataset:
         return data
     encoding = notes["encoding"].item() if "encoding" in notes else data.encoding
     noted = Dataset(
-        data.states,
+        data.inputs,
         data.labels,
         targets=data.targets,
         features=notes.get("features"),
@@ -114,8 +156,8 @@ def _names(archive: zipfile.ZipFile) -> list[str]:
     return [member.removesuffix(".npy") for member in archive.namelist()]
 
 
-def _unread(archive: zipfile.ZipFile, label: str | None) -> list[str]:
-    return [name for name in _names(archive) if name not in ("states", "labels", label, *_NOTES)]
+def _unread(archive: zipfile.ZipFile, *read: str | None) -> list[str]:
+    return [name for name in _names(archive) if name not in ("labels", *read, *_NOTES)]
 
 
 @contextlib.contextmanager
@@ -135,7 +177,8 @@ def _read(archive: zipfile.ZipFile, name: str) -> np.ndarray:
         held = list_names(_names(archive))
         raise ValueError(
             f"It has no array named {name!r}, only {held or 'an empty archive'}. "
-            "Write it with np.savez(path, states=..., labels=...)."
+            "Write it with np.savez(path, states=..., labels=...), or for classical shadows with "
+            "bits=... and recipes=... in place of the states."
         )
     with archive.open(f"{name}.npy") as stream:
         _check_header(name, stream)
@@ -153,6 +196,7 @@ def _check_header(name: str, stream: IO[bytes]) -> None:
             f"`{name}` holds Python objects, which only pickle could read. Save it as a plain "
             "array: states all of one size, and word labels with .astype(str)."
         )
-    widened = max(dtype.itemsize, 16 if dtype.kind == "c" else 8)
+    least = 1 if name in ("bits", "recipes") else 16 if dtype.kind == "c" else 8
+    widened = max(dtype.itemsize, least)
     remedy = "Use fewer samples, or vectors in place of density matrices."
     require_memory(f"`{name}` of shape {shape}", math.prod(shape), itemsize=widened, remedy=remedy)

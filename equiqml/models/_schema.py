@@ -21,13 +21,15 @@ class Schema:
     seen: tuple[Fingerprints, ...] = dataclasses.field(default=(), compare=False, repr=False)
     # A few samples, for a model that cannot tell their shape by itself.
     examples: Any = dataclasses.field(default=None, compare=False, repr=False)
+    padded: bool = False
 
     @classmethod
     def of(cls, data: Dataset, classes: int, seed: int | None) -> Self:
         names = data.class_names
         if names is not None:
             names += tuple(f"unused class {index}" for index in range(len(names), classes))
-        return cls(names, data.feature_names, data.encoding, seed, data.digest)
+        padded = data.inputs.padded
+        return cls(names, data.feature_names, data.encoding, seed, data.digest, padded=padded)
 
     def check_inputs(self, data: Dataset) -> None:
         """Refuse data that was encoded otherwise than in training."""
@@ -67,4 +69,5 @@ class Schema:
             record[key] and tuple(record[key]) for key in ("class_names", "feature_names")
         )
         rest = {key: record[key] for key in ("encoding", "seed", "data_digest")}
-        return cls(classes, features, **rest, examples=record.get("examples"))
+        later = {key: record[key] for key in ("examples", "padded") if key in record}
+        return cls(classes, features, **rest, **later)

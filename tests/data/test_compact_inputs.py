@@ -12,6 +12,7 @@ import pytest
 import equiqml as eq
 from equiqml.algebra import PAULIS, Commutant, spin_blocks, spin_features, twirl_states
 from equiqml.data import copied_rows
+from equiqml.io import write_dataset
 from groups import TooLargeError
 
 N = 3
@@ -151,6 +152,23 @@ def test_states_twirls_and_keys_are_those_of_the_dense_dataset(kind):
         np.testing.assert_allclose(*(twirl.coordinates() for twirl in twirls), atol=1e-12)
     assert pickle.loads(pickle.dumps(data)).inputs[:].keys().tolist() == data.inputs.keys().tolist()
     assert data[[0, 1, 2]].digest == data.digest != data[[2, 1, 0]].digest
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_archive_gives_back_the_same_kind_of_input(kind, tmp_path):
+    data = kind(np.random.default_rng(0), 4)[0]
+    write_dataset(data, tmp_path / "a.npz")
+    read = eq.read_dataset(tmp_path / "a.npz")
+    assert (type(read.inputs), read.digest) == (type(data.inputs), data.digest)
+    if kind in (angles, graphs):
+        np.testing.assert_array_equal(np.load(tmp_path / "a.npz")["states"], data.states)
+
+
+def test_the_states_of_an_archive_outrank_a_description_that_differs(tmp_path):
+    np.savez(tmp_path / "a.npz", states=np.eye(2), angles=[[1], [2]], labels=[0, 1])
+    with pytest.warns(UserWarning, match="without effect: 'angles'"):
+        np.testing.assert_array_equal(eq.read_dataset(tmp_path / "a.npz").states, np.eye(2))
 
 
 def test_encoded_datasets_have_the_digests_of_their_vectors():

@@ -117,10 +117,13 @@ def test_arguments_must_suit_the_file(write):
         eq.read_dataset(write("").with_name("absent.npz"))
 
 
-def test_too_many_angles_are_refused_with_the_remedy(write):
-    text = ",".join(f"p{i}" for i in range(64)) + ",label\n" + "1," * 64 + "0\n"
-    with pytest.raises(eq.TooLargeError, match="amplitude encoding"):
-        eq.read_dataset(write(text), encoding="angle")
+def test_a_wide_table_of_angles_builds_no_vectors(write):
+    path = write(",".join(f"p{i}" for i in range(64)) + ",label\n" + "1," * 64 + "0\n")
+    data = eq.read_dataset(path, encoding="angle")
+    for inputs in (data.inputs, eq.read_inputs(path, encoding="angle")):
+        assert inputs.pauli_expectations([[63]], [[3]]).item() == pytest.approx(np.cos(1))
+    with pytest.raises(eq.TooLargeError, match="PauliReadout"):
+        _ = data.states
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,18 @@ def test_compressed_sparse6(write):
     np.testing.assert_array_equal(eq.read_inputs(path), eq.graph_encode(graphs))
 
 
+@pytest.mark.parametrize("form", [nx.to_graph6_bytes, nx.to_sparse6_bytes])
+def test_graphs_of_mixed_sizes_are_padded_on_request(write, form):
+    graphs = [nx.gnp_random_graph(size, 0.1, seed=size) for size in (20, 62, 63, 70)]
+    path = write(b"".join(form(graph).strip() + b" 0\n" for graph in graphs), "a.g6")
+    expected = eq.Dataset.from_graphs(graphs, [0] * 4, pad_to=70)
+    assert eq.read_dataset(path, pad_to=70).digest == expected.digest
+    with pytest.raises(ValueError, match=r"Line 2: the graph has 62 vertices.*`pad_to`"):
+        eq.read_dataset(path)
+    with pytest.raises(ValueError, match="Line 4: the graph has 70 vertices, but `pad_to` is 64"):
+        eq.read_inputs(path, pad_to=64)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
