@@ -48,6 +48,7 @@ nav:
       - escnn.md
   - Theory and experiments:
       - certificate.md
+      - compression.md
       - paper-pac-bayes.md
       - figure3.md
       - symmetry.md

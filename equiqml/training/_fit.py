@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from equiqml._core import check_count, check_interval, private_stream, warn
-from equiqml.bounds import LearnedPrior, Unrounded, check_symmetry
+from equiqml.bounds import LearnedPrior, Unrounded, certify, check_symmetry
 from equiqml.data import (
     Dataset,
     Fingerprints,
@@ -32,6 +32,8 @@ _DEFAULT_DELTA = 0.05
 _DEFAULT_REGULARISATION = 0.001
 # The final model must stay near its prior, since their distance is what the certificate pays for.
 _FINE_TUNING = 0.01
+# The share of δ for the exact binomial bound on a learned prior. The grid has the rest.
+_BINOMIAL_SHARE = 0.5
 # In standard deviations of the targets.
 _FIRST_GAIN = 4
 _OUT_OF_REACH = 1.25
@@ -70,7 +72,8 @@ def fit(
         unlabelled: States drawn independently of `data`, to train for the certificate with shaped
             noise. Pass them to `certify` too.
         prior_fraction: The share of the samples, picked at random, on which a prior is trained
-            first. The model remembers it, and `certify` counts only the other samples.
+            first. The model remembers it, and `certify` counts only the other samples. The result
+            is the prior itself if that has the lower certificate.
         steps: The number of updates, and as many again for a learned prior.
         learning_rate: The first step size. It decays to 0 along a cosine.
         batch_size: The samples in each step. By default all of them, up to 8192.
@@ -131,8 +134,7 @@ def fit(
 
     prior = None
     if prior_fraction:
-        loss = CertificateLoss.of(model, data, settings)
-        model, prior = _fit_with_prior(model, data, loss, prior_fraction, schedule, seed)
+        model, prior = _fit_with_prior(model, data, settings, prior_fraction, schedule, seed)
         seen = []  # the parameters were drawn afresh
     else:
         chosen = kind.of(model, data, settings)
@@ -213,11 +215,12 @@ def _warn_of_lost_classes(scores: np.ndarray, data: Dataset, objective: Any) -> 
 def _fit_with_prior(
     model: Model,
     data: Dataset,
-    loss: CertificateLoss,
+    settings: Settings,
     fraction: float,
     schedule: Schedule,
     seed: int,
 ) -> tuple[Model, LearnedPrior]:
+    loss = CertificateLoss.of(model, data, settings)
     count = round(fraction * len(data))
     if not 0 < count < len(data):
         raise ValueError(
@@ -234,6 +237,13 @@ def _fit_with_prior(
 
     second = dataclasses.replace(loss, centre=centre, samples=float(len(data) - count), warm_up=0.0)
     gentle = dataclasses.replace(schedule, learning_rate=_FINE_TUNING * schedule.learning_rate)
-    model = descend(prior_model, second, len(data), gentle, "Training")
+    tuned = descend(prior_model, second, len(data), gentle, "Training")
     effects = tuple(model.commutant.unstack(centre))
-    return model, LearnedPrior(effects, rows, seed, data.digest)
+    prior = LearnedPrior(effects, rows, seed, data.digest, _BINOMIAL_SHARE)
+
+    def risk(candidate: Model) -> float:
+        request = settings.margin or 0, settings.delta, settings.symmetry, settings.unlabelled
+        return certify(candidate.remembering(None, prior), data, *request).risk
+
+    # One event of probability 1 − δ covers both models, so the choice costs nothing more.
+    return min(tuned, prior_model, key=risk) if schedule.steps else tuned, prior

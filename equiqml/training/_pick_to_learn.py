@@ -49,6 +49,10 @@ def pick_to_learn(
     """
     if not isinstance(data, Dataset):
         raise TypeError(f"`data` must be a Dataset(states, labels), but got {type(data).__name__}.")
+    if data.labels is None:
+        raise ValueError(
+            "`pick_to_learn` needs class labels. For targets, use `fit` and `quantise`."
+        )
     require_two_classes(data)
     recipe = _checked_recipe(len(data), pretrain, max_picks, damping, seed)
     # Built first, so that a layer past the memory limit is refused before the work.

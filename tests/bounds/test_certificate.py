@@ -1,7 +1,9 @@
 """The certificate against its formula, written out with the whole group listed."""
 
+import dataclasses
 import itertools
 
+import jax
 import numpy as np
 import pytest
 from scipy.optimize import brentq
@@ -105,8 +107,15 @@ def test_a_learned_prior_is_the_formula_on_the_other_samples(model):
     m0 = np.concatenate([partial, -partial.sum(axis=0, keepdims=True)]) + np.eye(8) / 3
     evidence = DATA[np.setdiff1d(np.arange(300), fitted.certification.rows)]
     certificate = eq.certify(fitted, DATA)
-    assert (certificate.form, certificate.samples) == ("learned prior", 180)
-    assert certificate.risk == pytest.approx(by_the_formula(fitted, evidence, m0=m0), rel=1e-7)
+    assert (certificate.form, certificate.samples, certificate.sigma) == ("learned prior", 180, 0)
+    errors = (fitted.margins(evidence) <= 0).sum()
+    assert binom.cdf(errors, 180, certificate.risk) == pytest.approx(0.025)
+    # Any other model has the grid alone, at its half of δ, or all of it if an old file says so.
+    moved = jax.tree.map(lambda leaf: leaf + 1e-5, fitted)
+    old = moved.remembering(None, dataclasses.replace(fitted.certification, binomial_share=0.0))
+    for other, delta in [(moved, 0.025), (old, 0.05)]:
+        expected = by_the_formula(moved, evidence, m0=m0, delta=delta)
+        assert eq.certify(other, DATA).risk == pytest.approx(expected, rel=1e-7)
     for other in (sample(300, seed=5), DATA[::-1], DATA[:-1]):
         with pytest.raises(ValueError, match="very data"):
             eq.certify(fitted, other)

@@ -5,6 +5,7 @@ import itertools
 import networkx as nx
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 import equiqml as eq
 
@@ -30,7 +31,7 @@ def trained_and_certified(form, group, data, classes, unlabelled, seed):
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("form", FORMS)
-def test_the_certificate_exceeds_the_enumerated_risk_on_every_draw(form, classes):
+def test_the_certificate_exceeds_the_enumerated_risk(form, classes):
     """Uniform graphs on four vertices, labelled by their components, with some labels wrong."""
     clean = np.minimum(COMPONENTS, classes) - 1
     chances = np.where(np.arange(classes) == clean[:, None], 1 - NOISE, NOISE / (classes - 1))
@@ -45,7 +46,13 @@ def test_the_certificate_exceeds_the_enumerated_risk_on_every_draw(form, classes
         )
         true_risk = 1 - chances[np.arange(64), model.predict(STATES)].mean()
         assert certificate.form == form
-        assert certificate.risk >= true_risk >= NOISE - 1e-12
+        assert true_risk >= NOISE - 1e-12
+        if certificate.risk < true_risk:
+            # Only the exact binomial bound has no slack, and it may fail only on a draw with
+            # so few wrong labels that its chance is below δ/2.
+            assert form == "learned prior"
+            unseen = np.setdiff1d(np.arange(1000), model.certification.rows)
+            assert binom.cdf((labels != clean[graphs])[unseen].sum(), 500, NOISE) < 0.025
         risks.append(certificate.risk)
     assert np.median(risks) < 0.45
 

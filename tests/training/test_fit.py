@@ -36,7 +36,7 @@ def test_eight_vertices_with_shaped_noise():
 
 def test_eight_vertices_with_a_learned_prior():
     train = graphs(8, samples=2000, seed=0)
-    assert eq.certify(eq.fit(invariant_model(8), train, prior_fraction=0.5), train).risk <= 0.04
+    assert eq.certify(eq.fit(invariant_model(8), train, prior_fraction=0.5), train).risk <= 0.02
 
 
 @pytest.mark.parametrize("inner", [(), (3,)])

@@ -154,6 +154,8 @@ class _VerifiedRun:
 def _refuse_unusable(model: Model, request: Request) -> None:
     if request.unlabelled is not None:
         raise ValueError(f"The compression certificate has no use for `unlabelled`. {_FORGET}")
+    if request.scale is not None:
+        raise ValueError("`scale` is for real-valued targets, but this model has classes.")
     asked = request.symmetry
     if isinstance(asked, Representation) and not asked.is_trivial:
         is_own = asked == model.layers[0].rep_in

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from equiqml.algebra import Commutant, take
+from equiqml.bounds._binomial import binomial_bound
 from equiqml.bounds._kl import kl_inverse
 from equiqml.bounds.certificates import _terms as terms
 from equiqml.bounds.certificates._symmetry import certified_commutant
@@ -14,6 +15,9 @@ from equiqml.bounds.certificates._unlabelled import checked_unlabelled
 from equiqml.data import Dataset
 from equiqml.models import Model, gaps, with_last
 from groups import Representation
+
+# Effects this close to those of the prior, in Frobenius norm, are the prior up to rounding.
+_AT_PRIOR = 1e-10
 
 
 class GridPoint(NamedTuple):
@@ -35,6 +39,8 @@ class Evidence:
     commutant: Commutant
     purity: float
     learned_prior: bool
+    # The share of δ that pays for the exact binomial bound on the prior itself.
+    binomial_share: float = 0.0
 
     @classmethod
     def collect(
@@ -78,7 +84,16 @@ class Evidence:
         return self.best(margin, delta).bound
 
     def best(self, margin: float, delta: float) -> GridPoint:
-        """The least bound on P[f_y ≤ margin + max f_k] over the grid, not yet capped at 1."""
+        """The least bound on P[f_y ≤ margin + max f_k] of all candidates, not yet capped at 1."""
+        point = self._best_on_grid(margin, (1 - self.binomial_share) * delta)
+        if not self.binomial_share or self.weight > _AT_PRIOR**2:
+            return point
+        # The two models' margins differ by at most 2 _AT_PRIOR, here and on fresh samples.
+        wrong = self.gaps.min(axis=1) <= margin + 4 * _AT_PRIOR
+        bound = binomial_bound(int(wrong.sum()), len(wrong), self.binomial_share * delta)
+        return min(point, GridPoint(bound, float(wrong.mean()), 0.0, 0.0, 0.0, 0.0))
+
+    def _best_on_grid(self, margin: float, delta: float) -> GridPoint:
         distances = self.weight / terms.SIGMAS**2
         divergences = np.array(
             [self.noise.divergence(level, distances, self.classes) for level in terms.LEVELS]

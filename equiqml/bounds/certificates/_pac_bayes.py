@@ -39,7 +39,8 @@ class Certificate(AbstractCertificate):
         dimension: p, the dimension of the commutant.
         weight: w, the squared distance of the effects from the centre of the prior.
         purity: The mean of v, the purity of the twirled states.
-        sigma: The scale of the noise at the best grid point.
+        sigma: The scale of the noise at the best grid point, or 0 for the exact binomial bound
+            on a model that is its own learned prior.
         theta: The extra margin there, in units of the noise.
         r: The width of the prior there, in units of `sigma`.
         epsilon: The cut-off of shaped noise there, or None.
@@ -104,6 +105,8 @@ class LearnedPrior(PacBayes):
     rows: np.ndarray
     seed: int
     data_digest: str
+    # Earlier releases spent all of δ on the grid.
+    binomial_share: float = 0.0
 
     def _evidence(self, model: Model, data: Dataset, *settings: Any) -> Evidence:
         if data.digest != self.data_digest:
@@ -113,11 +116,13 @@ class LearnedPrior(PacBayes):
                 "forget the prior with `fit(model, data, steps=0)`."
             )
         unseen = np.setdiff1d(np.arange(len(data)), self.rows)
-        return Evidence.collect(model, data, *settings, prior=self.effects, rows=unseen)
+        evidence = Evidence.collect(model, data, *settings, prior=self.effects, rows=unseen)
+        return dataclasses.replace(evidence, binomial_share=self.binomial_share)
 
     def fits(self, model: Model) -> bool:
         shapes = [block.shape for block in model.commutant.unstack(model.centred_effects())]
-        return [np.shape(block) for block in self.effects] == shapes and np.ndim(self.rows) == 1
+        is_shaped = [np.shape(block) for block in self.effects] == shapes
+        return is_shaped and np.ndim(self.rows) == 1 and 0 <= self.binomial_share < 1
 
     def __str__(self) -> str:
         return f"prior learned from {len(self.rows)} samples"
@@ -131,7 +136,8 @@ class LearnedPrior(PacBayes):
     @functools.cached_property
     def _digest(self) -> str:
         arrays = b"".join(array.tobytes() for array in (self.rows, *self.effects))
-        return hashlib.sha256(arrays + f"{self.seed} {self.data_digest}".encode()).hexdigest()
+        settings = f"{self.seed} {self.data_digest} {self.binomial_share}"
+        return hashlib.sha256(arrays + settings.encode()).hexdigest()
 
 
 def _certificate(
