@@ -33,7 +33,15 @@ if TYPE_CHECKING:
     from equiqml.channels import Channel
     from equiqml.compare import ModelComparison, compare_models
     from equiqml.data import Dataset, amplitude_encode, angle_encode, graph_encode
-    from equiqml.export import Circuit, CircuitCost, circuit_cost, to_openqasm, to_pennylane
+    from equiqml.export import (
+        Circuit,
+        CircuitCost,
+        MeasurementPlan,
+        circuit_cost,
+        measurement_plan,
+        to_openqasm,
+        to_pennylane,
+    )
     from equiqml.io import load, read_dataset, read_inputs, save
     from equiqml.layers import (
         AbstractLayer,
@@ -66,7 +74,7 @@ if TYPE_CHECKING:
         table,
     )
     from equiqml.sweeps import sweep
-    from equiqml.training import fit, pick_to_learn, quantise
+    from equiqml.training import fit, fit_measurement, pick_to_learn, quantise
     from groups import (
         Coupling,
         Decomposition,
@@ -113,6 +121,7 @@ __all__ = [
     "KrausPerturbationBound",
     "LayerDecomposition",
     "LayerwiseBound",
+    "MeasurementPlan",
     "Model",
     "ModelComparison",
     "PauliReadout",
@@ -144,6 +153,7 @@ __all__ = [
     "dihedral",
     "dynamic_pqc",
     "fit",
+    "fit_measurement",
     "from_escnn",
     "from_qnode",
     "graph_encode",
@@ -152,6 +162,7 @@ __all__ = [
     "kraus_perturbation_bound",
     "layerwise_bound",
     "load",
+    "measurement_plan",
     "perturbation_bound",
     "pick_to_learn",
     "plot_blocks",

@@ -4,6 +4,9 @@ from groups._automorphisms import automorphism_group
 from groups._couplings import Coupling as Coupling
 from groups._decomposition import Decomposition
 from groups._decomposition import sectors as sectors
+from groups._elements import keeps_total_spin as keeps_total_spin
+from groups._elements import listed_elements as listed_elements
+from groups._elements import random_permutations as random_permutations
 from groups._families import alternating, cyclic, dihedral, su2, symmetric, u1
 from groups._from_escnn import from_escnn
 from groups._generators import label_each as label_each

@@ -42,8 +42,8 @@ def returned_types(value):
 
 
 def test_every_returned_type_is_exported():
-    # These belong to the hooks through which the packages reach layers, models and datasets.
-    hosts = (eq.AbstractLayer, eq.Model, eq.QNodeModel, eq.Dataset)
+    # These belong to the hooks through which the packages reach layers, models, data and plans.
+    hosts = (eq.AbstractLayer, eq.Model, eq.QNodeModel, eq.Dataset, eq.MeasurementPlan)
     calls = [v for v in PUBLIC.values() if not (inspect.isclass(v) and issubclass(v, hosts))]
     kinds = {kind for call in calls for kind in returned_types(call)}
     assert {eq.Provenance, eq.SamplesNeeded, eq.Correlation} <= kinds

@@ -31,6 +31,7 @@ from equiqml.algebra._pauli_sums import dicke_sums, graph_sums, mps_sums, produc
 from equiqml.algebra._pauli_transform import from_pauli_rows, to_pauli_rows, y_counts
 from equiqml.algebra._ptm import choi_to_ptm, kraus_to_ptm, ptm_to_choi
 from equiqml.algebra._spin import (
+    collective_chances,
     collective_effects,
     depolarised,
     flipped_counts,
@@ -51,6 +52,7 @@ from equiqml.algebra._validation import (
     check_trace_preserving,
     read_array,
 )
+from equiqml.algebra._wirewise import flipped, wirewise_chances
 
 __all__ = [
     "COMMUTING_TOLERANCE",
@@ -69,6 +71,7 @@ __all__ = [
     "choi_to_kraus",
     "choi_to_process_matrix",
     "choi_to_ptm",
+    "collective_chances",
     "collective_effects",
     "damped",
     "dense_expectations",
@@ -76,6 +79,7 @@ __all__ = [
     "dicke_expectations",
     "dicke_sums",
     "fewest_kraus",
+    "flipped",
     "flipped_counts",
     "from_pauli_rows",
     "from_spin_blocks",
@@ -113,5 +117,6 @@ __all__ = [
     "twirl_states",
     "weighted_graph_expectations",
     "weighted_sums",
+    "wirewise_chances",
     "y_counts",
 ]

@@ -5,23 +5,25 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-import scipy.special
 
-from equiqml._core import check_interval, confidence, rounded_up, warn
+from equiqml._core import AbstractResult, Document, check_interval, confidence, rounded_up, warn
+from equiqml.bounds._binomial import binomial_bound
 from equiqml.bounds._kl import kl_inverse
+from equiqml.bounds._on_device import device_losses, on_device
 from equiqml.data import Dataset, Fingerprints, copied_rows
+from equiqml.export import MeasurementPlan
 from equiqml.models import AbstractModel, checked_scale, losses, require_model
 
 _FRESH = "A hold-out bound needs fresh samples."
 _SOURCES = {"training": "the training data", "unlabelled": "the `unlabelled` states"}
 
 
-@dataclasses.dataclass(frozen=True)
-class HoldoutBound:
+@dataclasses.dataclass(frozen=True, repr=False)
+class HoldoutBound(AbstractResult):
     """`errors` mistakes in `samples`: with probability 1 − `delta` the true error is ≤ `risk`.
 
     For real-valued targets, `errors` is the sum of min(1, (residual / `scale`)²), and `risk` bounds
-    the true mean of that loss.
+    the true mean of that loss. `device` names the shots and the noise, if the bound is for any.
     """
 
     risk: float
@@ -29,6 +31,7 @@ class HoldoutBound:
     samples: int
     delta: float
     scale: float | None = None
+    device: str = ""
 
     @classmethod
     def from_predictions(
@@ -61,11 +64,12 @@ class HoldoutBound:
             raise ValueError("Classes are whole numbers or words. For real values, pass `scale`.")
         return cls._of(predictions != labels, delta)
 
-    def __str__(self) -> str:
-        return (
+    def _document(self) -> Document:
+        subject = f"{true_loss(self.scale)} {self.device}".rstrip()
+        return [
             f"Hold-out bound ({self.samples} samples): with probability at least "
-            f"{confidence(self.delta)}, {true_loss(self.scale)} is at most {rounded_up(self.risk)}."
-        )
+            f"{confidence(self.delta)}, {subject} is at most {rounded_up(self.risk)}."
+        ]
 
     @classmethod
     def _of(cls, losses: np.ndarray, delta: float, scale: float | None = None) -> Self:
@@ -73,9 +77,7 @@ class HoldoutBound:
         if scale is not None:
             risk = kl_inverse(total / count, -np.log(delta) / count)
             return cls(float(risk), total, count, delta, scale)
-        risk = scipy.special.betainccinv(total + 1, count - total, delta) if total < count else 1.0
-        # The inversion gives NaN for some δ below 1e-100.
-        return cls(float(np.fmin(risk, 1.0)), int(total), count, delta)
+        return cls(binomial_bound(int(total), count, delta), int(total), count, delta)
 
 
 def true_loss(scale: float | None) -> str:
@@ -92,9 +94,16 @@ def scale_for(model: AbstractModel, data: Dataset, scale: float | None) -> float
 
 
 def holdout_bound(
-    model: AbstractModel, test: Dataset, delta: float = 0.05, *, scale: float | None = None
+    model: AbstractModel | MeasurementPlan,
+    test: Dataset,
+    delta: float = 0.05,
+    *,
+    scale: float | None = None,
+    shots: int | None = None,
+    noise: Any = None,
+    seed: int = 0,
 ) -> HoldoutBound:
-    """The exact binomial (Clopper–Pearson) bound on the true error of any model.
+    """The exact binomial (Clopper–Pearson) bound on the true error of any model or plan.
 
     `test` must be independent draws that played no part in training or in choosing the model.
     A tie counts as an error. The model remembers the rows of every `fit`. Test data that repeats
@@ -102,13 +111,37 @@ def holdout_bound(
 
     For real-valued targets it is Hoeffding's relative-entropy bound on the mean of
     min(1, (residual / `scale`)²). A rounded model remembers its `scale`.
+
+    For a `MeasurementPlan`, one record of shots is simulated for each state.
+
+    Args:
+        model: A model, or a plan.
+        test: The fresh samples.
+        delta: The probability, over them and their records, that the bound fails.
+        scale: For targets, the residual that counts as a total miss.
+        shots: Bound a model's majority vote of this many shots.
+        noise: A PennyLane `NoiseModel` for the exported circuits, in place of any noise that a
+            plan was trained for. A model is then run as in `certify`, with a random element of its
+            symmetry before each shot. A plan is run as it is.
+        seed: Fixes the records. It must not be chosen for its result.
     """
-    return holdout_beyond(require_model(model).seen, model, test, delta, scale)
+    is_exact = shots is None and noise is None and not isinstance(model, MeasurementPlan)
+    if seed and shots is None and not isinstance(model, MeasurementPlan):
+        warn("`seed` has no effect without `shots`, since nothing is drawn.")
+    if is_exact:
+        return holdout_beyond(require_model(model).seen, model, test, delta, scale)
+    delta = check_interval("delta", delta, 0, 1)
+    plan, counts_shots = on_device(model, shots, noise)
+    test = plan.aligned(test, "test")
+    checked_scale(scale, test)
+    stale = stale_rows(plan.seen, plan, test)
+    found, device = device_losses(plan, counts_shots, test, noise, seed)
+    return dataclasses.replace(_without_credit(found, stale, delta, None), device=device)
 
 
 def holdout_beyond(
     seen: Iterable[Fingerprints],
-    model: AbstractModel,
+    model: Any,
     test: Dataset,
     delta: float,
     scale: float | None = None,
@@ -117,7 +150,12 @@ def holdout_beyond(
     test = model.aligned(test, "test")
     scale = scale_for(model, test, scale)
     stale = stale_rows(seen, model, test)
-    found = model.losses(test, scale)
+    return _without_credit(model.losses(test, scale), stale, delta, scale)
+
+
+def _without_credit(
+    found: np.ndarray, stale: np.ndarray, delta: float, scale: float | None
+) -> HoldoutBound:
     if stale.any():
         fate = "Those that it gets right are left out of" if scale is None else "They cost 1 in"
         warn(
@@ -129,7 +167,7 @@ def holdout_beyond(
     return HoldoutBound._of(kept, delta, scale)
 
 
-def stale_rows(seen: Iterable[Fingerprints], model: AbstractModel, test: Dataset) -> np.ndarray:
+def stale_rows(seen: Iterable[Fingerprints], model: Any, test: Dataset) -> np.ndarray:
     """Which rows of `test` copy a `seen` sample. Raises if many do."""
     rows = model.fingerprints(test)
     stale = np.zeros(len(test), dtype=bool)

@@ -1,7 +1,7 @@
 """The reader of PennyLane circuits, their intermediate form, and the back ends that run it."""
 
 from equiqml.engine._channel_forms import read_channel
-from equiqml.engine._gates import Circuit, Gate, chain
+from equiqml.engine._gates import CONSTANTS, Circuit, Gate, chain, store
 from equiqml.engine._noise import into_range
 from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._program import Program
@@ -22,6 +22,7 @@ from equiqml.engine.compiled._rotations import Rotations
 from equiqml.engine.compiled._tape import LANES, ONE, ZERO, Opcode, Tape
 
 __all__ = [
+    "CONSTANTS",
     "LANES",
     "ONE",
     "QUICK_COMPILATION",
@@ -47,6 +48,7 @@ __all__ = [
     "real_form",
     "record",
     "sample_expectations",
+    "store",
     "to_paulis",
     "without_outer_unitaries",
 ]

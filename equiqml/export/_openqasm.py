@@ -52,7 +52,7 @@ def _version_2(circuit: Circuit) -> Iterator[str]:
     yield from ("OPENQASM 2.0;", 'include "qelib1.inc";', *_comments(circuit))
     yield f"qreg q[{len(circuit.wires)}];"
     yield f"creg c[{len(circuit.output_wires)}];"
-    yield from map(_statement, circuit._gates)
+    yield from map(statement, circuit._gates)
     for bit, wire in enumerate(circuit.output_wires):
         yield f"measure q[{wire}] -> c[{bit}];"
 
@@ -80,7 +80,7 @@ def _version_3(circuit: Circuit) -> Iterator[str]:
                 yield from (f"m[{index}] = measure {qubit};", f"reset {qubit};")
                 yield from _recount(index, qubit, len(counts))
             else:
-                yield "  " * bool(tests) + _statement(gate)
+                yield "  " * bool(tests) + statement(gate)
         if tests:
             yield " ".join("}" * len(tests))
     for bit, wire in enumerate(circuit.output_wires):
@@ -114,7 +114,7 @@ def _comments(circuit: Circuit) -> Iterator[str]:
         yield "// Over several shots, count by class, and predict the most frequent class."
 
 
-def _statement(gate: Operation) -> str:
+def statement(gate: Operation) -> str:
     if gate.name != "Rot":
         return f"{_NAMES[gate.name]} {_qubits(gate.wires)};"
     phi, theta, omega = gate.parameters

@@ -12,18 +12,24 @@ import numpy as np
 from equiqml._core import Record, record_kinds, replacing
 from equiqml.bounds import AbstractCertification
 from equiqml.data import ENCODINGS, Fingerprints
+from equiqml.export import MeasurementPlan
 from equiqml.io._model_archive import read_archive, write_archive
+from equiqml.io._plan_record import plan_from_record, plan_to_record
 from equiqml.io._subclasses import check_savable
 from equiqml.models import AbstractModel, Model, QNodeModel, Schema, require_model
 
 
-def save(model: AbstractModel, path: str | os.PathLike[str]) -> None:
+def save(model: AbstractModel | MeasurementPlan, path: str | os.PathLike[str]) -> None:
     """Write `model` to one file, whole: bases, parameters, class names, encoding and prior.
 
     A user's own quantum functions are not stored. If saving fails, an existing file is kept.
     A subclass is saved as its parent, and refused if that would change what it computes.
+    A `MeasurementPlan` is saved likewise, with any model that it was made from.
     """
-    record = _to_record(require_model(model))
+    if isinstance(model, MeasurementPlan):
+        record = (_to_record(model.model) if model.model else {}) | plan_to_record(model)
+    else:
+        record = _to_record(require_model(model))
     with replacing(Path(path)) as file:
         write_archive(record, file)
 
@@ -32,7 +38,7 @@ def load(
     path: str | os.PathLike[str],
     functions: Callable[..., Any] | Iterable[Callable[..., Any]] = (),
 ) -> Any:
-    """Read a model that `save` wrote.
+    """Read a model or a plan that `save` wrote.
 
     Args:
         path: The file.
@@ -71,12 +77,14 @@ def _to_record(model: AbstractModel) -> Record:
 def _read(file: BinaryIO, name: object, functions: list[Callable[..., Any]]) -> Any:
     record = read_archive(file, name)
     try:
-        model = _from_record(_migrated(record), functions)
+        is_plan_alone = "plan" in record and "layers" not in record and not functions
+        model = None if is_plan_alone else _from_record(_migrated(record), functions)
+        plan = plan_from_record(record, model, name) if "plan" in record else None
     except (KeyError, IndexError) as error:
         raise ValueError(f"{name} is damaged: its manifest lacks {error}.") from error
-    if (fault := _inconsistency(model)) is not None:
+    if model is not None and (fault := _inconsistency(model)) is not None:
         raise ValueError(f"{name} is damaged: {fault}.")
-    return model
+    return plan or model
 
 
 def _migrated(record: Record) -> Record:

@@ -45,3 +45,35 @@ def _step(instruction, qubits, circuit, vector, bits):
     if operation.name == "reset":
         return [(vector.evolve(np.outer([1, 0], row), qubits), bits) for row in np.eye(2)]
     return [(vector.evolve(operation, qubits), bits)]
+
+
+def aer_noise(*, one_qubit=0, cnot=0, readout=0):
+    """Aer's own model: depolarising of these strengths on each wire of a gate, and misreading."""
+    from qiskit_aer import noise
+
+    model, each = noise.NoiseModel(), noise.depolarizing_error(cnot, 1)
+    model.add_all_qubit_quantum_error(noise.depolarizing_error(one_qubit, 1), "u3")
+    model.add_all_qubit_quantum_error(each.tensor(each), "cx")
+    model.add_all_qubit_readout_error([[1 - readout, readout], [readout, 1 - readout]])
+    return model
+
+
+def aer_counts(plan, states, noise, seed=0, shots=None):
+    """For each state, Aer's counts for each of the plan's OpenQASM programs."""
+    from qiskit import QuantumCircuit
+    from qiskit_aer import AerSimulator
+
+    simulator, counts = AerSimulator(noise_model=noise, max_parallel_threads=1), []
+    for index, (text, count) in enumerate(
+        zip(plan.to_openqasm(), shots or plan.shots, strict=True)
+    ):
+        program, circuits = load_program(text), []
+        for state in states:
+            circuit = QuantumCircuit(*program.qregs, *program.cregs)
+            circuit.initialize(state, plan.circuits[index].input_wires[::-1])
+            circuits.append(circuit.compose(program))
+        result = simulator.run(
+            circuits, shots=count, seed_simulator=10**7 * (seed + index)
+        ).result()
+        counts.append([result.get_counts(row) for row in range(len(states))])
+    return list(zip(*counts, strict=True))

@@ -7,7 +7,13 @@ import pennylane as qml
 import pytest
 
 import equiqml as eq
-from equiqml.algebra import collective_effects, depolarised, spin_blocks, spin_features
+from equiqml.algebra import (
+    collective_effects,
+    depolarised,
+    spin_blocks,
+    spin_coordinates,
+    spin_features,
+)
 from equiqml.export._schur import spin_circuit, vote_circuit
 from tests.channels.sampling import random_states
 from tests.export.qiskit_oracle import outcome_probabilities
@@ -43,15 +49,14 @@ def test_collective_effects_give_the_known_counts_of_a_path():
 
 
 def test_depolarising_the_blocks_is_depolarising_every_qubit():
-    (state,) = random_states(1, 3)
+    (state,) = random_states(1, 4)
     noisy = np.outer(state, state.conj())
-    for wire in range(3):
+    for wire in range(4):
         kraus = qml.DepolarizingChannel(0.75 * 0.2, wire).kraus_matrices()
-        wide = [functools.reduce(np.kron, np.roll([k, *[np.eye(2)] * 2], wire, 0)) for k in kraus]
+        wide = [functools.reduce(np.kron, np.roll([k, *[np.eye(2)] * 3], wire, 0)) for k in kraus]
         noisy = sum(k @ noisy @ k.conj().T for k in wide)
-    np.testing.assert_allclose(
-        depolarised(spin_features(state[None]), 3, 0.2), spin_features(noisy[None]), atol=1e-10
-    )
+    blocks = depolarised(spin_blocks(spin_features(state[None]), 4), 0.2)
+    np.testing.assert_allclose(spin_coordinates(blocks), spin_features(noisy[None]), atol=1e-12)
 
 
 @pytest.mark.parametrize(

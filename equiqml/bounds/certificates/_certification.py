@@ -4,12 +4,20 @@ import abc
 import dataclasses
 from typing import Any, ClassVar, NamedTuple, Self
 
-from equiqml._core import Record, confidence, is_vacuous, record_kinds, rounded_up
+from equiqml._core import (
+    AbstractResult,
+    Document,
+    Record,
+    confidence,
+    is_vacuous,
+    record_kinds,
+    rounded_up,
+)
 from equiqml.data import Dataset
 from groups import Representation
 
 
-class AbstractCertificate(abc.ABC):
+class AbstractCertificate(AbstractResult):
     """With probability at least 1 − `delta` over the sample, the true error is at most `risk`."""
 
     # Its name in a pickled classifier. It never changes.
@@ -39,13 +47,19 @@ class AbstractCertificate(abc.ABC):
         margin = getattr(self, "margin", 0)
         return "the true error" + (f" at margin {margin:g}" if margin else "")
 
-    def __str__(self) -> str:
+    def _document(self) -> Document:
         used = f"with {self.symmetry}" if self.symmetry else "without symmetry"
         verdict = " That is vacuous: no better than guessing." if self.vacuous else ""
-        return (
+        return [
             f"Certificate ({self.form}, {used}, N = {self.samples}): with probability at least "
             f"{confidence(self.delta)}, {self.subject} is at most {rounded_up(self.risk)}.{verdict}"
-        )
+        ]
+
+
+def conditions(noise: str, twirl: str | None) -> str:
+    """How a device runs, as a clause that follows what is bounded."""
+    words = f" under {noise}" if noise else ""
+    return f"{words}, with a random element of {twirl} before each shot," if twirl else words
 
 
 def certificate_to_record(certificate: Any) -> Record:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from equiqml._core import private_stream
+from equiqml._core import private_stream, warn
 from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant, PauliOrbits
+from equiqml.export import RandomElement
 from equiqml.models import Model
 from groups import Representation, decompose
 
@@ -20,10 +21,32 @@ def certified_commutant(
         )
     if model.low_weight_space is not None:
         return _orbits(model.low_weight_space, symmetry)
-    if isinstance(symmetry, Representation):
-        return _verified(model, symmetry, centre)
-    rep = _own_symmetry(model) if symmetry else None
+    rep = counted_symmetry(model, symmetry)
     return Commutant(model.qubits_in) if rep is None else _verified(model, rep, centre)
+
+
+def counted_symmetry(model: Model, symmetry: bool | Representation) -> Representation | None:
+    if not isinstance(symmetry, Representation):
+        return _own_symmetry(model) if symmetry else None
+    if symmetry.dim != 2**model.qubits_in:
+        raise ValueError(
+            f"`symmetry` acts on a space of dimension {symmetry.dim}, "
+            f"but the model takes {model.qubits_in} qubits."
+        )
+    return symmetry
+
+
+def device_symmetry(model: Model, symmetry: bool | Representation) -> Representation | None:
+    """The symmetry to count on under noise, for which a device must draw its elements."""
+    rep = counted_symmetry(model, symmetry)
+    if rep is None or rep.is_trivial:
+        return None
+    if (obstacle := RandomElement(rep).obstacle) is None:
+        return rep
+    if isinstance(symmetry, Representation):
+        raise ValueError(f"{obstacle} Pass a finite subgroup as `symmetry`, or False.")
+    warn(f"{obstacle} So under `noise` the bound is for the circuit alone, without the symmetry.")
+    return None
 
 
 def check_symmetry(symmetry: bool | Representation) -> bool | Representation:
@@ -59,11 +82,6 @@ def _own_symmetry(model: Model) -> Representation | None:
 
 
 def _verified(model: Model, rep: Representation, centre: Blocks | None) -> Commutant:
-    if rep.dim != 2**model.qubits_in:
-        raise ValueError(
-            f"`symmetry` acts on a space of dimension {rep.dim}, "
-            f"but the model takes {model.qubits_in} qubits."
-        )
     own = model.commutant
     if own.decomposition is not None and own.decomposition.rep == rep:
         return own

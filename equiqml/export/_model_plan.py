@@ -1,0 +1,59 @@
+"""The plan that runs a model."""
+
+import numpy as np
+
+from equiqml._core import check_choice, check_count
+from equiqml.export._openqasm import METHODS
+from equiqml.export._plan import MeasurementPlan
+from equiqml.export._schur import spin_effects
+from equiqml.export._spin_measurement import averaged_eigenvalues
+from equiqml.export._twirl import RandomElement
+from equiqml.export._vote import Vote
+from equiqml.models import Model, require_concrete
+from groups import Representation
+
+# NumPy counts simulated shots in 64 bits.
+_MOST_SHOTS = 2**62
+
+
+def measurement_plan(
+    model: Model, shots: int, *, method: str = "gates", twirl: Representation | None = None
+) -> MeasurementPlan:
+    """The majority vote of a model's circuit, which is what `certify(..., shots=shots)` bounds.
+
+    Args:
+        model: A classifier of layers that does not re-upload its data.
+        shots: The shots for each prediction.
+        method: "gates" or "dynamic", as in `to_pennylane`. For a model that is invariant under
+            S_n, "schur" averages the eigenvalues of its effects in place of a vote. That needs
+            fewer shots, and only `holdout_bound` covers it.
+        twirl: A symmetry, of which a random element is to precede every shot. A certificate
+            that counts on a symmetry which noise or the model breaks is about this plan.
+
+    >>> eq.measurement_plan(eq.Model([eq.ChannelLayer(2, 1, seed=0)]), 3).decide([[1, 0, 1]])
+    1
+    """
+    if not isinstance(require_concrete(model), Model) or not model.is_linear_classifier:
+        raise ValueError(
+            "A plan needs one fixed circuit: a `Model` of layers that has classes and does not "
+            "re-upload its data. For any other, bound a device's predictions with "
+            "`HoldoutBound.from_predictions`."
+        )
+    shots = check_shots(shots)
+    if check_choice("method", method, (*METHODS, "schur")) == "schur":
+        if twirl is not None:
+            raise ValueError('`twirl` belongs to a vote, not to the method "schur".')
+        if model.qubits_in < 2 or (effects := spin_effects(model)) is None:
+            raise ValueError('The method "schur" needs a model that is invariant under S_n.')
+        measurement, counts, scores = averaged_eigenvalues(effects, shots)
+        return MeasurementPlan(measurement, tuple(counts.tolist()), [*scores], model.schema, model)
+    if twirl is not None:
+        RandomElement(twirl).require_on(model.qubits_in)
+    votes = [np.eye(model.classes)]
+    return MeasurementPlan(Vote(model, method, twirl), (shots,), votes, model.schema, model)
+
+
+def check_shots(shots: int) -> int:
+    if (shots := check_count("shots", shots)) > _MOST_SHOTS:
+        raise ValueError(f"`shots` is {shots}, but a plan can count at most 2⁶².")
+    return shots

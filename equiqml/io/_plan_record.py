@@ -1,0 +1,41 @@
+"""What a model file holds of a measurement plan, beside the model that it was made from."""
+
+import dataclasses
+
+import numpy as np
+
+from equiqml._core import Record, record_kinds
+from equiqml.data import Fingerprints
+from equiqml.export import AbstractMeasurement, MeasurementPlan, QubitNoise
+from equiqml.models import Model, Schema
+
+
+def plan_to_record(plan: MeasurementPlan) -> Record:
+    own = {
+        "kind": plan.measurement.record_kind,
+        "state": plan.measurement.to_record(),
+        "shots": plan.shots,
+        "scores": list(plan.scores),
+        "trained_for": plan.trained_for._asdict(),
+    }
+    if plan.model is not None:
+        return {"plan": own}
+    seen = [dataclasses.asdict(sample) for sample in plan.seen]
+    return {"plan": own, "schema": plan.schema and plan.schema.to_record(), "seen": seen}
+
+
+def plan_from_record(record: Record, model: Model | None, name: object) -> MeasurementPlan:
+    own = record["plan"]
+    measurement = record_kinds(AbstractMeasurement)[own["kind"]].from_record(own["state"], model)
+    shots, scores = tuple(own["shots"]), own["scores"]
+    tables = all(np.ndim(each) == 2 and np.isfinite(each).all() for each in scores)
+    counts = all(isinstance(each, int) and each > 0 for each in shots)
+    if not (tables and counts and len(shots) == len(scores) == len(measurement)):
+        raise ValueError(f"{name} is damaged: its shots and scores do not fit its circuits.")
+    if model is None:
+        seen = tuple(Fingerprints(**sample) for sample in record["seen"])
+        schema = dataclasses.replace(Schema.from_record(record["schema"]), seen=seen)
+    noise = QubitNoise(**own["trained_for"])
+    return MeasurementPlan(
+        measurement, shots, scores, model.schema if model else schema, model, noise
+    )
