@@ -1,4 +1,4 @@
-"""Users' files as datasets: tables, graph6 lines and .npz archives."""
+"""Users' files as datasets: tables, graph6 lines, TU folders and .npz archives."""
 
 import contextlib
 import os
@@ -28,6 +28,7 @@ from equiqml.io._npz import read_archive, read_unlabelled
 from equiqml.io._numbers import parse_numbers
 from equiqml.io._table import Table
 from equiqml.io._text import COMPRESSED, NOT_TEXT, Text
+from equiqml.io._tu import Angles, TuFolder, is_tu
 from equiqml.io._typed_labels import classes_as_typed
 from groups import TooLargeError
 
@@ -59,10 +60,13 @@ def read_dataset(
     columns: Sequence[str] | None = None,
     target: str | None = None,
     pad_to: int | None = None,
+    edge_angles: Angles = None,
+    node_angles: Angles = None,
 ) -> Dataset:
     """Read labelled samples from a table (.csv, .tsv), graph6 lines (.g6) or an .npz archive.
 
-    Text files may be compressed (.gz, .bz2, .xz).
+    A folder is read as graphs in the TU Dortmund format, where `label` or `target` is the end of a
+    file's name, such as "graph_attributes". Text files may be compressed (.gz, .bz2, .xz).
 
     Args:
         path: The file.
@@ -74,6 +78,9 @@ def read_dataset(
             and a row index. Pass the `feature_names` of the training data for a later file.
         target: In place of `label`, the column or array that holds a real value for each sample.
         pad_to: For graphs of mixed sizes, the number of vertices to reach by adding isolated ones.
+        edge_angles: For a folder, the angles of `Dataset.from_graphs`: a dict from each edge label
+            to its angle, or a function that takes the attributes of an edge.
+        node_angles: The same for the nodes.
 
     Raises:
         ValueError: With the file, the cause and, where one is at fault, the line or row.
@@ -83,6 +90,11 @@ def read_dataset(
     label = label if target is None else target
     file = _File(Path(path), label, encoding, check_names("columns", columns), pad_to)
     with file.locating_faults():
+        if folder := file.folder(edge_angles, node_angles):
+            with folder.labels(label) as cells:
+                answers = _answers(cells, target, " ")
+            states = folder.states(pad_to, edge_angles, node_angles)
+            return Dataset(states, encoding="graph", **answers)
         if file.kind == "archive":
             data = read_archive(file.path, label, encoding, file.columns, target is not None)
             file.check_size(data.inputs)
@@ -118,6 +130,8 @@ def read_inputs(
     encoding: str | None = None,
     columns: Sequence[str] | None = None,
     pad_to: int | None = None,
+    edge_angles: Angles = None,
+    node_angles: Angles = None,
 ) -> Any:
     """Read the states alone, (N, d) or (N, d, d), to predict their classes.
 
@@ -125,7 +139,15 @@ def read_inputs(
     Shadows, and states too large for an array, come as the `inputs` that a `Dataset` would hold,
     which `predict`, `probabilities` and `unlabelled` take as well.
     """
-    inputs = read_samples(path, label=label, encoding=encoding, columns=columns, pad_to=pad_to)
+    inputs = read_samples(
+        path,
+        label=label,
+        encoding=encoding,
+        columns=columns,
+        pad_to=pad_to,
+        edge_angles=edge_angles,
+        node_angles=node_angles,
+    )
     with contextlib.suppress(TooLargeError):
         return inputs.dense() if inputs.holds_states else inputs
     return inputs
@@ -138,10 +160,14 @@ def read_samples(
     encoding: str | None = None,
     columns: Sequence[str] | None = None,
     pad_to: int | None = None,
+    edge_angles: Angles = None,
+    node_angles: Angles = None,
 ) -> AbstractInputs:
     """What `read_inputs` reads, with no state vector built."""
     file = _File(Path(path), label, encoding, check_names("columns", columns), pad_to)
     with file.locating_faults():
+        if folder := file.folder(edge_angles, node_angles):
+            return folder.states(pad_to, edge_angles, node_angles)
         if file.kind == "archive":
             return file.check_size(read_unlabelled(file.path, label, encoding, file.columns))
         if file.kind == "graphs":
@@ -153,6 +179,8 @@ def graph_sizes(path: Path, label: str | None, encoding: str | None) -> set[int]
     """The numbers of vertices that occur in a file, if it holds graphs."""
     file = _File(path, label, encoding, None, None)
     with file.locating_faults():
+        if file.kind == "folder":
+            return set(TuFolder(path).sizes.tolist())
         return set(map(len, file.graphs().graphs())) if file.kind == "graphs" else set()
 
 
@@ -187,6 +215,8 @@ class _File:
     @property
     def kind(self) -> str:
         suffix = self.suffix
+        if is_tu(self.path):
+            return "folder"
         if self.path.suffix.lower() == ".npz":
             return "archive"
         if suffix in (".g6", ".graph6", ".s6", ".sparse6") or self.encoding == "graph":
@@ -199,14 +229,27 @@ class _File:
             "Its name must end in .csv or .tsv (a table), .g6 or .s6 (graphs) or .npz."
         )
 
+    def folder(self, *angles: Angles) -> TuFolder | None:
+        """The TU folder, if it is one. Nothing else can take angles."""
+        if self.kind == "folder":
+            folder = TuFolder(self.path)
+            self._check_graph_options()
+            return folder
+        if any(each is not None for each in angles):
+            raise ValueError("`edge_angles` and `node_angles` need a folder in the TU format.")
+        return None
+
     def graphs(self) -> GraphLines:
-        if self.encoding in FEATURE_ENCODINGS:
-            raise ValueError(f"It holds graphs, but the {self.encoding} encoding needs a table.")
+        self._check_graph_options()
         graphs = GraphLines(Text(self.path))
         self.lines = graphs.lines
+        return graphs
+
+    def _check_graph_options(self) -> None:
+        if self.encoding in FEATURE_ENCODINGS:
+            raise ValueError(f"It holds graphs, but the {self.encoding} encoding needs a table.")
         if self.columns is not None:
             warn("`columns` has no effect on graphs, which have no feature columns.")
-        return graphs
 
     def table(self) -> Table:
         table = Table(Text(self.path), self.label, self.columns)
