@@ -35,7 +35,7 @@ TargetOption = Annotated[
     str | None, typer.Option(help="In place of --label, the name of a column of real numbers.")
 ]
 ScaleOption = Annotated[
-    float | None, typer.Option(help="With --target, bound the mean of min(1, (residual/scale)²).")
+    float | None, typer.Option(help="With --target, bound the mean of min(1, (residual/scale)^2).")
 ]
 ColumnsOption = Annotated[
     list[str] | None,
