@@ -56,6 +56,10 @@ def compare(
         float, typer.Option(help="Learn a prior from this share of the training samples.")
     ] = 0.0,
     steps: Annotated[int, typer.Option(help="The number of training steps.")] = 1000,
+    max_weight: Annotated[
+        int | None,
+        typer.Option(min=1, help="Use a PauliReadout of strings on at most so many wires."),
+    ] = None,
     margin: Annotated[
         float | None, typer.Option(help="The margin of the layer-wise bounds.")
     ] = None,
@@ -121,6 +125,7 @@ def compare(
         unlabelled=problem.unlabelled,
         prior_fraction=prior_fraction,
         steps=steps,
+        max_weight=max_weight,
         margin=margin,
         delta=delta,
         shots=shots,

@@ -1,12 +1,8 @@
 """The main job: an equivariant model against a general one."""
 
-from equiqml.compare._compare import (
-    ModelComparison,
-    compare_models,
-    compressed_model,
-    equivariant_model,
-)
+from equiqml.compare._compare import ModelComparison, compare_models, compressed_model
 from equiqml.compare._compare_folder import check_comparison_folder
+from equiqml.compare._models import equivariant_model
 from equiqml.compare._tasks import built_in_problem, model_and_reading, problem_from_files
 
 __all__ = [

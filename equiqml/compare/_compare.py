@@ -12,9 +12,9 @@ import numpy as np
 from equiqml._core import Document, bound_text, warn
 from equiqml.bounds import scale_for
 from equiqml.compare._compare_folder import write_comparison
-from equiqml.data import Dataset, require_two_classes
+from equiqml.compare._models import equivariant_model, general_model, weight_of
+from equiqml.data import Dataset
 from equiqml.export import to_pennylane
-from equiqml.layers import ChannelLayer, EquivariantLayer
 from equiqml.models import Model
 from equiqml.report import (
     ASSUMPTIONS,
@@ -33,8 +33,6 @@ from equiqml.report import (
 from equiqml.training import fit, pick_to_learn, quantise
 from groups import Group, Representation, TooLargeError
 
-# A step of the general model costs d³, which is minutes of training beyond this.
-GENERAL_QUBITS = 9
 _GENERAL_STEPS = 150
 # From 8 qubits on, those steps take most of the run, and compression makes the better rival.
 _LARGE_QUBITS, _LARGE_STEPS = 8, 75
@@ -42,6 +40,7 @@ _LARGE_QUBITS, _LARGE_STEPS = 8, 75
 _PRETRAIN_ROWS = 1000
 _GENERAL_RATE = 0.3
 _CIRCUIT_TOLERANCE = 1e-8
+_SIMULATED_QUBITS = 14
 _LEARNERS = (
     "The compression models learn from as few samples as they can, the others by gradient descent."
 )
@@ -53,9 +52,9 @@ class ModelComparison(AbstractComparison):
 
     Attributes:
         equivariant: The bounds of the equivariant model from `fit`, which is their `.model`.
-        general: The same for the general model, or None on more than 9 qubits.
+        general: The same for the general model, or None if no rival fits into memory.
         circuit_error: The largest difference between the probabilities of the equivariant model
-            and of its PennyLane circuit, or None if the circuit is too large to build.
+            and of its PennyLane circuit, or None for a `PauliReadout` or too large a circuit.
         objective: What the equivariant model was trained on.
         training_samples: The data on which alone a compression or a learned prior is certified.
         compression: The bounds of the models from `pick_to_learn`, as "equivariant" and "general".
@@ -87,11 +86,29 @@ class ModelComparison(AbstractComparison):
         risks = {name: r.guarantees["certificate"] or 1.0 for name, r in self.reports.items()}
         rivals = [risk for name, risk in risks.items() if name.startswith("general")]
         if not rivals:
-            return f"No general model is trained on more than {GENERAL_QUBITS} qubits."
+            return "No general model is trained, since its features would not fit into memory."
         pair, classes = (next(iter(risks.values())), min(rivals)), self.equivariant.model.classes
         ours, theirs = (bound_text(risk, classes) for risk in pair)
         verb = effect(*pair, classes)
         return f"Symmetry {verb}: the certificate is {ours}, and the best general one {theirs}."
+
+    @property
+    def readouts(self) -> str:
+        """Which of the models are a `PauliReadout` in place of a full layer, if any."""
+        ours, theirs = (side and weight_of(side.model) for side in (self.equivariant, self.general))
+        what = "a PauliReadout of the Pauli strings of weight ≤"
+        if ours and theirs:
+            other = "" if ours == theirs else f", of weight ≤ {theirs} since more would not fit"
+            return (
+                f"The equivariant model is {what} {ours}, and the general one is the "
+                f"PauliReadout without a symmetry{other}."
+            )
+        if theirs:
+            return (
+                "A general channel is too large, so the general model is the PauliReadout without "
+                f"a symmetry, which sees only the Pauli strings of weight ≤ {theirs}."
+            )
+        return f"The equivariant model is {what} {ours}." if ours else ""
 
     def save(self, folder: str | os.PathLike[str], *, keep: Sequence[Path] = ()) -> None:
         """Write the models, the plot, and the long report as JSON, Markdown and LaTeX.
@@ -103,12 +120,13 @@ class ModelComparison(AbstractComparison):
     def to_dict(self) -> dict[str, Any]:
         def side(name: str, report: BoundComparison) -> dict[str, Any]:
             picked = self.compression.get(name)
-            return report.to_dict() | {"compression": picked and picked.to_dict()}
+            more = {"compression": picked and picked.to_dict()}
+            return report.to_dict() | more | {"max_weight": weight_of(report.model)}
 
         return {
             "equivariant": side("equivariant", self.equivariant),
             "general": self.general and side("general", self.general),
-            "symmetry": self.symmetry,
+            "symmetry": f"{self.symmetry} {self.readouts}".strip(),
             "circuit_error": self.circuit_error,
             "objective": self.objective,
             "verdict": self.verdict,
@@ -116,7 +134,7 @@ class ModelComparison(AbstractComparison):
         }
 
     def _document(self) -> Document:
-        notes = [self.symmetry, _LEARNERS if self.compression else "", TERMS]
+        notes = [self.symmetry, self.readouts or _LEARNERS * bool(self.compression), TERMS]
         certificate = self.equivariant.certificate
         if self.objective == "certificate" and certificate and certificate.vacuous:
             notes.append(
@@ -128,7 +146,7 @@ class ModelComparison(AbstractComparison):
             " ".join(filter(None, notes)),
             layerwise_table(self.equivariant, "equivariant"),
             layerwise_note(self.equivariant),
-            f"{_circuit_note(self.circuit_error)} {ASSUMPTIONS} `--details` shows every term.",
+            f"{_circuit_note(self.circuit_error)}{ASSUMPTIONS} `--details` shows every term.",
         ]
         return [part for part in parts if part]
 
@@ -142,6 +160,7 @@ def compare_models(
     unlabelled: Any = None,
     prior_fraction: float = 0,
     steps: int = 1000,
+    max_weight: int | None = None,
     margin: float | None = None,
     delta: float = 0.05,
     shots: int | None = None,
@@ -156,10 +175,13 @@ def compare_models(
     `margin`, `delta` and `shots` go to `compare_bounds`. The general model trains on the
     logistic loss, since on its own certificate it often stays near chance.
 
+    Where a full layer is too large, and on shadows, a `PauliReadout` takes its place, with a weight
+    that follows from the sizes. `max_weight` asks for an equivariant one of that weight.
+
     For real-valued targets there is no compression. Both models train on the squared error, and
     are rounded by `quantise`; `scale` is that of their clipped loss.
     """
-    model = equivariant_model(data, group, seed)
+    model = equivariant_model(data, group, seed, max_weight)
     objective = objective or ("certificate" if data.classes else "squared_error")
     scale = scale_for(model, data, scale)
 
@@ -173,16 +195,16 @@ def compare_models(
     if objective == "certificate":
         options["delta"] = delta
     model = fit(model, data, objective, unlabelled, prior_fraction, steps=steps, **options)
-    general = None
-    if data.qubits <= GENERAL_QUBITS:
-        most = _GENERAL_STEPS if data.qubits < _LARGE_QUBITS else _LARGE_STEPS
-        general = bounds(fit_general(data, min(steps, most), seed, progress))
+    samples = max(len(data), len(test or ()))
+    rival = general_model(data, model, samples, seed)
+    general = rival and bounds(_fit_general(rival, data, steps, seed, progress))
     equivariant = bounds(model, unlabelled=unlabelled)
-    sides = {"equivariant": group.natural()} | ({"general": None} if general else {})
+    sides: dict[str, Any] = {"equivariant": (group.natural(), weight_of(model))}
+    sides |= {"general": (None, weight_of(rival))} if rival else {}
     compression = {}
-    for side, symmetry in sides.items() if data.classes else ():
+    for side, (symmetry, weight) in sides.items() if data.classes else ():
         try:
-            compression[side] = bounds(compressed_model(data, symmetry, seed))
+            compression[side] = bounds(compressed_model(data, symmetry, seed, weight))
         except TooLargeError as error:
             warn(f"There is no {side} compression model. {error}")
     return ModelComparison(
@@ -190,42 +212,27 @@ def compare_models(
     )
 
 
-def compressed_model(data: Dataset, symmetry: Representation | None, seed: int) -> Model:
-    return pick_to_learn(data, symmetry, pretrain=min(0.5, _PRETRAIN_ROWS / len(data)), seed=seed)
+def compressed_model(
+    data: Dataset, symmetry: Representation | None, seed: int, max_weight: int | None = None
+) -> Model:
+    pretrain = min(0.5, _PRETRAIN_ROWS / len(data))
+    return pick_to_learn(data, symmetry, pretrain=pretrain, max_weight=max_weight, seed=seed)
 
 
-def equivariant_model(data: Dataset, group: Group, seed: int) -> Model:
-    """One layer from the data's register to the fewest qubits that tell its classes apart."""
-    if not isinstance(data, Dataset) or not isinstance(group, Group):
-        given = f"{type(data).__name__} and {type(group).__name__}"
-        raise TypeError(f"`data` and `group` must be a Dataset and a Group, but got {given}.")
-    require_two_classes(data)
-    if group.qubits != data.qubits:
-        raise ValueError(
-            f"The group {group.name} acts on {group.qubits} qubits, "
-            f"but the states have {data.qubits}."
-        )
-    output = group.trivial(_qubits_out(data))
-    return Model([EquivariantLayer(group.natural(), output, seed=seed)], data.classes)
-
-
-def fit_general(data: Dataset, steps: int, seed: int, progress: bool) -> Model:
-    """The rival without symmetry. A Kraus rank of d_in already gives every measurement."""
-    layer = ChannelLayer(data.qubits, _qubits_out(data), seed=seed, rank=2**data.qubits)
+def _fit_general(model: Model, data: Dataset, steps: int, seed: int, progress: bool) -> Model:
     objective = "logistic" if data.classes else "squared_error"
+    most = _GENERAL_STEPS if data.qubits < _LARGE_QUBITS else _LARGE_STEPS
     options: dict[str, Any] = {"learning_rate": _GENERAL_RATE, "seed": seed, "progress": progress}
     with warnings.catch_warnings(record=True) as caught:
-        model = fit(Model([layer], data.classes), data, objective, steps=steps, **options)
+        model = fit(model, data, objective, steps=min(steps, most), **options)
     for warning in caught:  # or the user would take it for one about the equivariant model
         warn(f"The general model: {warning.message}")
     return model
 
 
-def _qubits_out(data: Dataset) -> int:
-    return ((data.classes or 2) - 1).bit_length()
-
-
 def _circuit_error(model: Model) -> float | None:
+    if model.qubits_in > _SIMULATED_QUBITS or weight_of(model):
+        return None
     import pennylane as qml
 
     model = Model(model.layers, model.classes)  # for targets, without the gain and the bias
@@ -250,6 +257,6 @@ def _circuit_error(model: Model) -> float | None:
 
 def _circuit_note(error: float | None) -> str:
     if error is None:
-        return "The equivariant model's PennyLane circuit is too large to build, and is unchecked."
+        return "No circuit was simulated. "
     agreement = "matches it to" if error <= _CIRCUIT_TOLERANCE else "DIFFERS from it by"
-    return f"The equivariant model's PennyLane circuit {agreement} {error:.0e} on default.qubit."
+    return f"The equivariant model's PennyLane circuit {agreement} {error:.0e} on default.qubit. "

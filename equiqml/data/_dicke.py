@@ -19,6 +19,7 @@ class DickeStates(AbstractCompactInputs):
 
     amplitudes: np.ndarray
     noun = "symmetric states"
+    usual_weight = 4
 
     @classmethod
     def checked(cls, amplitudes: Any) -> Self:

@@ -27,6 +27,7 @@ class GraphStates(AbstractCompactInputs):
     node_angles: np.ndarray | None = None
     padded: bool = dataclasses.field(default=False, kw_only=True)
     noun = "graph states"
+    usual_weight = 4
 
     @classmethod
     def checked(
@@ -41,6 +42,10 @@ class GraphStates(AbstractCompactInputs):
     @property
     def qubits(self) -> int:
         return self.adjacency.shape[1]
+
+    @property
+    def spin_qubits(self) -> int:  # type: ignore[override]
+        return 22 if self._is_encoded else 14
 
     @property
     def _is_encoded(self) -> bool:

@@ -30,6 +30,10 @@ class AbstractInputs(abc.ABC):
     holds_states = True
     # True for graphs that were filled up with isolated vertices, as later ones then may be.
     padded = False
+    # What is cheap enough for thousands of samples: the largest register in full spin blocks, and
+    # the weight of Pauli strings. `compare_models` picks its models by these.
+    spin_qubits = 100
+    usual_weight = 2
 
     @property
     @abc.abstractmethod

@@ -21,6 +21,7 @@ class MatrixProductStates(AbstractCompactInputs):
 
     tensors: tuple[np.ndarray, ...]
     noun = "matrix-product states"
+    spin_qubits = 20
 
     @classmethod
     def checked(cls, tensors: Any) -> Self:

@@ -26,6 +26,7 @@ class ProductStates(AbstractCompactInputs):
     bloch: np.ndarray
     angles: np.ndarray | None = None
     noun = "product states"
+    usual_weight = 4
 
     @classmethod
     def checked(cls, vectors: Any) -> Self:

@@ -204,6 +204,8 @@ class Model(AbstractModel):
     def layered(self, data: Dataset) -> tuple[Self, float]:
         if data.targets is not None:
             raise ValueError("The layer-wise bounds are for classes, not for real-valued targets.")
+        if not data.inputs.holds_states:
+            raise ValueError("The layer-wise bounds are for states, not for their shadows.")
         return self, 1.0
 
     def adapted(self, data: Dataset) -> Self:

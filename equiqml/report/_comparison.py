@@ -141,6 +141,8 @@ def compare_bounds(
     request = checked_request(0, delta, symmetry, unlabelled, shots)._replace(scale=scale)
     delta, shots = request.delta, request.shots
     certificates = certification_of(model).survey(model, data, request)
+    if not data.inputs.holds_states:  # The margin of a record says nothing of a vote on its state.
+        certificates = certificates._replace(device=None, shots_needed=None)
     terms: tuple[Any, ...]
     try:
         layers, factor = model.layered(data)
@@ -189,6 +191,8 @@ def checked_report_inputs(
     if shots is not None:
         check_count("shots", shots)
     data = require_model(model).aligned(data)
+    if shots is not None and not data.inputs.holds_states:
+        raise ValueError("`shots` has no meaning for shadows, which are measured already.")
     if len(data) < 2:
         raise ValueError("`data` has one sample, but the layer-wise bounds need at least 2.")
     if test is None:

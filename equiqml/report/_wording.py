@@ -72,6 +72,8 @@ def symmetry_note(report: Findings) -> str:
 
 def layerwise_note(report: Findings) -> str:
     """Which of the paper's two bounds is the tighter, or why one is missing."""
+    if len(report.unavailable) > 1 and not report.layerwise and report.model.low_weight_space:
+        return "The paper's layer-wise bounds need the layer's matrix, which is too large here."
     if report.unavailable:
         return " ".join(
             f"No {FORMALISM_NAMES[name]} bound: {why}" for name, why in report.unavailable.items()
