@@ -28,6 +28,8 @@ class AbstractInputs(abc.ABC):
 
     # False for records of measurements, whose features are estimates that no state need have.
     holds_states = True
+    # True if the wires of every sample are independent.
+    is_product = False
     # True for graphs that were filled up with isolated vertices, as later ones then may be.
     padded = False
     # What is cheap enough for thousands of samples: the largest register in full spin blocks, and

@@ -27,6 +27,7 @@ class ProductStates(AbstractCompactInputs):
     angles: np.ndarray | None = None
     noun = "product states"
     usual_weight = 4
+    is_product = True
 
     @classmethod
     def checked(cls, vectors: Any) -> Self:

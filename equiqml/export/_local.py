@@ -34,13 +34,13 @@ class Wirewise(AbstractOutcomes):
         return tuple(turning(np.broadcast_to(each, (self.qubits, 2))) for each in self.directions)
 
     def chances(self, inputs: AbstractInputs, noise: Any) -> Iterator[np.ndarray]:
-        for index, reading in enumerate(self._readings(noise)):
+        for index, reading in enumerate(self.readings(noise)):
             if reading is None:
                 yield noisy_chances(self.circuits[index], noise, inputs)
             else:
                 yield wirewise_chances(inputs.dense(), *np.split(reading, 2, axis=1))
 
-    def _readings(self, noise: Any) -> list[Any]:
+    def readings(self, noise: Any) -> list[Any]:
         """For each circuit, what `noisy_readings` gives."""
         if not isinstance(noise, QubitNoise):
             return [noisy_readings(circuit, noise) for circuit in self.circuits]
@@ -62,7 +62,7 @@ class Collective(Wirewise):
         return bits.sum(axis=1)
 
     def chances(self, inputs: AbstractInputs, noise: Any) -> Iterator[np.ndarray]:
-        readings = self._readings(noise)
+        readings = self.readings(noise)
         if any(each is None or np.ptp(each, axis=0).max() > ROUNDING for each in readings):
             # The noise tells the wires apart, so every string of bits needs a chance of its own.
             for chances in super().chances(inputs, noise):

@@ -55,6 +55,13 @@ class AbstractMeasurement(abc.ABC):
     def bits(self, circuit: int) -> int:
         return len(self.circuits[circuit].output_wires)
 
+    def spans(self, scores: Sequence[np.ndarray]) -> np.ndarray | None:
+        """(circuits, K, K): within how wide a range a shot moves the gap between two totals.
+
+        None unless the totals are unbiased estimates of a model's probabilities, less 1/K.
+        """
+        return None
+
     def to_record(self) -> Record:
         return dataclasses.asdict(self)  # type: ignore[call-overload]
 

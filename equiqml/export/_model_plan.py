@@ -3,7 +3,10 @@
 import numpy as np
 
 from equiqml._core import check_choice, check_count
+from equiqml.export._measurement import AbstractMeasurement
 from equiqml.export._openqasm import METHODS
+from equiqml.export._pauli_bases import PauliBases
+from equiqml.export._pauli_directions import collective_averages
 from equiqml.export._plan import MeasurementPlan
 from equiqml.export._schur import spin_effects
 from equiqml.export._spin_measurement import averaged_eigenvalues
@@ -17,16 +20,18 @@ _MOST_SHOTS = 2**62
 
 
 def measurement_plan(
-    model: Model, shots: int, *, method: str = "gates", twirl: Representation | None = None
+    model: Model, shots: int, *, method: str | None = None, twirl: Representation | None = None
 ) -> MeasurementPlan:
     """The majority vote of a model's circuit, which is what `certify(..., shots=shots)` bounds.
+
+    For a `PauliReadout` it is, by default, the mean of each string, measured with no CNOTs.
 
     Args:
         model: A classifier of layers that does not re-upload its data.
         shots: The shots for each prediction.
-        method: "gates" or "dynamic", as in `to_pennylane`. For a model that is invariant under
-            S_n, "schur" averages the eigenvalues of its effects in place of a vote. That needs
-            fewer shots, and only `holdout_bound` covers it.
+        method: "gates" (the default vote) or "dynamic", as in `to_pennylane`. For a model that is
+            invariant under S_n, "schur" averages the eigenvalues of its effects in place of a
+            vote. That needs fewer shots, and only `holdout_bound` covers it.
         twirl: A symmetry, of which a random element is to precede every shot. A certificate
             that counts on a symmetry which noise or the model breaks is about this plan.
 
@@ -40,6 +45,9 @@ def measurement_plan(
             "`HoldoutBound.from_predictions`."
         )
     shots = check_shots(shots)
+    if method is None and model.low_weight_space is not None:
+        return _averages(model, shots, twirl)
+    method = "gates" if method is None else method
     if check_choice("method", method, (*METHODS, "schur")) == "schur":
         if twirl is not None:
             raise ValueError('`twirl` belongs to a vote, not to the method "schur".')
@@ -51,6 +59,18 @@ def measurement_plan(
         RandomElement(twirl).require_on(model.qubits_in)
     votes = [np.eye(model.classes)]
     return MeasurementPlan(Vote(model, method, twirl), (shots,), votes, model.schema, model)
+
+
+def _averages(model: Model, shots: int, twirl: Representation | None) -> MeasurementPlan:
+    if twirl is not None:
+        raise ValueError("`twirl` belongs to a vote. For that of a PauliReadout, name a `method`.")
+    measurement: AbstractMeasurement
+    if model.low_weight_space.orbits.is_full:
+        measurement, counts, scores = collective_averages(model, shots)
+    else:
+        measurement = bases = PauliBases.covering(model, shots)
+        counts, scores = bases.shots, np.tile(np.eye(model.classes), (len(bases), 1, 1))
+    return MeasurementPlan(measurement, tuple(counts.tolist()), [*scores], model.schema, model)
 
 
 def check_shots(shots: int) -> int:
