@@ -16,12 +16,11 @@ def on_device(model: Any, shots: int | None, noise: Any) -> tuple[MeasurementPla
     """The plan that runs a model, and whether its shots are finite."""
     check_noise(noise)
     if isinstance(model, MeasurementPlan):
-        if shots not in (None, sum(model.shots)):
-            raise ValueError(f"The plan runs {sum(model.shots)} shots, so leave out `shots`.")
+        model.checked_shots(shots)
         return model, True
-    plan = measurement_plan(model, 1 if shots is None else shots)
+    plan = measurement_plan(model, 1 if shots is None else shots, method="gates")
     if noise is not None and (twirl := device_symmetry(model, True)) is not None:
-        plan = measurement_plan(model, sum(plan.shots), twirl=twirl)
+        plan = measurement_plan(model, sum(plan.shots), method="gates", twirl=twirl)
     return plan, shots is not None
 
 

@@ -12,7 +12,7 @@ from equiqml.export._records import BIT_ORDERS
 from equiqml.export._spin_measurement import Schur
 from equiqml.export._to_pennylane import circuit_cost, to_pennylane
 from equiqml.export._twirl import RandomElement
-from equiqml.export._vote import Vote
+from equiqml.export._vote import Vote, vote_of
 
 __all__ = [
     "BIT_ORDERS",
@@ -36,4 +36,5 @@ __all__ = [
     "require_labelled",
     "to_openqasm",
     "to_pennylane",
+    "vote_of",
 ]

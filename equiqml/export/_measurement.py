@@ -23,6 +23,8 @@ class AbstractMeasurement(abc.ABC):
 
     # Its name in a plan's file. It never changes.
     record_kind: ClassVar[str]
+    # Whether it is a model's own measurement, which `certify` covers.
+    is_vote: ClassVar[bool] = False
 
     qubits: int
     twirl: Representation | None = None

@@ -10,9 +10,8 @@ from equiqml.export._pauli_directions import collective_averages
 from equiqml.export._plan import MeasurementPlan
 from equiqml.export._schur import spin_effects
 from equiqml.export._spin_measurement import averaged_eigenvalues
-from equiqml.export._twirl import RandomElement
-from equiqml.export._vote import Vote
-from equiqml.models import Model, require_concrete
+from equiqml.export._vote import require_fixed_circuit, vote_of
+from equiqml.models import Model
 from groups import Representation
 
 # NumPy counts simulated shots in 64 bits.
@@ -38,12 +37,7 @@ def measurement_plan(
     >>> eq.measurement_plan(eq.Model([eq.ChannelLayer(2, 1, seed=0)]), 3).decide([[1, 0, 1]])
     1
     """
-    if not isinstance(require_concrete(model), Model) or not model.is_linear_classifier:
-        raise ValueError(
-            "A plan needs one fixed circuit: a `Model` of layers that has classes and does not "
-            "re-upload its data. For any other, bound a device's predictions with "
-            "`HoldoutBound.from_predictions`."
-        )
+    require_fixed_circuit(model)
     shots = check_shots(shots)
     if method is None and model.low_weight_space is not None:
         return _averages(model, shots, twirl)
@@ -55,10 +49,8 @@ def measurement_plan(
             raise ValueError('The method "schur" needs a model that is invariant under S_n.')
         measurement, counts, scores = averaged_eigenvalues(effects, shots)
         return MeasurementPlan(measurement, tuple(counts.tolist()), [*scores], model.schema, model)
-    if twirl is not None:
-        RandomElement(twirl).require_on(model.qubits_in)
     votes = [np.eye(model.classes)]
-    return MeasurementPlan(Vote(model, method, twirl), (shots,), votes, model.schema, model)
+    return MeasurementPlan(vote_of(model, twirl, method), (shots,), votes, model.schema, model)
 
 
 def _averages(model: Model, shots: int, twirl: Representation | None) -> MeasurementPlan:

@@ -190,6 +190,12 @@ class MeasurementPlan:
             raise ValueError(f"`{name}` has {data.classes} classes, but the plan {self.classes}.")
         return data
 
+    def checked_shots(self, shots: int | None) -> int:
+        """The plan's own, which an argument `shots` may only repeat."""
+        if shots not in (None, sum(self.shots)):
+            raise ValueError(f"The plan runs {sum(self.shots)} shots, so leave out `shots`.")
+        return sum(self.shots)
+
     def sampled_totals(self, inputs: AbstractInputs, noise: Any, seed: int) -> np.ndarray:
         """(N, K): the totals of one independent record for each state."""
         noise = self.trained_for if check_noise(noise) is None else noise

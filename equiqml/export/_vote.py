@@ -13,7 +13,7 @@ from equiqml.export._measurement import AbstractOutcomes
 from equiqml.export._noise import QubitNoise, dense_expectations, noisy_effects
 from equiqml.export._to_pennylane import to_pennylane
 from equiqml.export._twirl import RandomElement
-from equiqml.models import Model, with_last
+from equiqml.models import Model, require_concrete, with_last
 from groups import Representation, require_memory
 
 
@@ -22,6 +22,7 @@ class Vote(AbstractOutcomes):
     """The circuit of `to_pennylane`, after a random element of `twirl` if that is given."""
 
     record_kind: ClassVar[str] = "vote"
+    is_vote: ClassVar[bool] = True
     spelling: ClassVar[str] = f"{AbstractOutcomes.spelling}, modulo the number of classes"
 
     model: Model
@@ -75,3 +76,19 @@ class Vote(AbstractOutcomes):
     def from_record(cls, record: Record, model: Any) -> Self:
         twirl = record["twirl"] and Representation.from_record(record["twirl"])
         return cls(model, record["method"], twirl)
+
+
+def vote_of(model: Any, twirl: Representation | None = None, method: str = "gates") -> Vote:
+    require_fixed_circuit(model)
+    if twirl is not None:
+        RandomElement(twirl).require_on(model.qubits_in)
+    return Vote(model, method, twirl)
+
+
+def require_fixed_circuit(model: Any) -> None:
+    if not isinstance(require_concrete(model), Model) or not model.is_linear_classifier:
+        raise ValueError(
+            "A plan, `noise` and the simulation of shots need one fixed circuit: a `Model` of "
+            "layers that has classes and does not re-upload its data. For any other, bound a "
+            "device's predictions with `HoldoutBound.from_predictions`."
+        )

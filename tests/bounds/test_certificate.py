@@ -177,10 +177,10 @@ def test_shots_cost_hoeffdings_term_and_more_of_them_never_hurt(model):
     chosen = [eq.certify(model, DATA, shots=shots) for shots in (1, 100, 10**4, 10**12)]
     risks = [certificate.risk for certificate in chosen]
     assert risks == sorted(risks, reverse=True)
-    assert risks[0] == 1
+    assert chosen[0].vacuous
     assert risks[-1] > eq.certify(model, DATA).risk
-    paid = eq.certify(model, DATA, margin=chosen[2].margin, delta=0.05 / 64, shots=10**4)
-    assert chosen[2].risk == pytest.approx(paid.risk)
+    for margin in (2**-5, 2**-4.5, 2**-4):
+        assert risks[2] <= eq.certify(model, DATA, margin, delta=0.05 / 128, shots=10**4).risk
 
 
 def test_the_hold_out_bound_leaves_delta_in_the_binomial_tail(model):

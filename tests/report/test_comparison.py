@@ -47,7 +47,9 @@ def test_the_best_of_two_certificates_is_paid_for(model):
 
 def test_the_shots_needed_nearly_reach_the_exact_certificate(model, report):
     exact = eq.certify(model, TRAIN, delta=0.05 / 64).risk
-    assert report.device == eq.certify(model, TRAIN, shots=report.shots_needed)
+    # The count is one of 64, and `certify` gives half of its δ to the exact vote.
+    paid = eq.certify(model, TRAIN, delta=2 * 0.05 / 64, shots=report.shots_needed)
+    assert (report.device.risk, report.device.delta) == (paid.risk, 0.05)
     assert exact < report.device.risk <= exact + 0.021
     assert eq.certify(model, TRAIN, shots=report.shots_needed // 10).risk > exact + 0.021
 

@@ -42,14 +42,20 @@ class AbstractCertificate(AbstractResult):
     @property
     def subject(self) -> str:
         """What `risk` bounds."""
+        margin, device = getattr(self, "margin", 0), getattr(self, "device", "")
         if self.shots:
-            return f"the true error of a {self.shots}-shot majority vote"
-        margin = getattr(self, "margin", 0)
-        return "the true error" + (f" at margin {margin:g}" if margin else "")
+            return f"the true error of a {self.shots}-shot majority vote{device}"
+        return "the true error" + (f" at margin {margin:g}" if margin else "") + device
+
+    @property
+    def advice(self) -> str:
+        """What to do about a vacuous certificate."""
+        return ""
 
     def _document(self) -> Document:
         used = f"with {self.symmetry}" if self.symmetry else "without symmetry"
         verdict = " That is vacuous: no better than guessing." if self.vacuous else ""
+        verdict = f"{verdict} {self.advice}".rstrip()
         return [
             f"Certificate ({self.form}, {used}, N = {self.samples}): with probability at least "
             f"{confidence(self.delta)}, {self.subject} is at most {rounded_up(self.risk)}.{verdict}"

@@ -1,7 +1,7 @@
 """The compression certificate, which is verified by picking the rows again."""
 
 import dataclasses
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,7 +13,14 @@ from equiqml.bounds.certificates._certification import (
     Request,
 )
 from equiqml.bounds.certificates._picking import Recipe, Stop, pick
-from equiqml.bounds.certificates._shots import best_margin, shots_needed, vote_error
+from equiqml.bounds.certificates._shots import (
+    BUDGETS,
+    Majority,
+    VoteBound,
+    by_drawn_margins,
+    counted_vote,
+    shots_needed,
+)
 from equiqml.data import Dataset
 from equiqml.models import Model
 from groups import Representation
@@ -23,7 +30,7 @@ _TOLERANCE = 1e-9
 _FORGET = "For the PAC-Bayes certificate, forget the picks with `fit(model, data, steps=0)`."
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class CompressionCertificate(AbstractCertificate):
     """With probability at least 1 − `delta` over the sample, the true error is at most `risk`.
 
@@ -36,7 +43,7 @@ class CompressionCertificate(AbstractCertificate):
         delta: The failure probability.
         margin: γ. Without `shots`, a sample whose margin is at most γ counts as an error.
         shots: S, if `risk` is that of the majority vote of S shots.
-        vote_error: The part of `risk` that is due to finite shots.
+        vote_error: Hoeffding's term in `risk`. It is 0 for the exact vote, as `margin` is.
         picks: How many of the n samples the learner was given.
         violations: How many of the others count as errors.
         share: The share of `delta` that this stop of the picking had.
@@ -74,9 +81,11 @@ class Compression(AbstractCertification):
     def survey(self, model: Model, data: Dataset, request: Request) -> CertificateSet:
         run = self._verified(model, data, request)
         exact = request._replace(margin=0.0, shots=None)
-        needed = shots_needed(run.bound, model.classes, request.delta)
-        shots = request.shots or needed
-        device = run.certificate(exact._replace(shots=shots)) if shots else None
+        needed = shots_needed(lambda *a: run.vote(*a).risk, run.bound, request.delta)
+        device = run.certificate(request._replace(margin=0.0)) if request.shots else None
+        if needed and not device:
+            paid = run.vote(needed, request.delta / len(BUDGETS))
+            device = run.certificate(request._replace(shots=needed), paid)
         return CertificateSet((run.certificate(exact),), None, device, needed)
 
     def __str__(self) -> str:
@@ -119,34 +128,38 @@ class _VerifiedRun:
     stop: Stop
     margins: np.ndarray
 
-    def violations(self, margin: float) -> int:
+    def violations(self, margin: Any) -> int:
         # The margins of the two runs differ by at most twice the tolerance. Allowing for that
         # twice, here and on fresh samples, makes the bound hold for the model as it is.
         return int((self.stop.violated | (self.margins <= margin + 4 * _TOLERANCE)).sum())
 
-    def bound(self, margin: float, delta: float) -> float:
+    def bound(self, margin: Any, delta: float) -> float:
         return self.stop.bound(self.violations(margin), delta)
 
-    def certificate(self, request: Request) -> CompressionCertificate:
-        margin, shots, classes = request.margin, request.shots, self.model.classes
-        if shots and not margin:
-            margin, bound = best_margin(self.bound, classes, shots, request.delta)
-        else:
-            bound = self.bound(margin, request.delta)
-        tail = vote_error(margin, shots, classes) if shots else 0.0
+    def vote(self, shots: int, delta: float) -> VoteBound:
+        # The picks never depend on the draws, so it is all one which rows they are dealt to.
+        vote = Majority(shots, self.model.classes)
+        return by_drawn_margins(self.bound, len(self.margins), vote, delta)
+
+    def certificate(
+        self, request: Request, found: VoteBound | None = None
+    ) -> CompressionCertificate:
+        shots, classes = request.shots, self.model.classes
+        vote, rows = Majority(shots, classes) if shots else None, len(self.margins)
+        found = found or counted_vote(self.bound, rows, request.margin, vote, request.delta)
         decomposition = self.model.commutant.decomposition
         return CompressionCertificate(
-            risk=min(bound + tail, 1.0),
+            risk=min(found.risk, 1.0),
             form="compression",
             symmetry=None if decomposition is None else decomposition.rep.group.name,
             samples=self.stop.samples,
             classes=classes,
             delta=request.delta,
-            margin=margin,
+            margin=found.listed_margin,
             shots=shots,
-            vote_error=tail,
+            vote_error=found.tail,
             picks=len(self.stop.picks),
-            violations=self.violations(margin),
+            violations=self.violations(found.margin),
             share=self.stop.share,
         )
 

@@ -3,12 +3,11 @@
 import math
 
 import numpy as np
-import scipy.special
 
+from equiqml.bounds._binomial import binomial_bound_at
 from equiqml.bounds._kl import kl_inverse
 
 MOST_BITS = 12
-_HALVINGS = 60
 
 
 def wrapped(integers: np.ndarray, bits: int) -> np.ndarray:
@@ -41,14 +40,6 @@ def occam_bound(loss: float, samples: int, cost: float, is_count: bool) -> float
 
     A count of errors gets the exact binomial tail, and any other loss in [0, 1] Hoeffding's.
     """
-    low, high = loss / samples, float(kl_inverse(loss / samples, cost / samples))
-    if not is_count or high == low:
-        return high
-    # In logarithms, since exp(−cost) underflows. The relative entropy gives an upper end.
-    low, errors = 0.0, np.arange(round(loss) + 1)
-    ways = -np.log1p(samples) - scipy.special.betaln(errors + 1, samples - errors + 1)
-    for _ in range(_HALVINGS):
-        p = (low + high) / 2
-        terms = ways + scipy.special.xlogy(errors, p) + scipy.special.xlog1py(samples - errors, -p)
-        low, high = (p, high) if np.logaddexp.reduce(terms) > -cost * (1 + 1e-12) else (low, p)
-    return high
+    if is_count:
+        return binomial_bound_at(round(loss), samples, cost)
+    return float(kl_inverse(loss / samples, cost / samples))

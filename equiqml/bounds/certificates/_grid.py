@@ -83,9 +83,12 @@ class Evidence:
     def bound(self, margin: float, delta: float) -> float:
         return self.best(margin, delta).bound
 
-    def best(self, margin: float, delta: float) -> GridPoint:
-        """The least bound on P[f_y ≤ margin + max f_k] of all candidates, not yet capped at 1."""
-        point = self._best_on_grid(margin, (1 - self.binomial_share) * delta)
+    def best(self, margin: Any, delta: float) -> GridPoint:
+        """The least bound on P[f_y ≤ margin + max f_k] of all candidates, not yet capped at 1.
+
+        `margin` may also hold one for each row, drawn independently of the data.
+        """
+        point = self._best_on_grid(margin, delta)
         if not self.binomial_share or self.weight > _AT_PRIOR**2:
             return point
         # The two models' margins differ by at most 2 _AT_PRIOR, here and on fresh samples.
@@ -93,14 +96,19 @@ class Evidence:
         bound = binomial_bound(int(wrong.sum()), len(wrong), self.binomial_share * delta)
         return min(point, GridPoint(bound, float(wrong.mean()), 0.0, 0.0, 0.0, 0.0))
 
-    def _best_on_grid(self, margin: float, delta: float) -> GridPoint:
-        distances = self.weight / terms.SIGMAS**2
+    def grid(self, delta: float) -> tuple[np.ndarray, float]:
+        """The values of σ, and the δ to give `terms.budget` on them."""
+        return terms.SIGMAS, (1 - self.binomial_share) * delta
+
+    def _best_on_grid(self, margin: Any, delta: float) -> GridPoint:
+        sigmas, delta = self.grid(delta)
+        distances = self.weight / sigmas**2
         divergences = np.array(
             [self.noise.divergence(level, distances, self.classes) for level in terms.LEVELS]
         )
         variances = [self.noise.variances(level) for level in terms.LEVELS]
         best = GridPoint(np.inf, np.nan, np.nan, np.nan, np.nan, np.nan)
-        for sigma, kls in zip(terms.SIGMAS, divergences.T, strict=True):
+        for sigma, kls in zip(sigmas, divergences.T, strict=True):
             # Plain noise has the same q at every level, so only its least KL can win.
             levels = np.arange(kls.size) if self.shaped else kls.argmin(keepdims=True)
             budgets = terms.budget(kls, len(self.gaps), delta)
@@ -116,6 +124,6 @@ class Evidence:
                 best = GridPoint(*map(float, (*point, terms.THETAS[j])))
         return best
 
-    def _losses(self, margin: float, sigma: float, variances: np.ndarray) -> np.ndarray:
-        scores = terms.standard_scores(self.gaps - margin, sigma, variances)
+    def _losses(self, margin: Any, sigma: float, variances: np.ndarray) -> np.ndarray:
+        scores = terms.standard_scores(self.gaps - np.reshape(margin, (-1, 1)), sigma, variances)
         return np.array([terms.posterior_losses(scores, theta).mean() for theta in terms.THETAS])

@@ -14,13 +14,21 @@ from equiqml.bounds.certificates._certification import (
     CertificateSet,
     Request,
 )
-from equiqml.bounds.certificates._grid import Evidence
-from equiqml.bounds.certificates._shots import MARGINS, best_margin, shots_needed, vote_error
+from equiqml.bounds.certificates._exact_vote import exact_vote
+from equiqml.bounds.certificates._grid import Evidence, GridPoint
+from equiqml.bounds.certificates._shots import (
+    BUDGETS,
+    Majority,
+    VoteBound,
+    best_margin,
+    shots_needed,
+    vote_error,
+)
 from equiqml.data import Dataset
 from equiqml.models import Model
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Certificate(AbstractCertificate):
     """With probability at least 1 − `delta` over the sample, the true error is at most `risk`.
 
@@ -33,7 +41,7 @@ class Certificate(AbstractCertificate):
         delta: The failure probability.
         margin: γ. Without `shots`, a sample whose margin is at most γ counts as an error.
         shots: S, if `risk` is that of the majority vote of S shots.
-        vote_error: The part of `risk` that is due to finite shots.
+        vote_error: Hoeffding's term in `risk`. It is 0 for the exact vote, as `margin` is.
         posterior_loss: q, the empirical loss of the noisy model.
         kl: The divergence of the posterior from the prior.
         dimension: p, the dimension of the commutant.
@@ -44,6 +52,7 @@ class Certificate(AbstractCertificate):
         theta: The extra margin there, in units of the noise.
         r: The width of the prior there, in units of `sigma`.
         epsilon: The cut-off of shaped noise there, or None.
+        device: The noise and the twirl that `risk` is for, in words.
     """
 
     record_kind: ClassVar[str] = "pac-bayes"
@@ -66,6 +75,7 @@ class Certificate(AbstractCertificate):
     theta: float
     r: float
     epsilon: float | None
+    device: str = ""
 
 
 class PacBayes(AbstractCertification):
@@ -85,10 +95,7 @@ class PacBayes(AbstractCertification):
         control = None
         if certificates[0].symmetry is not None:
             control = _certificate(self._evidence(model, data, False, None), 0, share)
-        needed = shots_needed(forms[-1].bound, model.classes, request.delta)
-        shots = request.shots or needed
-        device = _certificate(forms[-1], 0, request.delta, shots) if shots else None
-        return CertificateSet(certificates, control, device, needed)
+        return CertificateSet(certificates, control, *_on_a_device(forms[-1], request))
 
     def _evidence(self, model: Model, data: Dataset, *settings: Any) -> Evidence:
         return Evidence.collect(model, data, *settings)
@@ -140,15 +147,39 @@ class LearnedPrior(PacBayes):
         return hashlib.sha256(arrays + settings.encode()).hexdigest()
 
 
+def _on_a_device(evidence: Evidence, request: Request) -> tuple[Certificate | None, int | None]:
+    """The certificate at the shots asked for or else needed, and the shots needed."""
+
+    @functools.cache
+    def point(shots: int, delta: float) -> GridPoint:
+        return exact_vote(evidence, Majority(shots, evidence.classes), delta)
+
+    delta = request.delta
+    needed = shots_needed(lambda *a: point(*a).bound, evidence.bound, delta)
+    if request.shots:
+        return _certificate(evidence, 0, delta, request.shots), needed
+    if needed is None:
+        return None, None
+    return _at_point(evidence, point(needed, delta / len(BUDGETS)), 0, delta, needed), needed
+
+
 def _certificate(
     evidence: Evidence, margin: float, delta: float, shots: int | None = None
 ) -> Certificate:
-    if shots and not margin:
-        margin, _ = best_margin(evidence.bound, evidence.classes, shots, delta)
-        point = evidence.best(margin, delta / MARGINS.size)
-    else:
-        point = evidence.best(margin, delta)
-    tail = vote_error(margin, shots, evidence.classes) if shots else 0.0
+    if margin or not shots:
+        return _at_point(evidence, evidence.best(margin, delta), margin, delta, shots)
+    # The exact vote and Hoeffding's form each get half of δ.
+    vote = Majority(shots, evidence.classes)
+    point = exact_vote(evidence, vote, delta / 2)
+    best = best_margin(evidence.bound, vote, delta / 2, VoteBound(point.bound, 0.0, delta / 2, 0.0))
+    point = evidence.best(best.margin, best.delta) if best.margin else point
+    return _at_point(evidence, point, best.margin, delta, shots)
+
+
+def _at_point(
+    evidence: Evidence, point: GridPoint, margin: float, delta: float, shots: int | None
+) -> Certificate:
+    tail = vote_error(margin, shots, evidence.classes) if shots and margin else 0.0
     forms = ["learned prior"] * evidence.learned_prior + ["shaped noise"] * evidence.shaped
     decomposition = evidence.commutant.decomposition
     return Certificate(

@@ -17,7 +17,7 @@ from equiqml.bounds.certificates._certification import (
     Request,
 )
 from equiqml.bounds.certificates._description import MOST_BITS, description_length, occam_bound
-from equiqml.bounds.certificates._shots import MARGINS, vote_error
+from equiqml.bounds.certificates._shots import Majority, counted_vote
 from equiqml.data import Dataset
 from equiqml.models import AbstractModel, AnyModel, Model
 
@@ -25,7 +25,7 @@ from equiqml.models import AbstractModel, AnyModel, Model
 TIE = 1e-10
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class RoundedCertificate(AbstractCertificate):
     """With probability at least 1 − `delta`, the rounded model's true error is at most `risk`.
 
@@ -103,9 +103,6 @@ class RoundedCertificate(AbstractCertificate):
             f"takes about {self.samples_needed}. The hold-out bound pays for none."
         )
 
-    def __str__(self) -> str:
-        return f"{super().__str__()} {self.advice}".strip()
-
 
 @dataclasses.dataclass(frozen=True)
 class Rounded(AbstractCertification):
@@ -147,15 +144,16 @@ class Rounded(AbstractCertification):
         if scale is not None:
             losses = model.losses(data, scale)
             return RoundedCertificate.of(integers, self.bits, losses, delta=request.delta, **common)
-        margins, found = model.margins(data), []
-        listed = MARGINS.tolist() if request.shots and not request.margin else [request.margin]
-        for margin in listed:
-            wrong, share = ~(margins > max(margin, TIE)), request.delta / len(listed)
-            one = RoundedCertificate.of(integers, self.bits, wrong, delta=share, **common)
-            tail = vote_error(margin, request.shots, model.classes) if request.shots else 0
-            risk = min(one.risk + tail, 1.0)
-            found.append(dataclasses.replace(one, risk=risk, margin=margin, delta=request.delta))
-        return min(found, key=lambda one: one.risk)
+        margins = model.margins(data)
+
+        def at(margin: Any, delta: float) -> RoundedCertificate:
+            wrong = ~(margins > np.maximum(margin, TIE))
+            return RoundedCertificate.of(integers, self.bits, wrong, delta=delta, **common)
+
+        vote = Majority(request.shots, model.classes) if request.shots else None
+        best = counted_vote(lambda *a: at(*a).risk, len(data), request.margin, vote, request.delta)
+        fields = {"risk": min(best.risk, 1.0), "margin": best.listed_margin, "delta": request.delta}
+        return dataclasses.replace(at(best.margin, best.delta), **fields)
 
     def survey(self, model: AbstractModel, data: Dataset, request: Request) -> CertificateSet:
         exact = self.certify(model, data, request._replace(shots=None))

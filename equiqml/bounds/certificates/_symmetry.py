@@ -8,6 +8,18 @@ from equiqml.export import RandomElement
 from equiqml.models import Model
 from groups import Representation, decompose
 
+# A model whose effects miss the symmetry by more than this share of their norm is another model
+# once it is twirled, so that has to be asked for.
+_SLIGHT = 0.25
+
+
+class BrokenSymmetryError(ValueError):
+    """`twirl` is the symmetry, if it is broken only slightly and a device can draw its elements."""
+
+    def __init__(self, message: str, twirl: Representation | None = None) -> None:
+        super().__init__(message)
+        self.twirl = twirl
+
 
 def certified_commutant(
     model: Model, symmetry: bool | Representation, centre: Blocks | None = None
@@ -93,10 +105,12 @@ def _verified(model: Model, rep: Representation, centre: Blocks | None) -> Commu
         effects.append(own.operators(centre))
     miss = max(map(commutant.relative_distance, effects))
     if miss > COMMUTING_TOLERANCE:
-        raise ValueError(
+        raise BrokenSymmetryError(
             f"The model does not commute with the symmetry: its effects are off by {miss:.3g} of "
             f"their norm, and at most {COMMUTING_TOLERANCE:g} is allowed. Every gate and the "
-            "readout must respect the symmetry; otherwise pass `symmetry=False`."
+            "readout must respect the symmetry; otherwise pass `symmetry=False`, or certify "
+            "`measurement_plan(model, shots, twirl=symmetry)`.",
+            rep if miss <= _SLIGHT and RandomElement(rep).obstacle is None else None,
         )
     return commutant
 
