@@ -58,9 +58,11 @@ if TYPE_CHECKING:
         Correlation,
         Figure3Result,
         KoopmanExperiments,
+        ScalingResults,
         SymmetryResults,
         reproduce_figure3,
         reproduce_koopman,
+        reproduce_scaling,
         reproduce_symmetry,
     )
     from equiqml.report import (
@@ -134,6 +136,7 @@ __all__ = [
     "Reupload",
     "RoundedCertificate",
     "SamplesNeeded",
+    "ScalingResults",
     "SymmetrisedLayer",
     "SymmetryResults",
     "TooLargeError",
@@ -175,6 +178,7 @@ __all__ = [
     "read_inputs",
     "reproduce_figure3",
     "reproduce_koopman",
+    "reproduce_scaling",
     "reproduce_symmetry",
     "save",
     "su2",

@@ -42,9 +42,17 @@ from equiqml.algebra._spin import (
     spin_sides,
     spiral_directions,
 )
+from equiqml.algebra._spin_orbits import pauli_coefficients
 from equiqml.algebra._spin_states import from_spin_blocks, to_spin_blocks, twirl_spin_blocks
 from equiqml.algebra._string_orbits import letter_counts
-from equiqml.algebra._twirled import AbstractTwirledStates, by_chunks, probes, take, twirl_states
+from equiqml.algebra._twirled import (
+    AbstractTwirledStates,
+    CoordinateStates,
+    by_chunks,
+    probes,
+    take,
+    twirl_states,
+)
 from equiqml.algebra._validation import (
     check_completely_positive,
     check_dims,
@@ -60,6 +68,7 @@ __all__ = [
     "AbstractTwirledStates",
     "Blocks",
     "Commutant",
+    "CoordinateStates",
     "PauliOrbits",
     "Stack",
     "adjoint",
@@ -93,6 +102,7 @@ __all__ = [
     "mps_spin_blocks",
     "mps_sums",
     "orbit_sums_to_spin_blocks",
+    "pauli_coefficients",
     "pauli_orbits",
     "probes",
     "process_matrix_to_choi",

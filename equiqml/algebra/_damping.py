@@ -4,6 +4,9 @@ import numpy as np
 
 from equiqml.algebra._commutant import Blocks, Commutant, from_real_form, real_form
 from equiqml.algebra._pauli_orbits import PauliOrbits
+from equiqml.algebra._spin import spin_blocks, spin_coordinates
+from equiqml.algebra._spin_noise import depolarise
+from equiqml.algebra._spin_states import from_spin_blocks, to_spin_blocks
 from equiqml.algebra._twirled import AbstractTwirledStates
 from groups import require_memory
 
@@ -16,6 +19,8 @@ def damped(commutant: Commutant, blocks: Blocks, damping: float) -> Blocks:
     """
     if isinstance(commutant, PauliOrbits):
         return commutant.damped(blocks, damping)
+    if commutant.in_spin_basis:
+        return _damped_spins(commutant, blocks, damping)
     dim = 2**commutant.qubits
     require_memory(f"The kernel on {commutant.qubits} qubits", 4 * len(blocks[0]) * dim**2)
     forms = np.ascontiguousarray(dim * real_form(commutant.operators(blocks)))
@@ -28,6 +33,21 @@ def damped(commutant: Commutant, blocks: Blocks, damping: float) -> Blocks:
         zero += mixed
         one += mixed
     return commutant.blocks(from_real_form(forms.reshape(-1, dim, dim)))
+
+
+def _damped_spins(commutant: Commutant, blocks: Blocks, damping: float) -> Blocks:
+    """The same for the kernel Σ_t Tr[R_t R′_t] of the damped states' spin blocks.
+
+    On many qubits the other kernel spans tens of orders of magnitude. Both are 1 at I/d.
+    """
+    qubits = commutant.qubits
+    pairs = zip(commutant.weights, commutant.unstack(blocks), strict=True)
+    states = to_spin_blocks(commutant, commutant.stack([d * block for d, block in pairs]))
+    noisy = depolarise(spin_coordinates(states), qubits, damping)
+    sizes = zip(commutant.dims, commutant.multiplicities, strict=True)
+    mixed = sum(m * (d / 2**qubits) ** 2 for d, m in sizes)
+    effects = depolarise(noisy / mixed, qubits, damping, adjoint=True)
+    return from_spin_blocks(commutant, spin_blocks(effects, qubits))
 
 
 def weighted_sums(states: AbstractTwirledStates, weights: np.ndarray) -> Blocks:

@@ -18,6 +18,7 @@ from equiqml.bounds.certificates._certification import (
 from equiqml.bounds.certificates._certify import certification_of, certify, checked_request
 from equiqml.bounds.certificates._compression import Compression, CompressionCertificate
 from equiqml.bounds.certificates._description import MOST_BITS, wrapped
+from equiqml.bounds.certificates._norms import check_norm, grid_share, in_norms, norm_of
 from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior
 from equiqml.bounds.certificates._picking import Recipe, pick
 from equiqml.bounds.certificates._rounded import (
@@ -40,7 +41,12 @@ from equiqml.bounds.certificates._terms import (
     weight,
 )
 from equiqml.bounds.certificates._unlabelled import checked_unlabelled
-from equiqml.bounds.layerwise._bound import LayerwiseBound, SamplesNeeded, layerwise_bound
+from equiqml.bounds.layerwise._bound import (
+    EVERY_ENTRY,
+    LayerwiseBound,
+    SamplesNeeded,
+    layerwise_bound,
+)
 from equiqml.bounds.layerwise._comparison_terms import ComparisonTerm, comparison_terms
 from equiqml.bounds.layerwise._complexity import Complexity, complexity
 from equiqml.bounds.layerwise._formalisms import dimensions, gain
@@ -52,6 +58,7 @@ from equiqml.bounds.layerwise._perturbation import (
 )
 
 __all__ = [
+    "EVERY_ENTRY",
     "MOST_BITS",
     "TIE",
     "AbstractCertificate",
@@ -79,6 +86,7 @@ __all__ = [
     "certification_of",
     "certified_commutant",
     "certify",
+    "check_norm",
     "check_symmetry",
     "checked_request",
     "checked_unlabelled",
@@ -87,12 +95,15 @@ __all__ = [
     "dimensions",
     "flattened",
     "gain",
+    "grid_share",
     "grid_units",
     "holdout_beyond",
     "holdout_bound",
+    "in_norms",
     "kraus_perturbation_bound",
     "layerwise_bound",
     "noise_of",
+    "norm_of",
     "normal_cdf",
     "perturbation_bound",
     "pick",

@@ -17,14 +17,14 @@ from equiqml.cli._decompose import decompose
 from equiqml.cli._export import export
 from equiqml.cli._output import say, spelling_out_symbols
 from equiqml.cli._predict import predict
-from equiqml.cli._reproduce import figure3, koopman, symmetry
+from equiqml.cli._reproduce import figure3, koopman, scaling, symmetry
 
 _USER_ERROR = 2
 
 
 def _app() -> typer.Typer:
     reproduce = typer.Typer(help="Run the papers' experiments.")
-    for experiment in (figure3, symmetry, koopman):
+    for experiment in (figure3, symmetry, scaling, koopman):
         reproduce.command()(experiment)
     app = typer.Typer(
         help="Equivariant quantum models, their circuits and their generalisation bounds.",

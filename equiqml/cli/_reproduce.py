@@ -87,6 +87,32 @@ def symmetry(
     emit(str(results), results.to_dict(), as_json=as_json)
 
 
+def scaling(
+    qubits: Annotated[
+        list[int] | None,
+        typer.Option(help="A register size. Repeat for several; by default ten from 4 to 100."),
+    ] = None,
+    samples: Annotated[int, typer.Option(help="The number of training samples.")] = 1000,
+    steps: Annotated[int, typer.Option(help="The number of training steps.")] = 1000,
+    seed: Annotated[int, typer.Option(help="Fixes the samples and the starting point.")] = 0,
+    out: Annotated[
+        Path, typer.Option(help="A folder for the table, the plot and finished runs.")
+    ] = Path("scaling"),
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Plot the counts of parameters and the bounds of an S_n model against the number of qubits."""
+    from equiqml.papers import QUBITS, reproduce_scaling
+    from equiqml.sweeps import open_executor
+
+    with open_executor(workers, scheduler) as executor:
+        results = reproduce_scaling(
+            qubits or QUBITS, samples=samples, steps=steps, seed=seed, out=out, executor=executor
+        )
+    emit(f"{results}\nThe table and the plot are in {out}", results.to_dict(), as_json=as_json)
+
+
 def koopman(
     experiment: Annotated[
         list[str] | None,

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from equiqml._core import ACCUMULATED, private_stream
-from equiqml.algebra import adjoint, spin_copy, spin_sides
+from equiqml.algebra import adjoint, spin_copy, spin_sides, to_spin_blocks
 from equiqml.export._circuit import Circuit, Operation
 from equiqml.export._dilation import effect_roots
 from equiqml.export._multiplexers import Wires, multiplexed_rz, multiplexer
 from equiqml.export._sequence import HADAMARD, Sequence, rz
 from equiqml.export._synthesis import split_isometry
-from equiqml.models import Model
+from equiqml.models import Model, with_last
 
 # Up to here a model without a declared symmetry is searched for one. Its effects are dense.
 _DENSE_QUBITS = 9
@@ -88,6 +88,9 @@ def vote_circuit(blocks: list[np.ndarray], method: str) -> Circuit:
 def spin_effects(model: Model) -> list[np.ndarray] | None:
     """The blocks (K, side, side) of a model's effects, if they commute with S_n."""
     qubits, commutant = model.qubits_in, model.commutant
+    if commutant.in_spin_basis:
+        spins = to_spin_blocks(commutant, model.centred_effects())
+        return [with_last(b, axis=0) + np.eye(b.shape[1])[None] / model.classes for b in spins]
     if qubits > _DENSE_QUBITS and commutant.dimension > math.comb(qubits + 3, 3):
         return None
     own = commutant.unstack(model.centred_effects())

@@ -62,17 +62,7 @@ class EquivariantLayer(AbstractLayer):
         Training does not raise the rank of a block of J.
         """
         layout = _checked_layout(rep_in, rep_out, None)
-        roots, tolerance = roots_of_blocks(blocks, layout)
-        factors = layout.scatter(roots)
-        require_trace_preserving(factors, layout, tolerance)
-        # Entries of order 1, like those of a random layer, so that one learning rate suits both.
-        lengths = layout.widths @ layout.output.multiplicities
-        scales = [np.sqrt(2 * lengths[list(stack.irreps)]) for stack in layout.input.stacks]
-        parameters = tuple(
-            tuple(_factors.to_parameters(scale.reshape(-1, 1, 1, 1, 1) * factor) for factor in row)
-            for scale, row in zip(scales, factors, strict=True)
-        )
-        return assemble(cls, parameters=parameters, _layout=layout)
+        return assemble(cls, parameters=_parameters_of(blocks, layout), _layout=layout)
 
     @classmethod
     def from_channel(
@@ -119,6 +109,27 @@ class EquivariantLayer(AbstractLayer):
     def commutants(self) -> tuple[Commutant, Commutant]:
         """Those of the input and of the output register."""
         return self._layout.input, self._layout.output
+
+    @property
+    def has_full_rank(self) -> bool:
+        return self._layout.columns == self.irreps.multiplicities
+
+    def measuring(self, centred: Sequence[np.ndarray]) -> Self:
+        """The like layer that measures M_k, and writes k mod K on its invariant output.
+
+        `centred` holds the (K, m, m) blocks of M_k − I/K for each irrep of the input.
+        """
+        classes, outcomes = len(centred[0]), 2**self.qubits_out
+        owners = np.arange(outcomes) % classes
+        shares = 1 / np.bincount(owners)[owners, None, None]
+        blocks = []
+        for ((mu, _, _),) in self.irreps.pairs:
+            side = centred[mu].shape[1]
+            effects = shares * (centred[mu] + np.eye(side)[None] / classes)[owners]
+            choi = np.einsum("bac,be->abce", effects.conj(), np.eye(outcomes))
+            blocks.append(choi.reshape(side * outcomes, -1) - np.eye(side * outcomes) / outcomes)
+        parameters = _parameters_of(blocks, self._layout)
+        return assemble(type(self), **vars(self) | {"parameters": parameters})
 
     def block_form(self) -> Self:
         return self
@@ -211,6 +222,21 @@ def _checked_layout(
     if rank is not None:
         _factors.require_rank(rank, max(layout.input.multiplicities / lengths))
     return layout
+
+
+def _parameters_of(
+    blocks: Sequence[ArrayLike], layout: BlockLayout
+) -> tuple[tuple[np.ndarray, ...], ...]:
+    roots, tolerance = roots_of_blocks(blocks, layout)
+    factors = layout.scatter(roots)
+    require_trace_preserving(factors, layout, tolerance)
+    # Entries of order 1, like those of a random layer, so that one learning rate suits both.
+    lengths = layout.widths @ layout.output.multiplicities
+    scales = [np.sqrt(2 * lengths[list(stack.irreps)]) for stack in layout.input.stacks]
+    return tuple(
+        tuple(_factors.to_parameters(scale.reshape(-1, 1, 1, 1, 1) * factor) for factor in row)
+        for scale, row in zip(scales, factors, strict=True)
+    )
 
 
 def _draw(layout: BlockLayout, rng: np.random.Generator) -> tuple[tuple[np.ndarray, ...], ...]:

@@ -1,6 +1,7 @@
 """The experiments of both papers."""
 
 from equiqml.papers._panels import reproduce_panels
+from equiqml.papers._scaling import QUBITS, ScalingResults, reproduce_scaling
 from equiqml.papers._symmetry import CHAINS, SAMPLES, SymmetryResults, reproduce_symmetry
 from equiqml.papers.figure3._reproduce import reproduce_figure3
 from equiqml.papers.figure3._result import Correlation, Figure3Result
@@ -10,13 +11,16 @@ from equiqml.papers.koopman._results import KoopmanExperiments
 __all__ = [
     "CHAINS",
     "EXPERIMENTS",
+    "QUBITS",
     "SAMPLES",
     "Correlation",
     "Figure3Result",
     "KoopmanExperiments",
+    "ScalingResults",
     "SymmetryResults",
     "reproduce_figure3",
     "reproduce_koopman",
     "reproduce_panels",
+    "reproduce_scaling",
     "reproduce_symmetry",
 ]

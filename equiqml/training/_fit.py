@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from equiqml._core import check_count, check_interval, private_stream, warn
-from equiqml.bounds import LearnedPrior, Unrounded, certify, check_symmetry
+from equiqml.bounds import LearnedPrior, Unrounded, certify, check_norm, check_symmetry
 from equiqml.data import (
     Dataset,
     Fingerprints,
@@ -25,6 +25,7 @@ from equiqml.training._objectives import (
     default_objective,
     objective_class,
 )
+from equiqml.training._span import descend_in_span, fit_in_span, trains_in_span
 from groups import Representation
 
 _FULL_BATCH_LIMIT = 8192
@@ -54,6 +55,7 @@ def fit(
     delta: float = _DEFAULT_DELTA,
     regularisation: float = _DEFAULT_REGULARISATION,
     symmetry: bool | Representation = True,
+    norm: str | None = None,
     progress: bool = True,
     callback: Callable[[float], Any] | None = None,
 ) -> AnyModel:
@@ -82,6 +84,8 @@ def fit(
         delta: The failure probability of the certificate.
         regularisation: The strength of the complexity term of "margin".
         symmetry: What the certificate will count on, as in `certify`.
+        norm: The norm that the certificate will use, as in `certify`. Where that tries both, so
+            does training, with `steps` updates for each.
         progress: Whether to draw a progress bar, in a terminal or a notebook.
         callback: Called with the loss of each step; `losses.append` keeps the training curve.
     """
@@ -126,6 +130,7 @@ def fit(
         regularisation=check_interval("regularisation", regularisation, 0, np.inf, "[)"),
         symmetry=check_symmetry(symmetry),
         unlabelled=unlabelled,
+        norm=check_norm(norm),
     )
     _warn_of_unread(settings, kind.reads)
     rows = model.fingerprints(data)
@@ -136,6 +141,8 @@ def fit(
     if prior_fraction:
         model, prior = _fit_with_prior(model, data, settings, prior_fraction, schedule, seed)
         seen = []  # the parameters were drawn afresh
+    elif schedule.steps and trains_in_span(model, settings):
+        model = fit_in_span(model, data, settings, schedule)
     else:
         chosen = kind.of(model, data, settings)
         if not model.is_linear_classifier:  # a bad sample is refused here, and not in a step
@@ -172,6 +179,7 @@ def _warn_of_unread(settings: Settings, read: tuple[str, ...]) -> None:
         "delta": settings.delta != _DEFAULT_DELTA,
         "regularisation": settings.regularisation != _DEFAULT_REGULARISATION,
         "symmetry": settings.symmetry is not True,
+        "norm": settings.norm is not None,
     }
     for name in given:
         if given[name] and name not in read:
@@ -232,18 +240,22 @@ def _fit_with_prior(
     first = loss.logistic.subset(rows)
     # The model passed in may have seen the evidence, so the prior starts from fresh parameters.
     start = model.with_fresh_parameters(schedule.rng)
-    prior_model = descend(start, first, count, schedule, "Training the prior")
+    in_span = trains_in_span(model, settings)
+    learn = descend_in_span if in_span and schedule.steps else descend
+    prior_model = learn(start, first, count, schedule, "Training the prior")
     centre = prior_model.centred_effects()
+    effects = tuple(model.commutant.unstack(centre))
+    prior = LearnedPrior(effects, rows, seed, data.digest, _BINOMIAL_SHARE)
+    if in_span:  # The span has no scale of its own, by which to stay near the prior.
+        return prior_model, prior
 
     second = dataclasses.replace(loss, centre=centre, samples=float(len(data) - count), warm_up=0.0)
     gentle = dataclasses.replace(schedule, learning_rate=_FINE_TUNING * schedule.learning_rate)
     tuned = descend(prior_model, second, len(data), gentle, "Training")
-    effects = tuple(model.commutant.unstack(centre))
-    prior = LearnedPrior(effects, rows, seed, data.digest, _BINOMIAL_SHARE)
 
     def risk(candidate: Model) -> float:
         request = settings.margin or 0, settings.delta, settings.symmetry, settings.unlabelled
-        return certify(candidate.remembering(None, prior), data, *request).risk
+        return certify(candidate.remembering(None, prior), data, *request, norm=settings.norm).risk
 
     # One event of probability 1 − δ covers both models, so the choice costs nothing more.
     return min(tuned, prior_model, key=risk) if schedule.steps else tuned, prior

@@ -13,7 +13,7 @@ import optax
 
 from equiqml import bounds
 from equiqml._core import Array, check_choice, check_interval, namespace
-from equiqml.algebra import AbstractTwirledStates, Blocks, take
+from equiqml.algebra import AbstractTwirledStates, Blocks, Commutant, take
 from equiqml.data import Dataset
 from equiqml.models import AbstractBatch, Model, gaps
 from groups import Representation
@@ -39,6 +39,7 @@ class Settings(NamedTuple):
     regularisation: float
     symmetry: bool | Representation
     unlabelled: Any
+    norm: str | None
 
 
 class AbstractObjective(eqx.Module):
@@ -98,7 +99,8 @@ class CrossEntropy(AbstractScoreObjective):
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         probabilities = model.readout.probabilities(model.scores(self.batch))
         chosen = jnp.take_along_axis(probabilities, self.answers[:, None], axis=1)
-        return -weights @ jnp.log(chosen[:, 0] + 1e-12)
+        # Classical shadows may estimate a probability below 0.
+        return -weights @ jnp.log(jnp.maximum(chosen[:, 0], 0) + 1e-12)
 
 
 class SharpenedLogistic(AbstractScoreObjective):
@@ -222,7 +224,7 @@ class Logistic(AbstractObjective):
     It is blind to the scale of the effects, so it seeks a wide margin for their norm.
     """
 
-    reads: ClassVar[tuple[str, ...]] = ("margin", "symmetry")
+    reads: ClassVar[tuple[str, ...]] = ("margin", "symmetry", "norm")
 
     states: AbstractTwirledStates
     labels: Array
@@ -238,12 +240,17 @@ class Logistic(AbstractObjective):
         cls, states: AbstractTwirledStates, model: Model, data: Dataset, settings: Settings
     ) -> Self:
         own = model.commutant
-        seen = states if states.commutant == own else data.inputs.twirled(own)
+        is_own = states.commutant == own or states.commutant.block_norm
+        seen = states if is_own else data.inputs.twirled(own)
         margin = check_interval("margin", settings.margin or 0, 0, 1, "[)")
         return cls(seen, data.labels, states.purity(), margin)
 
     def subset(self, rows: Any) -> Self:
         return type(self)(*take((self.states, self.labels, self.purity), rows), self.margin)
+
+    def seeing(self, states: AbstractTwirledStates) -> Self:
+        """The same objective, for effects that are given in the coordinates of these states."""
+        return dataclasses.replace(self, states=states)
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         excess, scale = self.excess_and_scale(model, model.centred_effects())
@@ -252,7 +259,7 @@ class Logistic(AbstractObjective):
     def excess_and_scale(self, model: Model, effects: Blocks) -> tuple[Array, Array]:
         """The gaps less the margin, and √w."""
         scores = model.readout.scores(self.states.expectations(effects))
-        scale = jnp.sqrt(bounds.weight(model.commutant, effects) + _LEAST_WEIGHT)
+        scale = jnp.sqrt(bounds.weight(self.states.commutant, effects) + _LEAST_WEIGHT)
         return gaps(scores, self.labels) - self.margin, scale
 
     def losses(self, excess: Array, scale: Array) -> Array:
@@ -268,7 +275,7 @@ class CertificateLoss(AbstractObjective):
     `warm_up` of the steps the logistic loss first finds a direction that separates the classes.
     """
 
-    reads: ClassVar[tuple[str, ...]] = ("margin", "delta", "symmetry")
+    reads: ClassVar[tuple[str, ...]] = ("margin", "delta", "symmetry", "norm")
 
     logistic: Logistic
     noise: bounds.AbstractNoise
@@ -282,7 +289,15 @@ class CertificateLoss(AbstractObjective):
         states = _certified_states(model, data, settings)
         logistic = Logistic.counting_on(states, model, data, settings)
         others = bounds.checked_unlabelled(settings.unlabelled, data, states)
-        return cls(logistic, bounds.noise_of(states, others), float(len(data)), settings.delta)
+        delta = settings.delta * bounds.grid_share(states.commutant, norms=1)
+        return cls(logistic, bounds.noise_of(states, others), float(len(data)), delta)
+
+    @property
+    def states(self) -> AbstractTwirledStates:
+        return self.logistic.states
+
+    def seeing(self, states: AbstractTwirledStates) -> Self:
+        return dataclasses.replace(self, logistic=self.logistic.seeing(states))
 
     def scalars(self) -> Scalars:
         start = {"log_noise": _LOG_NOISE, "theta": 1.0, "log_c": 0.0, "level": 0.5}
@@ -296,7 +311,7 @@ class CertificateLoss(AbstractObjective):
         effects, noise = model.centred_effects(), self.noise
         excess, scale = self.logistic.excess_and_scale(model, effects)
         sigma = jnp.exp(scalars["log_noise"]) * scale
-        distance = bounds.weight(model.commutant, effects, self.centre) / sigma**2
+        distance = bounds.weight(self.states.commutant, effects, self.centre) / sigma**2
         level = noise.training_level(distance, model.classes, scalars["level"])
         theta, c = jnp.abs(scalars["theta"]), jnp.exp(scalars["log_c"])
         scores = bounds.standard_scores(excess, sigma, noise.variances(level))
@@ -353,8 +368,14 @@ def _own_loss(function: Callable[[Array, Array], Array], outputs: Array, answers
     return loss
 
 
+def certified_commutants(model: Model, settings: Settings) -> tuple[Commutant, ...]:
+    """What the certificate counts on, in each norm that it tries. Objectives take the first."""
+    commutant = bounds.certified_commutant(model, settings.symmetry)
+    return bounds.in_norms(commutant, model.commutant, settings.norm)
+
+
 def _certified_states(model: Model, data: Dataset, settings: Settings) -> AbstractTwirledStates:
-    return data.inputs.twirled(bounds.certified_commutant(model, settings.symmetry))
+    return data.inputs.twirled(certified_commutants(model, settings)[0])
 
 
 def _scale_reward(scale: Array) -> Array:

@@ -107,31 +107,16 @@ def _blank_layer(
 
 def _measuring(blank: Any, centred: list[np.ndarray]) -> AbstractLayer:
     """The layer like `blank` that measures the effects and writes down the outcome."""
-    if blank.low_weight_space() is not None:
+    if blank.rep_in is not None or blank.low_weight_space() is not None:
         return blank.measuring(centred)
     classes, outcomes = len(centred[0]), 2**blank.qubits_out
     owners = np.arange(outcomes) % classes
     shares = 1 / np.bincount(owners)[owners, None, None]
-    effects = [
-        shares * (block + np.eye(block.shape[1])[None] / classes)[owners] for block in centred
-    ]
-
-    def by_outcome(blocks: np.ndarray) -> np.ndarray:
-        """Σ_b blocks[b] ⊗ |b⟩⟨b|, with the axes (input, outcome, column)."""
-        return np.einsum("bac,be->abce", blocks, np.eye(outcomes)).reshape(
-            len(blocks[0]), outcomes, -1
-        )
-
-    if blank.rep_in is None:
-        values, vectors = np.linalg.eigh(effects[0])
-        factor = (
-            by_outcome(vectors * np.sqrt(values.clip(0))[:, None])
-            * (2 * len(values[0])) ** 0.5
-            * outcomes
-        )
-        return ChannelLayer.from_record(
-            {"parameters": np.stack([factor.real, factor.imag])}, iter(())
-        )
-    chois = [by_outcome(effects[mu].conj()) for ((mu, _, _),) in blank.irreps.couplings]
-    blocks = [j.reshape(j.shape[2], -1) - np.eye(j.shape[2]) / outcomes for j in chois]
-    return EquivariantLayer.from_blocks(blocks, blank.rep_in, blank.rep_out)
+    (blocks,) = centred
+    side = blocks.shape[1]
+    values, vectors = np.linalg.eigh(shares * (blocks + np.eye(side)[None] / classes)[owners])
+    roots = vectors * np.sqrt(values.clip(0))[:, None]
+    # Σ_b roots[b] ⊗ |b⟩⟨b|, with the axes (input, outcome, column).
+    factor = np.einsum("bac,be->abce", roots, np.eye(outcomes)).reshape(side, outcomes, -1)
+    factor = factor * (2 * side) ** 0.5 * outcomes
+    return ChannelLayer.from_record({"parameters": np.stack([factor.real, factor.imag])}, iter(()))

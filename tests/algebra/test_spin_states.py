@@ -9,12 +9,14 @@ from equiqml.algebra import (
     _spin_states,
     from_spin_blocks,
     spin_blocks,
+    spin_coordinates,
     spin_features,
     take,
     to_spin_blocks,
     twirl_spin_blocks,
     twirl_states,
 )
+from equiqml.algebra._spin_noise import depolarise
 from groups._decomposition import SpinDecomposition
 
 QUBITS = 6
@@ -61,3 +63,14 @@ def test_spin_blocks_give_the_twirl_of_the_vectors(route, block_norm, monkeypatc
     operators = dense.operators(from_spin_blocks(dense, to_spin_blocks(own, sums)))
     values = np.einsum("ni,kij,nj->nk", vectors.conj(), operators, vectors).real
     assert states.expectations(sums) == pytest.approx(values)
+
+
+@pytest.mark.parametrize("qubits", [1, 5, 40])
+def test_depolarising_shrinks_the_bloch_vectors(qubits):
+    vectors = np.random.default_rng(0).uniform(-0.57, 0.57, (2, qubits, 3))
+    clean, noisy = (
+        spin_coordinates(eq.Dataset.from_bloch(length * vectors, [0, 1]).inputs.spin_blocks())
+        for length in (1, 0.6)
+    )
+    assert depolarise(clean, qubits, 0.6) == pytest.approx(noisy, abs=1e-12)
+    assert depolarise(clean, qubits, 0.6, adjoint=True) @ clean.T == pytest.approx(clean @ noisy.T)

@@ -95,6 +95,8 @@ def test_a_vacuous_bound_says_so():
 def test_the_sound_form_survives_a_depth_at_which_the_printed_one_overflows():
     bound = bound_of(eq.Model(model_of(IDENTITY).layers * 400), "ptm", samples=10**14)
     assert bound.sound == pytest.approx(0.04, abs=1e-3)  # KL ≈ 26 × 1200 × 4500²
+    bound = bound_of(eq.Model(model_of(IDENTITY).layers * 800), "ptm", samples=10**15)
+    assert bound.sound < 0.05
     assert json.loads(json.dumps(bound.to_dict(), allow_nan=False))["printed"] is None
 
 

@@ -85,6 +85,7 @@ class Request(NamedTuple):
     unlabelled: Any
     shots: int | None
     scale: float | None = None
+    norm: str | None = None
 
 
 class CertificateSet(NamedTuple):
@@ -105,6 +106,7 @@ class AbstractCertification(abc.ABC):
 
     # Its name in a model file. It never changes.
     record_kind: ClassVar[str]
+    reads_norm: ClassVar[bool] = False
 
     @abc.abstractmethod
     def certify(self, model: Any, data: Dataset, request: Request) -> AbstractCertificate: ...

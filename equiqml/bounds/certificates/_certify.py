@@ -9,6 +9,7 @@ from equiqml.bounds.certificates._certification import (
     Request,
 )
 from equiqml.bounds.certificates._device import device_certificate, plan_vote
+from equiqml.bounds.certificates._norms import check_norm
 from equiqml.bounds.certificates._pac_bayes import PacBayes
 from equiqml.bounds.certificates._rounded import Unrounded
 from equiqml.bounds.certificates._symmetry import (
@@ -33,6 +34,7 @@ def certify(
     *,
     scale: float | None = None,
     noise: Any = None,
+    norm: str | None = None,
 ) -> AbstractCertificate:
     """Bound the true error of `model` from its own training data.
 
@@ -58,6 +60,8 @@ def certify(
         noise: A PennyLane `NoiseModel` for the circuit of `to_pennylane(model, "gates")`. Noise
             breaks a symmetry, so the bound is then for a random element before each shot, as
             `measurement_plan(model, shots, twirl=symmetry)` runs it.
+        norm: "frobenius", or for S_n "block", which counts each spin's block once. By default an
+            S_n layer on 14 qubits or more gets the better of the two, which is paid for.
 
     >>> data = eq.datasets.graph_connectivity(4, samples=500, seed=0)
     >>> group = eq.symmetric(4)
@@ -75,13 +79,16 @@ def certify(
     if scale is not None:
         request = request._replace(scale=checked_scale(scale, data))
     _require_states(data, request.shots or noise)
+    certification, request = certification_of(model.adapted(data)), request._replace(norm=norm)
+    if check_norm(norm) and not certification.reads_norm:
+        raise ValueError("This model's certificate measures no effects, so leave `norm` out.")
     if vote is None and noise is not None:
         vote = vote_of(model)
         vote = vote_of(model, device_symmetry(vote.model, request.symmetry))
     if vote is not None and (noise is not None or vote.twirl is not None):
         return device_certificate(vote, data, request, noise)
     try:
-        return certification_of(model.adapted(data)).certify(model, data, request)
+        return certification.certify(model, data, request)
     except BrokenSymmetryError as error:
         if error.twirl is None:
             raise

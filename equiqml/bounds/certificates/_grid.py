@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from equiqml.algebra import Commutant, take
+from equiqml.algebra import Blocks, Commutant, take
 from equiqml.bounds._binomial import binomial_bound
 from equiqml.bounds._kl import kl_inverse
 from equiqml.bounds.certificates import _terms as terms
+from equiqml.bounds.certificates._norms import grid_share, in_norms, sigmas_for
 from equiqml.bounds.certificates._symmetry import certified_commutant
 from equiqml.bounds.certificates._unlabelled import checked_unlabelled
 from equiqml.data import Dataset
@@ -18,6 +19,8 @@ from groups import Representation
 
 # Effects this close to those of the prior, in Frobenius norm, are the prior up to rounding.
 _AT_PRIOR = 1e-10
+# Only picks the norm. The bound holds whichever is picked.
+_CHOOSING_DELTA = 0.05
 
 
 class GridPoint(NamedTuple):
@@ -39,6 +42,8 @@ class Evidence:
     commutant: Commutant
     purity: float
     learned_prior: bool
+    # How many norms were tried.
+    norms: int = 1
     # The share of δ that pays for the exact binomial bound on the prior itself.
     binomial_share: float = 0.0
 
@@ -49,24 +54,41 @@ class Evidence:
         data: Dataset,
         symmetry: bool | Representation,
         unlabelled: Any,
+        norm: str | None = None,
         *,
         prior: Sequence[np.ndarray] | None = None,
         rows: Any = slice(None),
     ) -> Self:
         """The evidence in these `rows`, for a prior centred on these blocks or else on I/K."""
         centre = None if prior is None else model.commutant.stack(prior)
-        commutant = certified_commutant(model, symmetry, centre)
+        tried = in_norms(certified_commutant(model, symmetry, centre), model.commutant, norm)
+        found = [cls._in_norm(one, model, data, unlabelled, centre, rows) for one in tried]
+        if len(found) == 1:
+            return found[0]
+        paid = (dataclasses.replace(evidence, norms=len(found)) for evidence in found)
+        return min(paid, key=lambda evidence: evidence.bound(0, _CHOOSING_DELTA))
+
+    @classmethod
+    def _in_norm(
+        cls,
+        commutant: Commutant,
+        model: Model,
+        data: Dataset,
+        unlabelled: Any,
+        centre: Blocks | None,
+        rows: Any,
+    ) -> Self:
         own, effects = model.commutant, model.centred_effects()
         states = data.inputs.twirled(commutant)
         # Against all of the data, since a copy of it is harder to tell from a part.
         others = checked_unlabelled(unlabelled, data, states)
         data, states = data[rows], take(states, rows)
-        seen = states if commutant == own else data.inputs.twirled(own)
+        seen = states if commutant == own or commutant.block_norm else data.inputs.twirled(own)
         scores = with_last(seen.expectations(effects), axis=1)
         return cls(
             gaps=gaps(scores, data.labels),
             noise=terms.noise_of(states, others),
-            weight=float(terms.weight(own, effects, centre)),
+            weight=float(terms.weight(seen.commutant, effects, centre)),
             commutant=commutant,
             purity=float(states.purity().mean()),
             learned_prior=centre is not None,
@@ -98,7 +120,8 @@ class Evidence:
 
     def grid(self, delta: float) -> tuple[np.ndarray, float]:
         """The values of σ, and the δ to give `terms.budget` on them."""
-        return terms.SIGMAS, (1 - self.binomial_share) * delta
+        share = (1 - self.binomial_share) * grid_share(self.commutant, self.norms)
+        return sigmas_for(self.commutant), share * delta
 
     def _best_on_grid(self, margin: Any, delta: float) -> GridPoint:
         sigmas, delta = self.grid(delta)

@@ -1,5 +1,6 @@
 """The certificate: a PAC-Bayes bound on the error of the trained model itself."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -16,6 +17,7 @@ from equiqml.bounds.certificates._certification import (
 )
 from equiqml.bounds.certificates._exact_vote import exact_vote
 from equiqml.bounds.certificates._grid import Evidence, GridPoint
+from equiqml.bounds.certificates._norms import norm_of
 from equiqml.bounds.certificates._shots import (
     BUDGETS,
     Majority,
@@ -26,6 +28,7 @@ from equiqml.bounds.certificates._shots import (
 )
 from equiqml.data import Dataset
 from equiqml.models import Model
+from groups import TooLargeError
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -53,6 +56,7 @@ class Certificate(AbstractCertificate):
         r: The width of the prior there, in units of `sigma`.
         epsilon: The cut-off of shaped noise there, or None.
         device: The noise and the twirl that `risk` is for, in words.
+        norm: "frobenius" or "block", in which `weight` and `purity` are measured.
     """
 
     record_kind: ClassVar[str] = "pac-bayes"
@@ -76,13 +80,16 @@ class Certificate(AbstractCertificate):
     r: float
     epsilon: float | None
     device: str = ""
+    norm: str = "frobenius"
 
 
 class PacBayes(AbstractCertification):
     """The default, which holds for every model that is linear in one fixed state."""
 
+    reads_norm: ClassVar[bool] = True
+
     def certify(self, model: Model, data: Dataset, request: Request) -> Certificate:
-        evidence = self._evidence(model, data, request.symmetry, request.unlabelled)
+        evidence = self._evidence(model, data, request.symmetry, request.unlabelled, request.norm)
         return _certificate(evidence, request.margin, request.delta, request.shots)
 
     def survey(self, model: Model, data: Dataset, request: Request) -> CertificateSet:
@@ -94,7 +101,8 @@ class PacBayes(AbstractCertification):
         certificates = tuple(_certificate(evidence, 0, share) for evidence in forms)
         control = None
         if certificates[0].symmetry is not None:
-            control = _certificate(self._evidence(model, data, False, None), 0, share)
+            with contextlib.suppress(TooLargeError):  # without the symmetry it needs state vectors
+                control = _certificate(self._evidence(model, data, False, None), 0, share)
         return CertificateSet(certificates, control, *_on_a_device(forms[-1], request))
 
     def _evidence(self, model: Model, data: Dataset, *settings: Any) -> Evidence:
@@ -201,4 +209,5 @@ def _at_point(
         theta=point.theta,
         r=1.0 if evidence.shaped else 2 ** (point.level / 2),
         epsilon=4**-point.level if evidence.shaped else None,
+        norm=norm_of(evidence.commutant),
     )

@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import scipy.special
+
 from equiqml._core import (
     ACCUMULATED,
     AbstractResult,
@@ -26,6 +28,8 @@ from groups import Representation
 # The prior may depend on the amplification only through this geometric grid.
 _GRID_RATIO = 1.05
 _MOST_SAMPLES = 10**300
+
+EVERY_ENTRY = "Rounding would decide which entries of W are zero, so ξ counts every entry."
 
 
 class SamplesNeeded(NamedTuple):
@@ -56,6 +60,11 @@ class LayerwiseBound(AbstractResult):
     def sparsity(self) -> tuple[int, ...]:
         """For each layer, the non-zero entries ξ of W, or Ξ = Σ m_λ² if equivariant."""
         return tuple(layer.sparsity for layer in self._layers)
+
+    @property
+    def counts_every_entry(self) -> bool:
+        """Whether rounding would decide a layer's ξ, so that all of its entries were counted."""
+        return any(layer.counts_all for layer in self._layers)
 
     @property
     def frobenius_sq(self) -> float:
@@ -89,7 +98,7 @@ class LayerwiseBound(AbstractResult):
         reach = gains[-1] * _GRID_RATIO**self._grid_index
         stiffness = 2 * reach / self.margin + sum(gains[:-1])  # 1/t
         kappa = 2 if self.formalism == "pm" else self._largest_irrep
-        return kappa * self._spread * stiffness * stiffness
+        return kappa * (root := self._root_spread * stiffness) * root
 
     def samples_needed(self, target: float = 0.5) -> SamplesNeeded:
         """The samples at which each form would fall below `target`, with all else held.
@@ -109,7 +118,15 @@ class LayerwiseBound(AbstractResult):
     def to_dict(self) -> dict[str, Any]:
         """The settings, the terms and both forms, for JSON. What overflows a double is None."""
         settings = [field.name for field in dataclasses.fields(self) if field.name != "_layers"]
-        terms = ["beta", "frobenius_sq", "d_max", "printed", "sound", "sound_kl"]
+        terms = [
+            "beta",
+            "frobenius_sq",
+            "d_max",
+            "printed",
+            "sound",
+            "sound_kl",
+            "counts_every_entry",
+        ]
         per_layer = {"sparsity": list(self.sparsity), "norms": list(self.norms)}
         values = {name: getattr(self, name) for name in settings + terms}
         return json_values(values | per_layer)
@@ -122,7 +139,8 @@ class LayerwiseBound(AbstractResult):
             ("frobenius_sq", f"{self.frobenius_sq:.4g}"),
             ("sparsity", ", ".join(map(str, self.sparsity))),
         ]
-        return [Table(f"Layer-wise bound, {self.formalism}", ("term", "value"), rows)]
+        table = Table(f"Layer-wise bound, {self.formalism}", ("term", "value"), rows)
+        return [table, EVERY_ENTRY] if self.counts_every_entry else [table]
 
     @property
     def _gains(self) -> list[float]:
@@ -133,10 +151,10 @@ class LayerwiseBound(AbstractResult):
         return max(layer.d_max for layer in self._layers)
 
     @functools.cached_property
-    def _spread(self) -> float:
-        """S F, with S = ξ_max ln(2 Σ_j 2^ξ_j)."""
+    def _root_spread(self) -> float:
+        """√(S F), with S = ξ_max ln(2 Σ_j 2^ξ_j). S F itself overflows from about 200 qubits."""
         log_patterns = math.log(2) + log_sum_of_powers(self.sparsity)
-        return max(self.sparsity) * log_patterns * self.frobenius_sq
+        return math.prod(map(math.sqrt, (max(self.sparsity), log_patterns, self.frobenius_sq)))
 
     @functools.cached_property
     def _beta_max(self) -> float:
@@ -174,8 +192,8 @@ class LayerwiseBound(AbstractResult):
             grid_points = max(1, depth * min(useful, self._beta_max) / self._gains[-1])
         stiffness = 4 * math.e * self._largest_irrep * self.beta / (self.margin * slack)
         confidence = math.log(6 * samples * self.margins_tried) + math.log(grid_points / self.delta)
-        kl = self._spread * stiffness * stiffness
-        return self.margin_loss + 4 * math.sqrt((kl + confidence) / (samples - 1))
+        root = math.hypot(self._root_spread * stiffness, math.sqrt(confidence))
+        return self.margin_loss + 4 * root / math.sqrt(samples - 1)
 
 
 def layerwise_bound(
@@ -210,7 +228,8 @@ def layerwise_bound(
             with it; after a layer that changes the number of qubits it acts trivially.
 
     Raises:
-        TooLargeError: If a layer's matrix is too large to compute.
+        TooLargeError: If a layer's matrix is too large to compute. An `EquivariantLayer` of S_n
+            onto invariant qubits needs no matrix, in either of its formalisms.
 
     >>> group = eq.symmetric(3)
     >>> model = eq.Model([eq.EquivariantLayer(group.natural(), group.trivial(1), seed=0)])
@@ -254,9 +273,7 @@ def norm_radius(layer: LayerTerms, formalism: str, xi_max: int) -> float:
 
 def _support_cost(positions: int, entries: int) -> float:
     """ln(M + 1) for the number of entries, and ln binom(M, ξ) for their places."""
-    return (
-        math.lgamma(positions + 2) - math.lgamma(entries + 1) - math.lgamma(positions - entries + 1)
-    )
+    return -float(scipy.special.betaln(float(entries + 1), float(positions - entries + 1)))
 
 
 def _fewest(enough: Callable[[int], bool]) -> int | None:

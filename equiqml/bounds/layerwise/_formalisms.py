@@ -8,7 +8,14 @@ import jax
 import numpy as np
 
 from equiqml._core import Array, check_choice, is_traced, namespace
-from equiqml.algebra import choi_to_process_matrix, choi_to_ptm
+from equiqml.algebra import (
+    choi_to_process_matrix,
+    choi_to_ptm,
+    from_pauli_rows,
+    pauli_coefficients,
+    to_spin_blocks,
+    y_counts,
+)
 from equiqml.layers import AbstractLayer
 from equiqml.models import require_model
 from groups import MAX_ARRAY_BYTES, require_memory
@@ -18,7 +25,7 @@ MATRIX_NAMES = {"pm": "process matrix", "ptm": "PTM", "equivariant": "Choi matri
 _WORKING_COPIES = 4
 
 # W as pairs (d, W_λ) that stand for ⊕ I_d ⊗ W_λ. A dense W is one block with d = 1.
-Blocks = Sequence[tuple[int, Array]]
+Blocks = Sequence[tuple[float, Array]]
 
 
 def trainable_layers(model: Any, formalism: str) -> Sequence[AbstractLayer]:
@@ -71,10 +78,31 @@ def weight_matrix(layer: AbstractLayer, formalism: str) -> Array:
     return (weights + weights.conj().T) / 2
 
 
+def has_pauli_orbits(layer: AbstractLayer, formalism: str) -> bool:
+    """Whether its PTM is constant on each orbit of input strings under S_n."""
+    if formalism != "ptm" or (form := layer.block_form()) is None:
+        return False
+    return form.commutants[0].is_spin and form.commutants[1].decomposition is None
+
+
+def weight_orbits(layer: AbstractLayer) -> tuple[np.ndarray, np.ndarray]:
+    """The PTM's W with one column for each orbit, and the orbits' sizes as exact integers."""
+    form: Any = layer.block_form()
+    (source, target), (d_in, d_out) = form.commutants, dimensions(layer)
+    require_memory(
+        f"The PTM of a {layer.qubits_in} → {layer.qubits_out} qubit layer, orbit by orbit",
+        d_out**2 * max(2 * (layer.qubits_in + 1) ** 3, d_out**2),
+    )
+    paulis = (from_pauli_rows(np.eye(d_out**2)) * 1j ** y_counts(d_out**2)[None]).T[1:]
+    pulled = form.pull_back_blocks(target.blocks(paulis.reshape(-1, d_out, d_out)))
+    coefficients, sizes = pauli_coefficients(to_spin_blocks(source, pulled))
+    return coefficients * math.sqrt(d_in / d_out), np.array(sizes, object)
+
+
 def weight_blocks(layer: AbstractLayer, formalism: str) -> Blocks:
     """W in the smallest form that the formalism's norms can use."""
     if formalism == "equivariant" and (form := layer.block_form()) is not None:
-        return list(zip(form.irreps.dims, form.blocks, strict=True))
+        return list(zip(map(float, form.irreps.dims), form.blocks, strict=True))
     return [(1, weight_matrix(layer, formalism))]
 
 

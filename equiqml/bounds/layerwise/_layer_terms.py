@@ -10,16 +10,18 @@ from equiqml.bounds.layerwise._formalisms import (
     Blocks,
     dimensions,
     gain,
+    has_pauli_orbits,
     require_dense,
     trainable_layers,
     weight_blocks,
     weight_matrix,
     weight_norm,
+    weight_orbits,
 )
 from equiqml.bounds.layerwise._layer_symmetry import Pair, check_commutes, layer_representations
 from equiqml.layers import AbstractLayer
 from equiqml.models import Model, require_concrete
-from groups import Representation, decompose_layer
+from groups import Representation, TooLargeError, decompose_layer
 
 # Moduli in units of 1/μ. Undercounting the entries would void the bound, so these are no options.
 _NOISE = 1e-12
@@ -37,6 +39,7 @@ class LayerTerms(NamedTuple):
     sparsity: int  # ξ, or Ξ
     positions: int  # M, the places among which the ξ entries were free to fall
     d_max: int
+    counts_all: bool = False  # whether ξ = M only because rounding would decide it
 
 
 def measure_layers(
@@ -53,24 +56,42 @@ def measure_layers(
         )
     if symmetry is not None:
         raise ValueError(f'`symmetry` is for the formalism "equivariant", but got {formalism!r}.')
-    for layer in layers:
+    routes = [_needs_orbits(layer, formalism) for layer in layers]
+    return tuple(
+        _pauli_terms(layer, formalism, negligible, by_orbits)
+        for layer, by_orbits in zip(layers, routes, strict=True)
+    )
+
+
+def _needs_orbits(layer: AbstractLayer, formalism: str) -> bool:
+    try:
         require_dense(layer, formalism)
-    return tuple(_pauli_terms(layer, formalism, negligible) for layer in layers)
+    except TooLargeError:
+        if has_pauli_orbits(layer, formalism):
+            return True
+        raise
+    return False
 
 
-def _pauli_terms(layer: AbstractLayer, formalism: str, negligible: float) -> LayerTerms:
+def _pauli_terms(
+    layer: AbstractLayer, formalism: str, negligible: float, by_orbits: bool
+) -> LayerTerms:
     dims = d_in, d_out = dimensions(layer)
-    moduli = abs(_finite(weight_matrix(layer, formalism)))
+    # Each column stands for this many equal ones.
+    weights, sizes = weight_orbits(layer) if by_orbits else (weight_matrix(layer, formalism), 1)
+    moduli, copies = abs(_finite(weights)), np.asarray(sizes, float)
     positions = moduli.size if formalism == "pm" else (d_out**2 - 1) * d_in**2
     scale = 1 / gain(dims, formalism)
     above_noise = moduli > _NOISE * scale
     no_gap = (above_noise & (moduli <= _SIGNAL * scale)).any()
-    if no_gap or moduli.sum(where=~above_noise) > negligible * scale:
+    counted = int((above_noise.sum(axis=0) * sizes).sum())
+    if no_gap or (copies * moduli.sum(axis=0, where=~above_noise)).sum() > negligible * scale:
         sparsity = positions
     else:
-        sparsity = int(above_noise.sum())
+        sparsity = counted
         moduli *= above_noise
-    return LayerTerms(dims, *_norms([(1, moduli)], formalism), sparsity, positions, d_max=1)
+    norms = (float((copies * (moduli**power).sum(axis=0)).sum()) for power in (1, 2))
+    return LayerTerms(dims, *norms, sparsity, positions, 1, sparsity > counted)
 
 
 def _equivariant_terms(
