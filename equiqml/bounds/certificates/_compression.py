@@ -151,7 +151,7 @@ class _VerifiedRun:
         return CompressionCertificate(
             risk=min(found.risk, 1.0),
             form="compression",
-            symmetry=None if decomposition is None else decomposition.rep.group.name,
+            symmetry=None if decomposition is None else decomposition.rep.group.title,
             samples=self.stop.samples,
             classes=classes,
             delta=request.delta,

@@ -104,21 +104,33 @@ def _stops(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) ->
     if cap is None:
         cap = min(1024, math.ceil(12 * len(others) ** 0.5))
         early = [n for n in _EARLY_CAPS if n < min(cap, len(others)) and (n or len(free))]
-    machine = SupportVectorMachine(
-        data.inputs.twirled(commutant), data.labels, classes, recipe.damping
-    )
+    labels = data.labels
+    # The learner is told the classes, so it owes nothing to the others only if these show them all.
+    is_test_set = np.isin(labels, labels[free]).all()
+    if cap == 0 and not is_test_set:
+        raise ValueError(
+            "`max_picks` = 0 needs every class among the rows for pre-training, but one is too "
+            "rare. Leave `max_picks` out."
+        )
+    machine = SupportVectorMachine(data.inputs.twirled(commutant), labels, classes, recipe.damping)
     machine.learn_hardest(free, _PRETRAINING_SUPPORTS)
     picks: list[int] = []
 
     def stop(share: float, before_picking: bool) -> Stop:
         violated = machine.margins(others) <= 0
         rows = np.array(picks, dtype=int)
+        # The rows that count must decide the run alone, so they must show every class.
+        shown = labels[np.concatenate([free, rows, others[violated]])]
+        present, first = np.unique(labels[others], return_index=True)
+        violated[first[~np.isin(present, shown)]] = True
         return Stop(rows, others, violated, machine.operators, share, before_picking)
 
     shortlist = others[:0]
-    while len(picks) < cap and machine.supports < _MOST_SUPPORTS:
-        if len(picks) in early:
+    while len(picks) < cap:
+        if len(picks) in early and (picks or is_test_set):
             yield stop(_EARLY_SHARE, not picks)
+        if machine.supports >= _MOST_SUPPORTS:
+            break
         margins = machine.margins(shortlist)
         if len(picks) % _PICKS_PER_PASS == 0 or not (margins <= 0).any():
             margins = machine.margins(others)
