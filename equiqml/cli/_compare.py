@@ -92,7 +92,7 @@ def compare(
         _options.warn_unused("--test-fraction", test_fraction, reason)
     if data is None:
         reading = {"label": label, "target": target, "encoding": encoding, "columns": columns}
-        _refuse_given("need DATA", **reading, pad_to=pad_to, test=test)
+        _options.refuse_given("need DATA", **reading, pad_to=pad_to, test=test)
         if not (unlabelled or "0").isdecimal():
             raise ValueError("Without DATA, --unlabelled is the number of states to draw.")
         problem = built_in_problem(
@@ -101,7 +101,7 @@ def compare(
     elif group is None:
         raise ValueError("DATA needs its symmetry, as in `--group S6` or `--group XX,ZZ`.")
     else:
-        _refuse_given(
+        _options.refuse_given(
             "describe a built-in task, not DATA", task=task, qubits=qubits, samples=samples
         )
         problem = problem_from_files(
@@ -137,8 +137,3 @@ def compare(
             result.save(out, keep=inputs)
     finally:  # if the disk is full, the numbers at least are not lost
         emit(str(result.details() if details else result), result.to_dict(), as_json=as_json)
-
-
-def _refuse_given(reason: str, **options: object) -> None:
-    if given := [f"--{name}" for name, value in options.items() if value is not None]:
-        raise ValueError(f"These options {reason}: {', '.join(given).replace('_', '-')}.")

@@ -21,6 +21,11 @@ def column_names(lists: list[str] | None) -> list[str] | None:
     return names
 
 
+def refuse_given(reason: str, **options: object) -> None:
+    if given := [f"--{name}" for name, value in options.items() if value is not None]:
+        raise ValueError(f"These options {reason}: {', '.join(given)}.")
+
+
 def warn_unused(option: str, value: object, reason: str) -> None:
     if value is not None:
         warnings.warn(f"{option} has no effect {reason}.", stacklevel=2)
@@ -28,7 +33,7 @@ def warn_unused(option: str, value: object, reason: str) -> None:
 
 DATA_HELP = "An .npz of `states` and `labels`, a .csv or .tsv table, or graph6 lines (.g6)."
 
-ModelArgument = Annotated[Path, typer.Argument(help="A saved model.", show_default=False)]
+ModelArgument = Annotated[Path, typer.Argument(help="A saved model or plan.", show_default=False)]
 DataArgument = Annotated[Path, typer.Argument(help=DATA_HELP, show_default=False)]
 LabelOption = Annotated[str | None, typer.Option(help="The name of a table's label column.")]
 TargetOption = Annotated[
@@ -48,6 +53,15 @@ EncodingOption = Annotated[
 DeltaOption = Annotated[float, typer.Option(help="The probability with which a bound may fail.")]
 ShotsOption = Annotated[
     int | None, typer.Option(help="Certify a device's majority vote of this many shots.")
+]
+DataOrCountsArgument = Annotated[
+    Path, typer.Argument(help=f"{DATA_HELP} Or a device's counts (.json).", show_default=False)
+]
+BitOrderOption = Annotated[
+    str | None,
+    typer.Option(
+        help="For counts: qiskit (c[0] last) or pennylane (c[0] first).", callback=lower_case
+    ),
 ]
 WorkersOption = Annotated[
     int | None, typer.Option(help="Share the runs among this many local processes.")

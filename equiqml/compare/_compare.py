@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import Document, bound_text, warn
-from equiqml.bounds import scale_for
+from equiqml.bounds import AbstractCertificate, HoldoutBound, scale_for
 from equiqml.compare._compare_folder import write_comparison
+from equiqml.compare._device_plan import device_plan, plan_note, plan_values
 from equiqml.compare._models import equivariant_model, general_model, weight_of
 from equiqml.data import Dataset
-from equiqml.export import to_pennylane
+from equiqml.export import MeasurementPlan, to_pennylane
 from equiqml.models import Model
 from equiqml.report import (
     ASSUMPTIONS,
@@ -58,6 +59,8 @@ class ModelComparison(AbstractComparison):
         objective: What the equivariant model was trained on.
         training_samples: The data on which alone a compression or a learned prior is certified.
         compression: The bounds of the models from `pick_to_learn`, as "equivariant" and "general".
+        plan: With `shots`, a plan for a device. Under a group of wire permutations it has no CNOTs.
+        plan_bound: Its guarantee without noise: a hold-out bound, or for a vote the certificate.
     """
 
     equivariant: BoundComparison
@@ -66,6 +69,8 @@ class ModelComparison(AbstractComparison):
     objective: str
     training_samples: Dataset | None = None
     compression: dict[str, BoundComparison] = dataclasses.field(default_factory=dict)
+    plan: MeasurementPlan | None = None
+    plan_bound: HoldoutBound | AbstractCertificate | None = None
 
     @property
     def reports(self) -> dict[str, BoundComparison]:
@@ -115,7 +120,7 @@ class ModelComparison(AbstractComparison):
 
         They replace the whole of an earlier comparison in `folder`, but for the files in `keep`.
         """
-        write_comparison(self, self.training_samples, Path(folder), keep)
+        write_comparison(self, self.training_samples, Path(folder), keep, self.plan)
 
     def to_dict(self) -> dict[str, Any]:
         def side(name: str, report: BoundComparison) -> dict[str, Any]:
@@ -130,6 +135,7 @@ class ModelComparison(AbstractComparison):
             "circuit_error": self.circuit_error,
             "objective": self.objective,
             "verdict": self.verdict,
+            "plan": plan_values(self.plan, self.plan_bound),
             "provenance": dataclasses.asdict(self.equivariant.provenance),
         }
 
@@ -147,6 +153,7 @@ class ModelComparison(AbstractComparison):
             layerwise_table(self.equivariant, "equivariant"),
             layerwise_note(self.equivariant),
             f"{_circuit_note(self.circuit_error)}{ASSUMPTIONS} `--details` shows every term.",
+            plan_note(self.plan, self.plan_bound),
         ]
         return [part for part in parts if part]
 
@@ -207,8 +214,17 @@ def compare_models(
             compression[side] = bounds(compressed_model(data, symmetry, seed, weight))
         except TooLargeError as error:
             warn(f"There is no {side} compression model. {error}")
+    plan = device_plan(
+        compression.get("equivariant", equivariant), data, test, group.natural(), seed
+    )
     return ModelComparison(
-        equivariant, general, _circuit_error(equivariant.model), objective, data, compression
+        equivariant,
+        general,
+        _circuit_error(equivariant.model),
+        objective,
+        data,
+        compression,
+        **plan,
     )
 
 

@@ -8,18 +8,19 @@ from pathlib import Path
 
 from equiqml._core import PNG, check_folder, is_of_kind, replacing_run, warn
 from equiqml.data import Dataset
-from equiqml.io import save, write_dataset
+from equiqml.export import MeasurementPlan
+from equiqml.io import MODEL_FILE, save, write_dataset
 from equiqml.report import AbstractComparison
 
 # The second name serves where a file of the user's has the first.
 _SAMPLES = ("training-samples.npz", "comparison-samples.npz")
 _MARK = b"saved by equiqml compare"
-_MODEL = rb"PK\x03\x04.{26}manifest\.json"
 _FILES = {
-    "equivariant.equiqml": _MODEL,
-    "general.equiqml": _MODEL,
-    "equivariant-compression.equiqml": _MODEL,
-    "general-compression.equiqml": _MODEL,
+    "equivariant.equiqml": MODEL_FILE,
+    "general.equiqml": MODEL_FILE,
+    "equivariant-compression.equiqml": MODEL_FILE,
+    "general-compression.equiqml": MODEL_FILE,
+    "plan.equiqml": MODEL_FILE,
     "comparison.json": rb'\{\s*"equivariant"',
     "comparison.md": rb"([^\n]*\n\n)?\*\*Two models",
     "comparison.tex": rb"([^\n]*\n\n)?\\noindent\\textbf\{Two models",
@@ -34,13 +35,19 @@ def check_comparison_folder(folder: Path, inputs: Sequence[Path]) -> None:
 
 
 def write_comparison(
-    result: AbstractComparison, samples: Dataset | None, folder: Path, inputs: Sequence[Path]
+    result: AbstractComparison,
+    samples: Dataset | None,
+    folder: Path,
+    inputs: Sequence[Path],
+    plan: MeasurementPlan | None,
 ) -> None:
     """Replace the comparison in `folder`. The files `inputs`, which it was read from, stay."""
     samples_name, kinds = _files(folder, inputs)
     with replacing_run(folder, kinds) as stage:
         for name, report in result.reports.items():
             save(report.model, stage / f"{name.replace(' ', '-')}.equiqml")
+        if plan is not None:
+            save(plan, stage / "plan.equiqml")
         long = result.details()
         texts = {"json": long.to_json(), "md": long.to_markdown(), "tex": long.to_latex()}
         for suffix, text in texts.items():

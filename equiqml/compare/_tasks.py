@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from equiqml import datasets
 from equiqml._core import check_choice, check_count, check_interval, private_stream, warn
 from equiqml.data import AbstractInputs, Dataset, require_two_classes
+from equiqml.export import MeasurementPlan
 from equiqml.io import graph_sizes, load, read_dataset, read_samples
-from equiqml.models import Model
 from groups import Group, dihedral, read_group, su2, symmetric
 
 _NAME_WITH_SIZE = re.compile(r"[scda]_?\d+", re.IGNORECASE)
@@ -126,8 +126,8 @@ def _size_for_padding(group: str) -> int:
 
 def model_and_reading(
     path: Path, label: str | None, encoding: str | None, columns: Sequence[str] | None
-) -> tuple[Model, dict[str, Any]]:
-    """A saved model, and how to read a file with the encoding and columns of its training data.
+) -> tuple[Any, dict[str, Any]]:
+    """A saved model or plan, and how to read a file with the encoding and columns it trained on.
 
     `columns` may give those columns other names, but not another number or order.
     """
@@ -145,6 +145,10 @@ def model_and_reading(
                 f"{', '.join(columns)}. Leave out --columns to find them by name."
             )
         renamed = dataclasses.replace(schema, feature_names=tuple(columns))
-        model = model.remembering(renamed, model.certification, model.seen)
+        model = (
+            model.with_schema(renamed)
+            if isinstance(model, MeasurementPlan)
+            else model.remembering(renamed, model.certification, model.seen)
+        )
     reading = {"label": label, "encoding": encoding or trained, "columns": columns or known}
     return model, reading | ({"pad_to": model.qubits_in} if schema and schema.padded else {})

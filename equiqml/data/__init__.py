@@ -16,7 +16,15 @@ from equiqml.data._encodings import (
 from equiqml.data._fingerprints import Fingerprints, distinct
 from equiqml.data._graph_states import GraphStates
 from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
-from equiqml.data._labels import Names, check_names, class_key, label_array, list_names, spelled
+from equiqml.data._labels import (
+    Names,
+    check_names,
+    class_key,
+    label_array,
+    list_names,
+    recode,
+    spelled,
+)
 from equiqml.data._mps import MatrixProductStates
 from equiqml.data._overlap import copied_rows
 from equiqml.data._product import ProductStates, encode_features
@@ -58,6 +66,7 @@ __all__ = [
     "list_names",
     "name_key",
     "qubits_for",
+    "recode",
     "require_states_fit",
     "require_two_classes",
     "spelled",

@@ -79,22 +79,7 @@ class MeasurementPlan:
             bit_order: "pennylane" if the first bit is the first output wire, or "qiskit" if the
                 last is. Counts need it, since it cannot be told from them.
         """
-        samples = [samples] if isinstance(samples, Mapping) else samples
-        if not isinstance(samples, Sequence | np.ndarray) or len(samples) != len(self.shots):
-            raise ValueError(
-                f"`samples` must list one record for each of the plan's {len(self.shots)} circuits."
-            )
-        totals = np.zeros(self.classes)
-        for index, (record, shots) in enumerate(zip(samples, self.shots, strict=True)):
-            name = f"The record of circuit {index}"
-            bits, counts = read_record(name, record, self.measurement.bits(index), bit_order)
-            if counts.sum() != shots:
-                raise ValueError(
-                    f"{name} holds {counts.sum()} shots, but the plan's rule and its bounds are "
-                    f"for {shots}. Run each circuit as often as `shots` says."
-                )
-            totals += self.measurement.tally(index, bits, counts.astype(int)) @ self.scores[index]
-        return spelled(totals.argmax(keepdims=True), self.class_names).item()
+        return spelled(np.array([self.class_number(samples, bit_order)]), self.class_names).item()
 
     def sample(
         self, device: Any, prepare: Callable[..., Any], *, seed: int | None = None
@@ -189,6 +174,36 @@ class MeasurementPlan:
         if data.classes > self.classes:
             raise ValueError(f"`{name}` has {data.classes} classes, but the plan {self.classes}.")
         return data
+
+    @property
+    def size(self) -> str:
+        """The shots, circuits and gates, in words."""
+        count = len(self.shots)
+        circuits = f"{count} circuits, each with at most" if count > 1 else "one circuit with"
+        return f"{sum(self.shots):,} shots of {circuits} {self.cost}"
+
+    def with_schema(self, schema: Schema) -> "MeasurementPlan":
+        model = self.model and self.model.remembering(schema, self.model.certification, self.seen)
+        return dataclasses.replace(self, schema=schema, model=model)
+
+    def class_number(self, samples: Any, bit_order: str | None) -> int:
+        samples = [samples] if isinstance(samples, Mapping) else samples
+        if not isinstance(samples, Sequence | np.ndarray) or len(samples) != len(self.shots):
+            raise ValueError(
+                f"There must be a list of one record for each of the plan's {len(self.shots)} "
+                "circuits, in their order."
+            )
+        totals = np.zeros(self.classes)
+        for index, (record, shots) in enumerate(zip(samples, self.shots, strict=True)):
+            name = f"The record of circuit {index}"
+            bits, counts = read_record(name, record, self.measurement.bits(index), bit_order)
+            if counts.sum() != shots:
+                raise ValueError(
+                    f"{name} holds {counts.sum()} shots, but the plan's rule and its bounds are "
+                    f"for {shots}. Run each circuit as often as `shots` says."
+                )
+            totals += self.measurement.tally(index, bits, counts.astype(int)) @ self.scores[index]
+        return int(totals.argmax())
 
     def checked_shots(self, shots: int | None) -> int:
         """The plan's own, which an argument `shots` may only repeat."""

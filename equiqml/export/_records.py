@@ -41,6 +41,8 @@ def read_record(
 
 def _bit_string(name: str, key: Any, bits: int, bit_order: str) -> str:
     # Qiskit writes the register that was declared first, which is c, after the last space.
+    if bit_order == "qiskit" and re.fullmatch("0x[0-9a-fA-F]+", str(key)):  # as in its raw results
+        key = f"{int(key, 16):0{bits}b}"
     others = "(?:[01]+ )*" * (bit_order == "qiskit")
     if not isinstance(key, str) or not re.fullmatch(f"{others}[01]{{{bits}}}", key):
         raise ValueError(f"{name} must count strings of {bits} bits, but has the key {key!r}.")

@@ -18,6 +18,9 @@ from equiqml.io._plan_record import plan_from_record, plan_to_record
 from equiqml.io._subclasses import check_savable
 from equiqml.models import AbstractModel, Model, QNodeModel, Schema, require_model
 
+# How every such file begins.
+MODEL_FILE = rb"PK\x03\x04.{26}manifest\.json"
+
 
 def save(model: AbstractModel | MeasurementPlan, path: str | os.PathLike[str]) -> None:
     """Write `model` to one file, whole: bases, parameters, class names, encoding and prior.

@@ -74,7 +74,7 @@ def certify(
     vote = None
     if isinstance(model, MeasurementPlan):
         vote, request = plan_vote(model, request, noise)
-        model = vote.model
+        model = model.model
     data = require_concrete(model).aligned(data)
     if scale is not None:
         request = request._replace(scale=checked_scale(scale, data))
