@@ -91,11 +91,13 @@ def problem_from_files(
     pad_to: int | None = None,
 ) -> Problem:
     """A user's data. Without a test file, a random `test_fraction` of it is held out."""
-    if pad_to is None and len(graph_sizes(data, label or target, encoding)) > 1:
+    if unasked := pad_to is None and len(graph_sizes(data, label or target, encoding)) > 1:
         pad_to = _size_for_padding(group)
     like: dict[str, Any] = {"label": label, "pad_to": pad_to}
     train = read_dataset(data, target=target, encoding=encoding, columns=columns, **like)
     require_two_classes(train)
+    if unasked:
+        warn(f"The graphs have mixed sizes, so isolated vertices fill each up to {pad_to}.")
     symmetry = read_group(group, train.qubits)
     like |= {"encoding": train.encoding, "columns": train.feature_names}
     others = unlabelled and read_samples(unlabelled, **like | {"label": label or target})
@@ -119,9 +121,7 @@ def _size_for_padding(group: str) -> int:
             "The graphs have mixed sizes. Fix the number of vertices to fill them up to, with a "
             "group such as `--group S30`, or with `--pad-to 30`."
         )
-    size = read_group(group).qubits
-    warn(f"The graphs have mixed sizes, and get isolated vertices up to {size}, as in {group}.")
-    return size
+    return read_group(group).qubits
 
 
 def model_and_reading(
