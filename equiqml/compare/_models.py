@@ -14,6 +14,8 @@ _GENERAL_QUBITS = 9
 _DENSE_QUBITS = 14
 # A weight above 2 is taken while it has no more strings than this: 3 up to 20 qubits.
 _MOST_STRINGS = 35_000
+# Learners hold many vectors of the features' length, however few the samples are.
+_LEAST_ROWS = 1000
 
 
 def equivariant_model(
@@ -54,10 +56,8 @@ def general_model(data: Dataset, ours: Model, samples: int, seed: int) -> Model 
     if qubits <= _GENERAL_QUBITS and inputs.holds_states:
         layer = ChannelLayer(qubits, _qubits_out(data), seed=seed, rank=2**qubits)
         return Model([layer], data.classes)
-    own = weight_of(ours)
-    weight = own or inputs.usual_weight
-    weight = weight if own and not ours.commutant.orbits.is_full else _listed_weight(qubits, weight)
-    while weight and 8 * samples * _strings(qubits, weight) > MAX_ARRAY_BYTES:
+    weight = weight_of(ours) or _listed_weight(qubits, inputs.usual_weight)
+    while weight and 8 * max(samples, _LEAST_ROWS) * _strings(qubits, weight) > MAX_ARRAY_BYTES:
         weight -= 1
     if not weight:
         return None
