@@ -49,7 +49,7 @@ def features() -> None:
     """The spin blocks of one sample, beside the same blocks from its state vector."""
     print("\n| task | n | ms a sample | from the vector (ms) |\n|---|---|---|---|")
     sizes = {"clouds": (12, 20, 50, 100), "graphs": (12, 16, 20, 24), "lmg": (100,)}
-    for task, qubits in ((task, n) for task in sizes for n in sizes[task]):
+    for task, qubits in ((name, n) for name in sizes for n in sizes[name]):
         data = draw(task, qubits, 20)
         routes = [data, eq.Dataset(data.states, data.labels)] if qubits <= 12 else [data]
         times = [min(timeit.repeat(one.inputs.spin_blocks, number=1, repeat=3)) for one in routes]

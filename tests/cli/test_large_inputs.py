@@ -67,7 +67,7 @@ def test_files_go_from_compare_to_certify_and_predict(run, tmp_path, write, grou
     picked = result["equivariant"]["compression"]
     assert picked["test_error"] <= 0.1 < picked["certificate"] < 0.5
     if write is shadows:  # Their estimates are no states, which these two rest on.
-        assert not picked["layerwise"] and picked["device"] is None
+        assert (picked["layerwise"], picked["device"]) == ({}, None)
         assert "measured already" in run(f"compare {file} --group {group} --shots 9", status=2)
     model = "o/equivariant-compression.equiqml"
     again = json.loads(run(f"certify {model} o/training-samples.npz --json"))

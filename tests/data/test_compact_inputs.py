@@ -252,6 +252,12 @@ def test_padding_adds_isolated_vertices_and_attributes_give_angles():
 LARGE = {
     "bloch": lambda rng: eq.Dataset.from_bloch(unit(rng.normal(size=(60, 100, 3))), [0, 1] * 30),
     "graphs": lambda rng: eq.Dataset.from_graphs(random_graphs(rng, 100, 60), [0, 1] * 30),
+    "weighted": lambda rng: eq.Dataset.from_graphs(
+        random_graphs(rng, 100, 60, 0.02), [0, 1] * 30, node_angles=rng.random((60, 100))
+    ),
+    "mps": lambda rng: eq.Dataset.from_mps(
+        unit(rng.normal(size=(60, 100, 2)))[:, :, None, :, None], [0, 1] * 30
+    ),
     "dicke": lambda rng: eq.Dataset.from_dicke(unit(rng.normal(size=(60, 101))), [0, 1] * 30),
     "shadows": lambda rng: eq.Dataset.from_shadows(
         *rng.integers(2, size=(2, 60, 9, 100)), [0, 1] * 30
@@ -267,6 +273,24 @@ def test_rows_are_recognised_on_100_qubits_and_states_are_refused(kind):
         copied_rows([(first.inputs.keys(), first[::-2].inputs.keys())], "copied")
     with pytest.raises(ValueError if kind == "shadows" else TooLargeError, match="PauliReadout"):
         _ = first.states
+
+
+@pytest.mark.parametrize("kind", LARGE)
+def test_models_predict_and_audit_on_100_qubits(kind):
+    data, fresh = (LARGE[kind](np.random.default_rng(seed)) for seed in (0, 1))
+    rep = eq.dihedral(100).natural()
+    model = eq.pick_to_learn(data[:40], rep, max_weight=1, max_picks=4)
+    assert (model.predict(fresh) == model.probabilities(fresh).argmax(axis=1)).all()
+    assert eq.holdout_bound(model, fresh).samples == 60
+    with pytest.raises(ValueError, match="train"):
+        eq.holdout_bound(model, data[39:9:-1])
+
+
+def test_labels_that_contradict_the_symmetry_are_noticed_on_100_qubits():
+    clouds = unit(np.random.default_rng(0).normal(size=(30, 100, 3)))
+    data = eq.Dataset.from_bloch([*clouds, *np.roll(clouds, 7, axis=1)], [0] * 30 + [1] * 30)
+    with pytest.warns(UserWarning, match="contradict the symmetry C100.* 0 and 30"):
+        eq.pick_to_learn(data, eq.cyclic(100).natural(), max_weight=1, max_picks=1)
 
 
 UP, SITE, ZEROS = [[0, 0, 1]], np.array([1, 0]).reshape(1, 2, 1), np.zeros((2, 4, 3))
