@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.linalg
 
+from groups import TooLargeError
+
 _LARGEST_GRAPH = 32
 
 
@@ -59,7 +61,7 @@ def graph_spin_blocks(adjacency: np.ndarray) -> list[np.ndarray]:
 
     count, qubits, _ = adjacency.shape
     if qubits > _LARGEST_GRAPH:
-        raise ValueError(
+        raise TooLargeError(
             f"The full invariant features of a graph on {qubits} vertices take 2^{qubits} steps, "
             f"and the limit is {_LARGEST_GRAPH} vertices. A `PauliReadout` takes any size."
         )

@@ -10,8 +10,8 @@ from groups import MAX_ARRAY_BYTES, Group, TooLargeError
 
 # A step of a general channel costs d³, which is minutes of training beyond this.
 _GENERAL_QUBITS = 9
-# Beyond it only S_n has a full layer, whose parameters are too many to round.
-_DENSE_QUBITS = 14
+# Beyond it a full layer takes hours, but for S_n, where only rounding its parameters would.
+_DENSE_QUBITS = 12
 # A weight above 2 is taken while it has no more strings than this: 3 up to 20 qubits.
 _MOST_STRINGS = 35_000
 # Learners hold many vectors of the features' length, however few the samples are.

@@ -69,7 +69,8 @@ class Dataset:
         if (labels is None) == (targets is None):
             raise TypeError(
                 "A Dataset needs either `labels`, for classes, or `targets`, for real values. "
-                "To predict without them, pass the array of samples itself."
+                "To predict without them, pass the array of samples itself, or for states without "
+                "vectors any labels, since `predict` and `unlabelled` do not read them."
             )
         _warn_if_misaligned(features, targets if labels is None else labels)
         if targets is None:

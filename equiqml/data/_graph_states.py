@@ -16,6 +16,7 @@ from equiqml.data._compact import AbstractCompactInputs, projected
 from equiqml.data._encodings import angle_encode, graph_vectors
 from equiqml.data._inputs import DenseStates
 from equiqml.data._product import ProductStates
+from groups import require_memory
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -54,6 +55,8 @@ class GraphStates(AbstractCompactInputs):
     def spin_blocks(self) -> list[np.ndarray]:
         if self._is_encoded:
             return graph_spin_blocks(self.adjacency)
+        what = f"With angles, the full invariant features of a graph on {self.qubits} vertices"
+        require_memory(what, 4 * self._entries, remedy="A `PauliReadout` takes any size.")
         parts = [DenseStates(part.dense()).spin_blocks() for part in self._parts()]
         return [np.concatenate(blocks) for blocks in zip(*parts, strict=True)]
 

@@ -42,6 +42,11 @@ class AbstractInputs(abc.ABC):
     def qubits(self) -> int:
         """The size of each sample's register."""
 
+    @property
+    def snapshots(self) -> int | None:
+        """The length of each record, if the samples are measurements."""
+        return None
+
     @abc.abstractmethod
     def __len__(self) -> int: ...
 

@@ -41,11 +41,15 @@ class Shadows(AbstractCompactInputs):
         return self.bits.shape[2]
 
     @property
+    def snapshots(self) -> int:
+        return self.bits.shape[1]
+
+    @property
     def _is_pure(self) -> bool:
         return False
 
     def __str__(self) -> str:
-        return f"{len(self)} shadows of {self.bits.shape[1]} snapshots on {self.qubits} qubits"
+        return f"{len(self)} shadows of {self.snapshots} snapshots on {self.qubits} qubits"
 
     def dense(self) -> NoReturn:
         raise ValueError(

@@ -304,6 +304,8 @@ class Model(AbstractModel):
             raise ValueError(
                 f"`states` must have shape (N, {dim}) or (N, {dim}, {dim}), not {states.shape}."
             )
+        if self.schema is not None:
+            self.schema.check_length(inputs)
         if features is not None and not is_traced(features):
             features = check_features(features)
         if features is not None and len(features) != len(inputs):

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import Any, Self
 
 from equiqml._core import Record, warn
-from equiqml.data import Dataset, Fingerprints, Names, class_key, name_key
+from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, class_key, name_key
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,14 +22,15 @@ class Schema:
     # A few samples, for a model that cannot tell their shape by itself.
     examples: Any = dataclasses.field(default=None, compare=False, repr=False)
     padded: bool = False
+    snapshots: int | None = None
 
     @classmethod
     def of(cls, data: Dataset, classes: int, seed: int | None) -> Self:
         names = data.class_names
         if names is not None:
             names += tuple(f"unused class {index}" for index in range(len(names), classes))
-        padded = data.inputs.padded
-        return cls(names, data.feature_names, data.encoding, seed, data.digest, padded=padded)
+        kind: dict[str, Any] = {"padded": data.inputs.padded, "snapshots": data.inputs.snapshots}
+        return cls(names, data.feature_names, data.encoding, seed, data.digest, **kind)
 
     def check_inputs(self, data: Dataset) -> None:
         """Refuse data that was encoded otherwise than in training."""
@@ -51,9 +52,17 @@ class Schema:
                 raise ValueError(message)
             warn(f"{message} The columns are matched by position.")
 
+    def check_length(self, inputs: AbstractInputs) -> None:
+        if self.snapshots and inputs.snapshots and self.snapshots != inputs.snapshots:
+            warn(
+                f"The model was trained on shadows of {self.snapshots} snapshots, so its "
+                f"certificate says nothing about these, of {inputs.snapshots}."
+            )
+
     def aligned(self, data: Dataset) -> Dataset:
         """`data` with its classes numbered as in training."""
         self.check_inputs(data)
+        self.check_length(data.inputs)
         # Integer labels are class numbers, unless the names are numbers themselves.
         numeric = any(isinstance(class_key(name), int) for name in self.class_names or ())
         if data.class_names is None and not numeric:
@@ -69,5 +78,5 @@ class Schema:
             record[key] and tuple(record[key]) for key in ("class_names", "feature_names")
         )
         rest = {key: record[key] for key in ("encoding", "seed", "data_digest")}
-        later = {key: record[key] for key in ("examples", "padded") if key in record}
+        later = {key: record[key] for key in ("examples", "padded", "snapshots") if key in record}
         return cls(classes, features, **rest, **later)

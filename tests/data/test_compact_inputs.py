@@ -238,6 +238,13 @@ def test_shadows_follow_pennylane():
     assert inputs.pauli_expectations([[2, 0]], [[2, 1]]).item() == pytest.approx(expected)
 
 
+def test_a_saved_model_warns_of_shadows_of_another_length(tmp_path):
+    long, short = (eq.datasets.ising_shadows(3, samples=20, snapshots=s) for s in (30, 3))
+    eq.save(eq.pick_to_learn(long, max_weight=1), tmp_path / "m.equiqml")
+    with pytest.warns(UserWarning, match="30 snapshots.*these, of 3"):
+        eq.load(tmp_path / "m.equiqml").predict(short.inputs)
+
+
 def test_padding_adds_isolated_vertices_and_attributes_give_angles():
     small, padded = nx.path_graph(3), nx.disjoint_union(nx.path_graph(3), nx.empty_graph(2))
     data = eq.Dataset.from_graphs([small, nx.cycle_graph(5)], [0, 1], pad_to=5)
