@@ -139,7 +139,7 @@ class TuFolder:
         if (angles := self._angles("node", node_angles, len(wires))) is not None:
             on_nodes = np.full(shape[:2], np.pi / 2)
             on_nodes[self._owners, wires] = angles
-        return GraphStates.checked(adjacency | adjacency.mT, None, on_edges, on_nodes)
+        return GraphStates.checked(adjacency | adjacency.mT, pad_to, on_edges, on_nodes)
 
     def _ends(self, edges: _Part) -> np.ndarray:
         ends, nodes = edges.counted(2, "the two nodes of an edge"), len(self._owners)
