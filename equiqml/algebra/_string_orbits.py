@@ -48,6 +48,13 @@ class StringOrbits:
             return np.bincount(np.concatenate([part.ravel() for part in self._labels])) * 1.0
         return orbit_sizes(self.rep.qubits, self.max_weight)
 
+    @property
+    def exact_sizes(self) -> np.ndarray:
+        """The `sizes` as Python's integers."""
+        if self.is_full:
+            return orbit_sizes(self.rep.qubits, self.max_weight, object)
+        return self.sizes.astype(int).astype(object)
+
     @functools.cached_property
     def weights(self) -> np.ndarray:
         """(p,): the weight of each orbit's strings."""
@@ -121,10 +128,11 @@ def letter_counts(max_weight: int) -> np.ndarray:
     return np.array([[*map(word.count, range(3))] for word in itertools.chain(*words)])
 
 
-def orbit_sizes(n: int, max_weight: int) -> np.ndarray:
+def orbit_sizes(n: int, max_weight: int, dtype: type = float) -> np.ndarray:
     """(p,): the number of strings in each orbit of S_n."""
     counts = letter_counts(max_weight).tolist()
-    return np.array([math.perm(n, sum(k)) / math.prod(map(math.factorial, k)) for k in counts])
+    sizes = [math.perm(n, sum(k)) // math.prod(map(math.factorial, k)) for k in counts]
+    return np.array(sizes, dtype)
 
 
 def subsets(n: int, size: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import ROUNDING
+from equiqml.bounds.certificates._averages import averaging_plan
 from equiqml.bounds.certificates._certification import conditions
 from equiqml.bounds.certificates._symmetry import device_symmetry
 from equiqml.data import Dataset
@@ -15,6 +16,7 @@ from equiqml.models import gaps, losses
 def on_device(model: Any, shots: int | None, noise: Any) -> tuple[MeasurementPlan, bool]:
     """The plan that runs a model, and whether its shots are finite."""
     check_noise(noise)
+    model = averaging_plan(model, shots, noise) or model
     if isinstance(model, MeasurementPlan):
         model.checked_shots(shots)
         return model, True

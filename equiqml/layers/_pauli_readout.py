@@ -97,6 +97,11 @@ class PauliReadout(AbstractLayer):
     def pull_back(self, effects: Array) -> Array:
         return self.space.operators(self.pull_back_orbits(effects))
 
+    def frobenius_sq(self) -> Array:
+        outcomes = np.eye(2**self.qubits_out)
+        centred = self.pull_back_orbits((outcomes - 1 / len(outcomes))[:, :, None] * outcomes[None])
+        return 2.0**self.qubits_in * self.space.unit**2 * self.space.norm_sq(centred)
+
     def __repr__(self) -> str:
         name = "no symmetry" if self.rep_in.is_trivial else self.rep_in.group.name
         return (

@@ -141,7 +141,9 @@ def compare_bounds(
     request = checked_request(0, delta, symmetry, unlabelled, shots)._replace(scale=scale)
     delta, shots = request.delta, request.shots
     certificates = certification_of(model).survey(model, data, request)
-    if not data.inputs.holds_states:  # The margin of a record says nothing of a vote on its state.
+    # A PauliReadout's plan takes no vote, and the margin of a record says nothing of one.
+    is_averaged = getattr(model, "low_weight_space", None) is not None and not shots
+    if is_averaged or not data.inputs.holds_states:
         certificates = certificates._replace(device=None, shots_needed=None)
     terms: tuple[Any, ...]
     try:

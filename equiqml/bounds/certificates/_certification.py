@@ -16,6 +16,9 @@ from equiqml._core import (
 from equiqml.data import Dataset
 from groups import Representation
 
+# Ends the form of a certificate whose shots are those of a plan that averages them.
+AVERAGED = "averaged shots"
+
 
 class AbstractCertificate(AbstractResult):
     """With probability at least 1 − `delta` over the sample, the true error is at most `risk`."""
@@ -44,7 +47,8 @@ class AbstractCertificate(AbstractResult):
         """What `risk` bounds."""
         margin, device = getattr(self, "margin", 0), getattr(self, "device", "")
         if self.shots:
-            return f"the true error of a {self.shots}-shot majority vote{device}"
+            rule = "plan" if self.form.endswith(AVERAGED) else "majority vote"
+            return f"the true error of a {self.shots}-shot {rule}{device}"
         return "the true error" + (f" at margin {margin:g}" if margin else "") + device
 
     @property

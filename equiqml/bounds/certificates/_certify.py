@@ -3,6 +3,7 @@
 from typing import Any
 
 from equiqml._core import check_count, check_interval, warn
+from equiqml.bounds.certificates._averages import averaged_certificate, averaging_plan
 from equiqml.bounds.certificates._certification import (
     AbstractCertificate,
     AbstractCertification,
@@ -55,6 +56,7 @@ def certify(
         unlabelled: States drawn independently of `data`, to shape the noise.
         shots: Bound the most frequent class in this many shots, instead of the exact model. It
             holds for this one number. With a `margin` it is Hoeffding's form, for all numbers.
+            For a `PauliReadout` it bounds `measurement_plan(model, shots)`, which takes no vote.
         scale: For targets, bound the mean of min(1, (residual / scale)²). By default it is the
             one that `quantise` was given.
         noise: A PennyLane `NoiseModel` for the circuit of `to_pennylane(model, "gates")`. Noise
@@ -71,6 +73,8 @@ def certify(
     """
     request = checked_request(margin, delta, symmetry, unlabelled, shots)
     check_noise(noise)
+    if (plan := averaging_plan(model, request.shots, noise)) is not None:
+        return _of_averages(plan, data, request._replace(scale=scale), noise)
     vote = None
     if isinstance(model, MeasurementPlan):
         vote, request = plan_vote(model, request, noise)
@@ -98,6 +102,20 @@ def certify(
         "but for `measurement_plan(model, shots, twirl=symmetry)`."
     )
     return device_certificate(vote_of(model, twirl), data, request, None)
+
+
+def _of_averages(
+    plan: MeasurementPlan, data: Dataset, request: Request, noise: Any
+) -> AbstractCertificate:
+    data = plan.aligned(data)
+    checked_scale(request.scale, data)
+    _require_states(data, plan)
+    if noise is not None:
+        raise ValueError(
+            "The certificate of a PauliReadout's plan does not cover `noise`. Pass the noise to "
+            "`holdout_bound`, or train and certify on shadows from the noisy device."
+        )
+    return averaged_certificate(plan, certification_of(plan.model), data, request)
 
 
 def _require_states(data: Dataset, device: Any) -> None:

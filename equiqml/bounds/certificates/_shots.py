@@ -72,7 +72,7 @@ class VoteBound(NamedTuple):
         return 0.0 if np.ndim(self.margin) else self.margin
 
 
-def vote_error(margin: float, shots: int, classes: int) -> float:
+def vote_error(margin: float, shots: float, classes: int) -> float:
     """A bound on the chance that the vote fails on a state whose margin exceeds `margin`."""
     return (classes - 1) * math.exp(-shots * margin**2 / 2)
 

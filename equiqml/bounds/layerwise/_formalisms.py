@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy.linalg
 
 from equiqml._core import Array, check_choice, is_traced, namespace
 from equiqml.algebra import (
@@ -60,7 +61,10 @@ def require_dense(layer: AbstractLayer, formalism: str) -> None:
         f"The {MATRIX_NAMES[formalism]} of a {layer.qubits_in} → {layer.qubits_out} qubit layer",
         math.prod(dimensions(layer)) ** 2,
         limit=MAX_ARRAY_BYTES // _WORKING_COPIES,
-        remedy="The equivariant bound of an EquivariantLayer needs no such matrix.",
+        remedy="The equivariant bound of an EquivariantLayer needs no such matrix."
+        if layer.low_weight_space() is None
+        else "The norm in this bound needs the spectrum of the effects, which Pauli strings do not "
+        'give. A PauliReadout has the "ptm" bound at any size.',
     )
 
 
@@ -79,7 +83,9 @@ def weight_matrix(layer: AbstractLayer, formalism: str) -> Array:
 
 
 def has_pauli_orbits(layer: AbstractLayer, formalism: str) -> bool:
-    """Whether its PTM is constant on each orbit of input strings under S_n."""
+    """Whether its PTM is constant on each orbit of input strings, under S_n or its own group."""
+    if formalism == "ptm" and layer.low_weight_space() is not None:
+        return True
     if formalism != "ptm" or (form := layer.block_form()) is None:
         return False
     return form.commutants[0].is_spin and form.commutants[1].decomposition is None
@@ -87,8 +93,16 @@ def has_pauli_orbits(layer: AbstractLayer, formalism: str) -> bool:
 
 def weight_orbits(layer: AbstractLayer) -> tuple[np.ndarray, np.ndarray]:
     """The PTM's W with one column for each orbit, and the orbits' sizes as exact integers."""
+    d_in, d_out = dimensions(layer)
+    if (space := layer.low_weight_space()) is not None:
+        # Its output is diagonal, so only the rows of Z strings count.
+        diagonal = scipy.linalg.hadamard(d_out)[1:, :, None] * np.eye(d_out)[None]
+        coefficients = (
+            layer.pull_back_orbits(diagonal)[0] * (space.scales / space.orbits.sizes)[None]
+        )
+        return coefficients * math.sqrt(d_in / d_out), space.orbits.exact_sizes
     form: Any = layer.block_form()
-    (source, target), (d_in, d_out) = form.commutants, dimensions(layer)
+    source, target = form.commutants
     require_memory(
         f"The PTM of a {layer.qubits_in} → {layer.qubits_out} qubit layer, orbit by orbit",
         d_out**2 * max(2 * (layer.qubits_in + 1) ** 3, d_out**2),
