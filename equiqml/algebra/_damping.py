@@ -22,6 +22,11 @@ def damped(commutant: Commutant, blocks: Blocks, damping: float) -> Blocks:
     if commutant.in_spin_basis:
         return _damped_spins(commutant, blocks, damping)
     dim = 2**commutant.qubits
+    if commutant.is_spin:
+        noisy = depolarise(_spin_states(commutant, blocks), commutant.qubits, damping**2)
+        sums = from_spin_blocks(commutant, spin_blocks(noisy, commutant.qubits))
+        pairs = zip(commutant.weights, commutant.unstack(sums), strict=True)
+        return commutant.stack([dim / d * block for d, block in pairs])
     require_memory(f"The kernel on {commutant.qubits} qubits", 4 * len(blocks[0]) * dim**2)
     forms = np.ascontiguousarray(dim * real_form(commutant.operators(blocks)))
     for wire in range(commutant.qubits):
@@ -41,13 +46,18 @@ def _damped_spins(commutant: Commutant, blocks: Blocks, damping: float) -> Block
     On many qubits the other kernel spans tens of orders of magnitude. Both are 1 at I/d.
     """
     qubits = commutant.qubits
-    pairs = zip(commutant.weights, commutant.unstack(blocks), strict=True)
-    states = to_spin_blocks(commutant, commutant.stack([d * block for d, block in pairs]))
-    noisy = depolarise(spin_coordinates(states), qubits, damping)
+    noisy = depolarise(_spin_states(commutant, blocks), qubits, damping)
     sizes = zip(commutant.dims, commutant.multiplicities, strict=True)
     mixed = sum(m * (d / 2**qubits) ** 2 for d, m in sizes)
     effects = depolarise(noisy / mixed, qubits, damping, adjoint=True)
     return from_spin_blocks(commutant, spin_blocks(effects, qubits))
+
+
+def _spin_states(commutant: Commutant, blocks: Blocks) -> np.ndarray:
+    """The `spin_coordinates` of operators read as states, whose blocks sum over the copies."""
+    pairs = zip(commutant.weights, commutant.unstack(blocks), strict=True)
+    summed = commutant.stack([d * block for d, block in pairs])
+    return spin_coordinates(to_spin_blocks(commutant, summed))
 
 
 def weighted_sums(states: AbstractTwirledStates, weights: np.ndarray) -> Blocks:

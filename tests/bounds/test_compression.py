@@ -9,9 +9,11 @@ import jax
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.stats
 
 import equiqml as eq
-from equiqml.algebra import Commutant
+from equiqml._core import private_stream
+from equiqml.algebra import Commutant, damped
 from equiqml.bounds.certificates._picking import Recipe, compression_bound, pick
 from equiqml.bounds.certificates._svm import minimise
 from equiqml.sklearn import EquivariantClassifier
@@ -101,6 +103,46 @@ def test_arguments_are_honoured_or_refused(picked):
     for name, value in [("symmetry", False), ("symmetry", other), ("unlabelled", np.eye(16))]:
         with pytest.raises(ValueError, match=name):
             eq.certify(model, data, **{name: value})
+
+
+def test_the_kernel_of_spin_blocks_is_the_dense_one():
+    spins, dense = Commutant.of(eq.decompose(S4)), Commutant(4)
+    matrices = np.random.default_rng(0).standard_normal((2, 16, 16, 2)) @ [1, 1j]
+    blocks = spins.blocks(matrices + matrices.conj().mT)
+    expected = dense.operators(damped(dense, dense.blocks(spins.operators(blocks)), 0.6))
+    np.testing.assert_allclose(spins.operators(damped(spins, blocks, 0.6)), expected, atol=1e-9)
+
+
+def test_the_model_owes_nothing_to_the_rows_that_were_not_picked():
+    """The theorem rests on this. The run is long enough to use its shortlist."""
+    data = eq.datasets.graph_connectivity(5, samples=200, seed=1)
+    model = eq.pick_to_learn(data, max_picks=200)
+    picks = np.array(model.certification.picks)
+    # The picks alone, placed so that they come in the same order when they tie.
+    old, new = (private_stream("pick to learn").permutation(n) for n in (200, len(picks)))
+    rows = old[np.isin(old, picks)][new.argsort()]
+    again = eq.pick_to_learn(data[rows], max_picks=200)
+    assert 16 < len(picks) < 100
+    assert rows[list(again.certification.picks)].tolist() == picks.tolist()
+    np.testing.assert_allclose(again.effects(), model.effects(), atol=1e-12)
+
+
+def test_without_picks_it_is_the_hold_out_bound(picked):
+    data = picked[1]
+    model = eq.pick_to_learn(data, pretrain=0.1, max_picks=0)
+    others = private_stream("pick to learn").permutation(300)[30:]
+    errors = model.losses(data[others]).sum()
+    assert errors > 0
+    assert scipy.stats.binom.cdf(errors, 270, eq.certify(model, data).risk) == pytest.approx(0.05)
+
+
+def test_rows_that_show_a_new_class_are_no_test_set():
+    labels = np.arange(40) % 2
+    labels[private_stream("pick to learn").permutation(40)[-1]] = 2
+    data = eq.Dataset(np.eye(4)[labels], labels)
+    with pytest.raises(ValueError, match="every class"):
+        eq.pick_to_learn(data, pretrain=0.5, max_picks=0)
+    assert eq.certify(eq.pick_to_learn(data, pretrain=0.5), data).picks == 1
 
 
 def failure_rate(noise, pretrain_rows=0, copies=1, draws=40, delta=0.2):

@@ -21,6 +21,7 @@ from equiqml.models import with_last
 _EARLY_CAPS = (0, 4, 16, 64, 256)
 _EARLY_SHARE = 0.04
 _CHOOSING_DELTA = 0.05
+_PATIENCE = 16
 # Between two passes over all rows, only those whose margin was below this are looked at.
 _SHORTLIST_MARGIN = 0.5
 _PICKS_PER_PASS = 16
@@ -84,15 +85,31 @@ def compression_bound(size: int, samples: int, delta: float) -> float:
     return high
 
 
+# `certify` mostly follows `pick_to_learn` at once, and the key holds all that decides a run.
+_LAST_RUN: dict[tuple[Commutant, str, int, Recipe], Stop] = {}
+
+
 def pick(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) -> Stop:
     """The stop with the least bound."""
+    key = commutant, data.digest, classes, recipe
+    if (stop := _LAST_RUN.get(key)) is None:
+        _LAST_RUN.clear()
+        stop = _LAST_RUN[key] = _best(_stops(commutant, data, classes, recipe), recipe)
+    return stop
+
+
+def _best(stops: Iterator[Stop], recipe: Recipe) -> Stop:
+    """Every stop is paid for, so any rule may choose among them, or give up on the later ones."""
     best: tuple[float, Stop] | None = None
-    for stop in _stops(commutant, data, classes, recipe):
-        bound = stop.bound(int(stop.violated.sum()), _CHOOSING_DELTA)
+    for stop in stops:
+        picks, violations = len(stop.picks), int(stop.violated.sum())
+        bound = stop.bound(violations, _CHOOSING_DELTA)
         if best is None or bound < best[0]:
             best = bound, stop
-        if compression_bound(len(stop.picks), stop.samples, _CHOOSING_DELTA) >= best[0]:
-            break  # more picks cost more than the best stop in all
+        # What pre-training and some picks leave wrong is noise, which costs a pick a row.
+        hope = picks + violations if recipe.pretrain_rows and picks >= _PATIENCE else picks
+        if compression_bound(hope, stop.samples, _CHOOSING_DELTA) >= best[0]:
+            break
     assert best is not None
     return best[1]
 

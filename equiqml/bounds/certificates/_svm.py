@@ -89,7 +89,8 @@ def minimise(kernel: np.ndarray, labels: np.ndarray, start: np.ndarray) -> tuple
         directions = (np.eye(classes)[labels[rows]] - np.eye(classes)[rivals]) / 2**0.5
         system = kernel[np.ix_(rows, rows)] * (directions @ directions.T)
         system.flat[:: len(rows) + 1] += _RIDGE
-        factor = scipy.linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
+        # SciPy's own factorisation has a second pool of threads, which fights NumPy's.
+        factor = np.linalg.cholesky(system).T, False
         multipliers = scipy.linalg.cho_solve(factor, np.ones(len(rows)), check_finite=False)
         target = np.zeros_like(start)
         np.add.at(target, rows, multipliers[:, None] * directions)
