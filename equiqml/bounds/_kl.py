@@ -34,3 +34,9 @@ def kl_inverse(q: ArrayLike, c: ArrayLike) -> Array:
             too_far = binary_kl(q, middle.view(float)) > c
             inside, outside = np.where(too_far, inside, middle), np.where(too_far, middle, outside)
     return np.minimum(outside.view(float) * _ROUND_UP, 1)
+
+
+def kl_ceiling(q: np.ndarray, c: float) -> np.ndarray:
+    """A quick upper bound on `kl_inverse` for q (n,): Catoni's form, at the best of a few rates."""
+    rates = 2.0 ** np.arange(-5, 5, 0.5)[:, None]
+    return np.fmin((np.expm1(-rates * q[None] - c) / np.expm1(-rates)).min(axis=0), 1)

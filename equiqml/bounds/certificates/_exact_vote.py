@@ -11,6 +11,7 @@ from equiqml.bounds.certificates._grid import Evidence, GridPoint
 from equiqml.bounds.certificates._shots import Majority
 
 _MOVES = list(itertools.product((-1, 0, 1), repeat=3))
+_GAPS_AT_ONCE = 4096
 
 
 def exact_vote(evidence: Evidence, vote: Majority, delta: float) -> GridPoint:
@@ -25,8 +26,9 @@ def exact_vote(evidence: Evidence, vote: Majority, delta: float) -> GridPoint:
     @functools.cache
     def loss(sigma: float, level: float, theta: float) -> float:
         variances = evidence.noise.variances(level)
-        scores = (terms.standard_scores(evidence.gaps - u, sigma, variances) for u in margins)
-        return chances @ [terms.posterior_losses(each, theta).mean() for each in scores]
+        parts = np.array_split(margins[:, None, None], 1 + evidence.gaps.size // _GAPS_AT_ONCE)
+        scores = (terms.standard_scores(evidence.gaps - u, sigma, variances) for u in parts)
+        return chances @ np.hstack([terms.posterior_losses(s, theta).mean(axis=1) for s in scores])
 
     @functools.cache
     def point(*index: int) -> GridPoint:

@@ -8,7 +8,7 @@ import numpy as np
 
 from equiqml.algebra import Blocks, Commutant, take
 from equiqml.bounds._binomial import binomial_bound
-from equiqml.bounds._kl import kl_inverse
+from equiqml.bounds._kl import kl_ceiling, kl_inverse
 from equiqml.bounds.certificates import _terms as terms
 from equiqml.bounds.certificates._norms import grid_share, in_norms, sigmas_for
 from equiqml.bounds.certificates._symmetry import certified_commutant
@@ -130,23 +130,20 @@ class Evidence:
             [self.noise.divergence(level, distances, self.classes) for level in terms.LEVELS]
         )
         variances = [self.noise.variances(level) for level in terms.LEVELS]
-        best = GridPoint(np.inf, np.nan, np.nan, np.nan, np.nan, np.nan)
+        ceiling, factors, rows, losses = np.inf, terms.normal_cdf(terms.THETAS), [], []
         for sigma, kls in zip(sigmas, divergences.T, strict=True):
             # Plain noise has the same q at every level, so only its least KL can win.
             levels = np.arange(kls.size) if self.shaped else kls.argmin(keepdims=True)
             budgets = terms.budget(kls, len(self.gaps), delta)
             # No loss can bring a point below kl⁻¹(0, c) = 1 − e^(−c).
-            levels = levels[-np.expm1(-budgets[levels]) < best.bound]
-            if levels.size == 0:
-                continue
-            losses = np.array([self._losses(margin, sigma, variances[level]) for level in levels])
-            bounds = kl_inverse(losses, budgets[levels, None]) / terms.normal_cdf(terms.THETAS)
-            i, j = np.unravel_index(bounds.argmin(), bounds.shape)
-            if bounds[i, j] < best.bound:
-                point = bounds[i, j], losses[i, j], kls[levels[i]], sigma, levels[i]
-                best = GridPoint(*map(float, (*point, terms.THETAS[j])))
-        return best
+            for level in levels[~(-np.expm1(-budgets[levels]) >= ceiling)]:
+                rows.append((budgets[level], kls[level], sigma, level))
+                losses.append(self._losses(margin, sigma, variances[level]))
+                ceiling = min(ceiling, (kl_ceiling(losses[-1], budgets[level]) / factors).min())
+        bounds = kl_inverse(losses, np.array(rows)[:, :1]) / factors
+        i, j = np.unravel_index(bounds.argmin(), bounds.shape)
+        return GridPoint(*map(float, (bounds[i, j], losses[i][j], *rows[i][1:], terms.THETAS[j])))
 
     def _losses(self, margin: Any, sigma: float, variances: np.ndarray) -> np.ndarray:
         scores = terms.standard_scores(self.gaps - np.reshape(margin, (-1, 1)), sigma, variances)
-        return np.array([terms.posterior_losses(scores, theta).mean() for theta in terms.THETAS])
+        return terms.posterior_losses(scores[None], terms.THETAS[:, None, None]).mean(axis=1)
