@@ -38,6 +38,7 @@ nav:
       - bounds.md
       - your-circuits.md
       - qnodes.md
+      - pauli-readout.md
       - extending.md
       - circuits.md
       - channels.md

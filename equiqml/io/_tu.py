@@ -26,6 +26,7 @@ Angles: TypeAlias = Mapping[Any, float] | Callable[..., float] | None
 
 _EDGES = re.compile(r"(.*?_|)a\.txt")
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
+_COMMAS = "A comma separates numbers, and is no decimal mark."
 
 
 def is_tu(path: Path) -> bool:
@@ -48,6 +49,8 @@ class _Part:
             raise type(error)(f"{self.path.name}: {error}") from None
         self.numbers = [number for number, line in enumerate(lines, 1) if line]
         self.lines = [line.replace('"', "") for line in lines if line]
+        if not self.lines:
+            raise ValueError(f"{self.path.name} is empty.")
 
     def fault(self, row: Any, cause: str) -> ValueError:
         return ValueError(f"Line {self.numbers[row]} of {self.path.name}: {cause}")
@@ -91,8 +94,6 @@ class TuFolder:
         }
         indicator = self._part("graph_indicator")
         self._owners = indicator.counted(1, "the number of a graph")[:, 0]
-        if not len(self._owners):
-            raise ValueError(f"{indicator.path.name} is empty.")
         present, self.sizes = np.unique(self._owners, return_counts=True)
         if (gaps := present != np.arange(len(present))).any():
             raise ValueError(f"{indicator.path.name} gives graph {gaps.argmax() + 1} no nodes.")
@@ -192,10 +193,26 @@ def _of_label(angles: Mapping[Any, float]) -> Callable[[str], Any]:
 
 
 def _of_attributes(function: Callable[..., float]) -> Callable[[str], Any]:
-    return lambda line: function(*_floats(line))
+    widths = set()
+
+    def angle(line: str) -> Any:
+        widths.add(len(values := _floats(line)))
+        held = f"{line[:40]!r} holds {len(values)} numbers"
+        if len(widths) > 1:
+            raise ValueError(f"{held}, unlike the lines before it. {_COMMAS}")
+        try:
+            return function(*values)
+        except TypeError as error:
+            raise ValueError(
+                f"{held}, which the function cannot take: {error}. {_COMMAS}"
+            ) from None
+
+    return angle
 
 
 def _floats(line: str) -> list[float]:
+    if ";" in line and "," in line:
+        raise ValueError(f"{line[:40]!r} holds both semicolons and commas. {_COMMAS}")
     try:
         return [float(cell) for cell in _SEPARATOR.split(line)]
     except ValueError:

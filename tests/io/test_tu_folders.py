@@ -95,6 +95,9 @@ def test_labels_and_attributes_become_angles_or_are_warned_of(folder):
         ({"A": "1, 2\n2, 1\n2, 3\n"}, {}, "Line 3 .* no reverse"),
         ({"node_labels": "0\n0\n7\n0\n0\n0"}, {"node_angles": {0: 1}}, "Line 3 .* no angle"),
         ({"edge_attributes": "1\n1\n1\n2\n1\n1"}, {"edge_angles": float}, "another angle"),
+        ({"edge_attributes": "0,5\n" * 6}, {"edge_angles": float}, "Line 1 .* no decimal mark"),
+        ({"edge_attributes": "1 2\n" * 5 + "1 2 3"}, {"edge_angles": max}, "Line 6 .* 3 numbers"),
+        ({"A": "\n"}, {}, "DS_A.txt is empty"),
         ({}, {"edge_angles": "weight"}, "must be a dict"),
     ],
 )
