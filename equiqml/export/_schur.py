@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiqml._core import ACCUMULATED, private_stream
-from equiqml.algebra import adjoint, spin_copy, spin_sides, to_spin_blocks
+from equiqml.algebra import Commutant, adjoint, spin_copy, spin_sides, to_spin_blocks
 from equiqml.export._circuit import Circuit, Operation
 from equiqml.export._dilation import effect_roots
 from equiqml.export._multiplexers import Wires, multiplexed_rz, multiplexer
@@ -91,9 +91,14 @@ def spin_effects(model: Model) -> list[np.ndarray] | None:
     if commutant.in_spin_basis:
         spins = to_spin_blocks(commutant, model.centred_effects())
         return [with_last(b, axis=0) + np.eye(b.shape[1])[None] / model.classes for b in spins]
-    if qubits > _DENSE_QUBITS and commutant.dimension > math.comb(qubits + 3, 3):
+    is_readout = model.low_weight_space is not None
+    if qubits > _DENSE_QUBITS and (is_readout or commutant.dimension > math.comb(qubits + 3, 3)):
         return None
-    own = commutant.unstack(model.centred_effects())
+    effects = model.centred_effects()
+    if is_readout:  # Pauli orbits have no blocks of irreps.
+        commutant, operators = Commutant(qubits), commutant.operators(effects)
+        effects = commutant.blocks(operators)
+    own = commutant.unstack(effects)
 
     def between(vectors: np.ndarray) -> np.ndarray:
         parts = commutant.amplitudes(vectors.reshape(len(vectors), -1))

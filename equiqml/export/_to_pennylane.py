@@ -66,7 +66,15 @@ def to_pennylane(
     if circuit is None:
         dilation = dilate(model_or_channel, method, as_measurement)
         circuit = _schur_circuit(model_or_channel, dilation, method)
-        require_buildable(dilation, method, circuit and circuit.cost)
+        try:
+            require_buildable(dilation, method, circuit and circuit.cost)
+        except TooLargeError:
+            if getattr(model_or_channel, "low_weight_space", None) is None:
+                raise
+            raise TooLargeError(
+                f"One circuit for a PauliReadout on {dilation.qubits_in} qubits is too large. "
+                "`measurement_plan(model, shots)` (--shots) runs it with no CNOTs."
+            ) from None
         circuit = circuit or _BUILDERS[method](dilation)
     classes = model_or_channel.classes if isinstance(model_or_channel, Model) else None
     return dataclasses.replace(circuit, _classes=classes)

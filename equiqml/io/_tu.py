@@ -203,9 +203,7 @@ def _of_attributes(function: Callable[..., float]) -> Callable[[str], Any]:
         try:
             return function(*values)
         except TypeError as error:
-            raise ValueError(
-                f"{held}, which the function cannot take: {error}. {_COMMAS}"
-            ) from None
+            raise ValueError(f"{held}, but {error}. {_COMMAS}") from None
 
     return angle
 

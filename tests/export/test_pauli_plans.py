@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -101,9 +102,37 @@ def test_a_trained_plan_classifies_on_a_device(group):
     assert plan.predict(data).tolist() == ["ring", "dust"] * 10
 
 
+@pytest.mark.parametrize("name", ["ring", "all"])
+def test_a_small_readout_is_one_circuit_too(name):
+    model = eq.Model([eq.PauliReadout(REPS[name], 2)])
+    circuit, states = (
+        eq.to_pennylane(model, "gates"),
+        random_states(np.random.default_rng(0), 1, 16),
+    )
+
+    @qml.qnode(qml.device("default.qubit"))
+    def chances():
+        qml.StatePrep(states[0], circuit.input_wires)
+        circuit()
+        return qml.probs(circuit.output_wires)
+
+    np.testing.assert_allclose(chances(), model.probabilities(states)[0], atol=1e-10)
+    assert eq.measurement_plan(model, 5, method="gates").measurement.is_vote
+
+
+@pytest.mark.parametrize("kind", ["pauli-bases", "pauli-directions"])
+def test_saved_plans_and_their_models_keep_their_meaning(kind):
+    plan = eq.load(Path(__file__).parent / "fixtures" / f"{kind}-plan.equiqml")
+    states = eq.graph_encode([nx.cycle_graph(4), nx.empty_graph(4)])
+    assert plan.measurement.record_kind == kind
+    assert plan.predict(states).tolist() == plan.model.predict(states).tolist() == ["ring", "dust"]
+
+
 def test_refusals_name_their_cause():
     model = eq.Model([eq.PauliReadout(eq.cyclic(20).natural(), 2)])
     with pytest.raises(ValueError, match=r"take \d+ circuits, but `shots` is 8"):
         eq.measurement_plan(model, 8)
+    with pytest.raises(eq.TooLargeError, match="measurement_plan"):
+        eq.to_openqasm(model)
     with pytest.raises(ValueError, match="from_predictions"):
         eq.measurement_plan(model, 99).predict(eq.Dataset.from_graphs([nx.path_graph(20)], [1]))

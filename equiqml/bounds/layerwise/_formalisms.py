@@ -62,7 +62,7 @@ def require_dense(layer: AbstractLayer, formalism: str) -> None:
         math.prod(dimensions(layer)) ** 2,
         limit=MAX_ARRAY_BYTES // _WORKING_COPIES,
         remedy="The equivariant bound of an EquivariantLayer needs no such matrix."
-        if layer.low_weight_space() is None
+        if layer.low_weight_space() is None or formalism != "equivariant"
         else "The norm in this bound needs the spectrum of the effects, which Pauli strings do not "
         'give. A PauliReadout has the "ptm" bound at any size.',
     )
