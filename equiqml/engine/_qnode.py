@@ -8,10 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from equiqml._core import Array, double_precision, is_traced, warn
+from equiqml._core import ACCUMULATED, Array, double_precision, is_traced, warn
 from equiqml.engine._samples import sample_expectations
 
-_TOLERANCE = 1e-9
 _CHANGED = (
     "The QNode applies other gates than it did when the model was made, so a variable that it "
     "reads has changed, or it draws random numbers."
@@ -216,7 +215,7 @@ def _run(trace: Any, params: dict, inputs: Array) -> Array:
 
 
 def _agree(found: Array, expected: Array) -> bool:
-    tolerance = _TOLERANCE * max(1, np.abs(expected).max())
+    tolerance = ACCUMULATED * max(1, np.abs(expected).max())
     return found.shape == expected.shape and np.abs(found - expected).max() <= tolerance
 
 

@@ -30,6 +30,8 @@ from groups import require_memory
 # An observable on more wires is measured term by term.
 _WIDEST_SUM = 2
 _CHUNK_ROWS, _CHUNK_ENTRIES = 128, 2**16
+# Filling in a few matrices takes less time than optimising the code that does it.
+_UNOPTIMISED = {"xla_backend_optimization_level": 0}
 
 
 def _as_traced(array: Array) -> Array:
@@ -112,7 +114,7 @@ def _trace(call: Call, params: dict, x: Array, for_params: Any, for_x: Any) -> T
 def _in_chunks(function: Callable[..., Any]) -> Callable[..., Any]:
     """Concrete samples go in chunks of one size, so that one compilation serves any number."""
     traced = jax.jit(function)
-    quick = jax.jit(function, compiler_options=QUICK_COMPILATION)
+    quick = jax.jit(function, compiler_options=QUICK_COMPILATION | _UNOPTIMISED)
 
     def arrays(params: dict, inputs: Array) -> tuple[Array, Array, Array]:
         if is_traced(params, inputs):

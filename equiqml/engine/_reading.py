@@ -21,6 +21,7 @@ from equiqml.engine._operators import kraus_of
 from equiqml.engine._powers import has_traced_values, with_traceable_powers
 from equiqml.engine._symbols import is_symbolic, is_unknown, stack, to_array
 from equiqml.engine._tape import Instruction, Recording, decomposition, record, untraceable
+from equiqml.engine._waves import waves_of
 from groups import TooLargeError, require_memory
 
 # These decompose exactly, into gates that cost far less than their own wide matrix.
@@ -160,15 +161,17 @@ def _all_entries(
         sum(4 ** len(operations[same[0]].wires) for group in groups for same in group),
         remedy="Use fewer wide gates.",
     )
-    stacks = [_kraus_stack([operations[same[0]] for same in group], clip) for group in groups]
+    built = [_built([operations[same[0]] for same in group], clip) for group in groups]
+    stacks = [values for values, _ in built]
     shared = sum(not kinds[group[0][0]][0] for group in groups)
     values, positions = store(CONSTANTS, stacks[:shared])
     sample_values, later = store(CONSTANTS[:0], stacks[shared:])
     positions += [entries + len(values) for entries in later]
-    for group, kraus, entries in zip(groups, stacks, positions, strict=True):
-        # A back end reads a gate's structure from the positions that stand for 0 and for 1.
-        typical = _typical_kraus(operations[group[0][0]]) if is_traced(kraus) else kraus[0]
-        entries[:, typical == 0], entries[:, typical == 1] = 0, 1
+    # A back end reads a gate's structure from the positions that stand for 0 and for 1.
+    positions = [
+        np.where(pattern < 2, pattern, entries[:, np.maximum(pattern - 2, 0)])
+        for entries, (_, pattern) in zip(positions, built, strict=True)
+    ]
     return (
         values,
         sample_values,
@@ -191,6 +194,19 @@ def _kind(operation: Any) -> Any:
     return type(operation), len(operation.wires), repr([settings, fixed])
 
 
+def _built(operations: list[Any], clip: bool) -> tuple[Array, np.ndarray]:
+    """A row of values for each operation of one kind, and their positions, counted from 2."""
+    first = operations[0]
+    is_standard = _kind(first) != id(first) and not isinstance(first, qml.operation.Channel)
+    if is_standard and has_traced_values(first) and (waves := waves_of(first)):
+        return waves.values(operations), waves.positions[None]
+    kraus = _kraus_stack(operations, clip)
+    pattern = np.arange(2, 2 + kraus.size // len(kraus), dtype=np.int32).reshape(kraus.shape[1:])
+    if not is_traced(kraus):
+        pattern[kraus[0] == 0], pattern[kraus[0] == 1] = 0, 1
+    return kraus.reshape(len(kraus), -1), pattern
+
+
 def _kraus_stack(operations: list[Any], clip: bool) -> Array:
     """(operations, count, D, D), for operations of one kind."""
     first = operations[0]
@@ -207,14 +223,6 @@ def _kraus_stack(operations: list[Any], clip: bool) -> Array:
         return jax.vmap(build)(*map(stack, columns))
     except (TypeError, NotImplementedError, jax.errors.JAXIndexError) as error:
         raise untraceable(first) from error
-
-
-def _typical_kraus(operation: Any) -> np.ndarray:
-    """A standard gate at angles with no special relation. Of any other, nothing is known."""
-    if _kind(operation) == id(operation) or isinstance(operation, qml.operation.Channel):
-        return np.array(np.nan)
-    angles = [0.7 + 0.4 * i if is_unknown(x) else x for i, x in enumerate(operation.data)]
-    return _concrete_kraus(qml.ops.functions.bind_new_parameters(operation, angles))
 
 
 def _without_symbols(operation: Any) -> Any:

@@ -10,6 +10,7 @@ from equiqml._core import Array, double_precision, is_traced, namespace, widen_l
 from equiqml.algebra import by_chunks
 from equiqml.engine._gates import Circuit, all_wires, group_by, light_cone
 from equiqml.engine._simulation import final_states, push_forward
+from equiqml.engine.compiled._processor import CORES
 from equiqml.engine.compiled._states import compiled_states
 from groups import require_memory
 
@@ -18,7 +19,10 @@ Observable = tuple[Sequence[int], Array | None]
 # Within this context nothing needs more than a gradient, so traced circuits may run compiled too.
 first_derivatives_only = jax.make_user_context(False)
 # XLA's older code generator takes a third less time, and the kernel does the heavy work anyway.
-QUICK_COMPILATION = {"xla_cpu_use_fusion_emitters": False}
+QUICK_COMPILATION = {
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_parallel_codegen_split_count": CORES,
+}
 
 # Past this many wires a gate is faster as a product of whole matrices.
 _WIDEST_COMPILED_GATE = 6

@@ -163,6 +163,7 @@ def _has_symbol(entries: Sequence[Any]) -> bool:
 
 
 def _take(vector: Array, indices: list[int]) -> Array:
-    if indices == list(range(len(vector))):
-        return vector
+    step = max(1, indices[1] - indices[0]) if len(indices) > 1 else 1
+    if indices == list(range(indices[0], indices[-1] + 1, step)):  # a slice compiles faster
+        return jax.lax.slice(vector, (indices[0],), (indices[-1] + 1,), (step,))
     return vector.at[np.array(indices, np.int32)].get(mode="promise_in_bounds")

@@ -1,6 +1,7 @@
 """The optimisation loop: Adam with a cosine decay, one compiled step."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -48,15 +49,15 @@ def descend(
         start = widen_leaves((model, objective.scalars()))
         state = optax.ScaleByAdamState(np.int32(0), *jax.tree.map(np.zeros_like, [start] * 2))
         # Copies, since each step reuses the memory of the one before.
-        trained, state = jax.device_put(jax.tree.map(np.array, (start, state)))
-        objective, weights = jax.device_put((objective, (np.arange(padded) < size) / size))
+        moving, layout = jax.tree.flatten(jax.device_put(jax.tree.map(np.array, (start, state))))
+        fixed, kind = jax.tree.flatten(
+            jax.device_put((objective, (np.arange(padded) < size) / size))
+        )
         take_step = _circuit_step if model.reuploads else _layer_step
         for step in range(schedule.steps):
             rows = schedule.rng.choice(samples, size, replace=False) if in_batches else None
-            progress = step / schedule.steps
-            trained, state, value = take_step(
-                trained, state, objective, rows, weights, progress, schedule.learning_rate
-            )
+            pace = np.array([step / schedule.steps, schedule.learning_rate])
+            moving, value = take_step(layout, kind, moving, fixed, rows, pace)
             if not math.isfinite(loss := float(value)):
                 raise ValueError(
                     f"The loss is {loss} at step {step}. Check the model's parameters, "
@@ -65,9 +66,7 @@ def descend(
             if schedule.callback is not None:
                 schedule.callback(loss)
             advance(1)
-    # A compiled step hands back the static fields of the first equal model that it saw.
-    leaves = map(np.array, jax.tree.leaves(trained[0]))
-    model = jax.tree.unflatten(jax.tree.structure(model), leaves)
+    (model, _), _ = layout.unflatten(map(np.array, moving))
     return model.with_valid_parameters()
 
 
@@ -78,14 +77,12 @@ def _padded(samples: int) -> int:
 
 
 def _step(
-    trained: tuple[Model, Scalars],
-    state: optax.OptState,
-    objective: AbstractObjective,
-    rows: Array | None,
-    weights: Array,
-    progress: Array,
-    rate: Array,
-) -> tuple[tuple[Model, Scalars], optax.OptState, Array]:
+    layout: Any, kind: Any, moving: list[Array], fixed: list[Array], rows: Array | None, pace: Array
+) -> tuple[list[Array], Array]:
+    """It takes leaves, since taking a model apart is a good share of a small step's time."""
+    (trained, state), (objective, weights) = layout.unflatten(moving), kind.unflatten(fixed)
+    progress, rate = pace
+
     def loss(trained: tuple[Model, Scalars]) -> Array:
         return (objective if rows is None else objective.subset(rows))(*trained, weights, progress)
 
@@ -96,8 +93,8 @@ def _step(
         optax.tree.scale(-decay * rate, model_step),
         optax.tree.scale(-decay * _SCALAR_RATE, scalar_step),
     )
-    return optax.apply_updates(trained, updates), state, value
+    return jax.tree.leaves((optax.apply_updates(trained, updates), state)), value
 
 
-_layer_step = jax.jit(_step, donate_argnums=(0, 1))
-_circuit_step = jax.jit(_step, donate_argnums=(0, 1), compiler_options=engine.QUICK_COMPILATION)
+_compiled = functools.partial(jax.jit, _step, static_argnums=(0, 1), donate_argnums=2)
+_layer_step, _circuit_step = _compiled(), _compiled(compiler_options=engine.QUICK_COMPILATION)

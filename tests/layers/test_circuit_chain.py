@@ -65,6 +65,6 @@ def test_only_training_leaves_jax_and_its_gradient_is_the_same(case):
     for compiled in (True, False):
         with jax.enable_x64(True), engine.first_derivatives_only(compiled):
             lowered = gradient.lower(layers)
-            assert ("callback" in lowered.as_text()) == compiled
+            assert ("equiqml_states" in lowered.as_text()) == compiled
             found[compiled] = np.concatenate(jax.tree.leaves(lowered.compile()(layers)), None)
     np.testing.assert_allclose(found[True], found[False], atol=1e-11)

@@ -36,6 +36,9 @@ class Integer:
     def __mul__(self, other: Any) -> "Integer":
         return self._apply(self.code.mul, other)
 
+    def __floordiv__(self, other: Any) -> "Integer":
+        return self._apply(self.code.udiv, other)
+
     def __xor__(self, other: Any) -> "Integer":
         return self._apply(self.code.xor, other)
 
@@ -58,8 +61,30 @@ class Integer:
     def __getitem__(self, index: Any) -> "Integer":
         return Integer(self.code, self.code.load(self.at(index).pointer(INTEGER)))
 
-    def __setitem__(self, index: Any, entry: "Integer") -> None:
-        self.code.store(entry.value, self.at(index).pointer(INTEGER))
+    def __setitem__(self, index: Any, entry: Any) -> None:
+        self.code.store(Integer(self.code, entry).value, self.at(index).pointer(INTEGER))
+
+    def count_down(self) -> "Integer":
+        """Take 1 from the number at this address, safely among threads, and give what it was."""
+        before = self.code.atomic_rmw("sub", self.pointer(INTEGER), INTEGER(1), "acq_rel")
+        return Integer(self.code, before)
+
+    def array(self, *entries: Any) -> "Integer":
+        """The address of a new array, which lasts until the function returns."""
+        memory = self.code.alloca(INTEGER, len(entries))
+        address = Integer(self.code, self.code.ptrtoint(memory, INTEGER))
+        for index, entry in enumerate(entries):
+            address[index] = entry
+        return address
+
+    def address_of(self, function: Any) -> "Integer":
+        """Where a result of `compile_function` lies."""
+        return Integer(self.code, ctypes.cast(function, ctypes.c_void_p).value)
+
+    def call(self, *arguments: "Integer") -> "Integer":
+        """What the function at this address returns."""
+        function = self.pointer(ir.FunctionType(INTEGER, [INTEGER] * len(arguments)))
+        return Integer(self.code, self.code.call(function, [each.value for each in arguments]))
 
 
 class Cell:
@@ -122,12 +147,12 @@ def loop(start: Any, stop: Integer, body: Callable[..., Any], *carried: Any, ste
 
 
 def compile_function(write: Callable[..., None]) -> Any:
-    """The function of integers that `write` describes. A call of it releases the GIL."""
+    """The function of integers that `write` describes. It releases the GIL, and returns 0."""
     count, module = len(inspect.signature(write).parameters), ir.Module()
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INTEGER] * count), "kernel")
+    function = ir.Function(module, ir.FunctionType(INTEGER, [INTEGER] * count), "kernel")
     code = ir.IRBuilder(function.append_basic_block())
     write(*(Integer(code, argument) for argument in function.args))
-    code.ret_void()
+    code.ret(INTEGER(0))
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(

@@ -14,7 +14,6 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from equiqml.engine._gates import Circuit, Gate, all_wires, gather_blocks, padded
-from equiqml.engine.compiled._processor import WIDTH
 from equiqml.engine.compiled._state_kernel import APPLY, APPLY_CONJUGATE, CELL, DIFFERENTIATE
 
 # The time to start an instruction, in that of one complex multiplication.
@@ -31,20 +30,21 @@ class Pass(NamedTuple):
 
 
 class Code(NamedTuple):
-    """The first arguments of the kernel, the doubles of memory that it needs, and its work."""
+    """What the kernel reads, the doubles of memory that it needs, and its work for one sample."""
 
     instructions: np.ndarray
     tables: np.ndarray
     size: int
     blank: int
+    ones: int
     multiplications: int
 
 
 class Plan:
     """The state on `circuit.outputs`, which are all its wires, and the cotangents of its inputs.
 
-    `forward` takes (ones, sample values, vectors) to the states. `backward` takes (ones, sample
-    values, states, their cotangents) to the cotangents of the sample values and of the vectors.
+    `forward` takes (sample values, vectors) to the states. `backward` takes (sample values,
+    states, their cotangents) to the cotangents of the sample values and of the vectors.
     """
 
     def __init__(self, circuit: Circuit, own: int) -> None:
@@ -62,7 +62,6 @@ class Plan:
         self._spare = self._allocate(max((len(gate.entries[0]) for gate in gates), default=0) + 4)
         state = self._cells + np.arange(2 ** len(wires))
         passes, vector = self._register(gates, wires, circuit.inputs)
-        self.ones = sum(map(len, self._ones))
 
         given = [*self._ones, 2 * shared + np.arange(own)]
         forward = [(APPLY, each) for each in self._building + passes]
@@ -139,7 +138,7 @@ class Plan:
         yield APPLY, transposed._replace(origin=self._twin(each.origin))
 
     def _code(self, program: list[tuple[int, Pass]], cells: int, ports: list[np.ndarray]) -> Code:
-        tables = [(CELL * np.concatenate(ports)[:, None] + [[0, WIDTH]]).ravel()]
+        tables = [CELL * np.concatenate(ports)]
         at, rows = len(tables[0]), []
         for kind, (origin, offsets, entries, steps) in program:
             other = self._twin(origin) if kind == DIFFERENTIATE else self._spare
@@ -148,13 +147,23 @@ class Plan:
             at += len(tables[-1])
         instructions = np.array(rows, np.int64).reshape(-1, 6)
         work = int(instructions[:, 1] ** 2 @ instructions[:, 5])
-        return Code(
-            instructions,
-            np.concatenate(tables, dtype=np.int64),
-            CELL * cells,
-            2 * CELL * self._shared,
-            work,
-        )
+        sizes = CELL * cells, 2 * CELL * self._shared, sum(map(len, self._ones))
+        return Code(instructions, np.concatenate(tables, dtype=np.int64), *sizes, work)
+
+
+def plan_of(circuit: Circuit, own: int) -> Plan:
+    """The last few plans are kept, since they do not depend on the values."""
+    gates = tuple((on, entries.astype(np.int64).tobytes()) for on, entries in circuit.gates)
+    return _planned(len(circuit.values), gates, circuit.inputs, circuit.outputs, own)
+
+
+@functools.lru_cache(4)
+def _planned(shared: int, packed: tuple, inputs: tuple, outputs: tuple, own: int) -> Plan:
+    gates = [
+        Gate(on, np.frombuffer(entries, np.int64).reshape(1, 2 ** len(on), -1))
+        for on, entries in packed
+    ]
+    return Plan(Circuit(np.zeros(shared), gates, inputs, outputs), own)
 
 
 def _span(masks: Collection[int]) -> np.ndarray:

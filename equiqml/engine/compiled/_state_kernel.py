@@ -13,55 +13,67 @@ CELL = 2 * WIDTH
 # What an instruction does with its matrix M: x → M x, x → M̄ x, or ∂M += ∂x xᵀ.
 APPLY, APPLY_CONJUGATE, DIFFERENTIATE = range(3)
 _FIELDS = 6
+# In the kernel's settings: the number of parts, and where the ports' widths begin.
+PARTS, _WIDTHS = 0, 8
+_BITS_OF_ONE = 0x3FF << 52
 
 
 @functools.cache
 def kernel() -> Callable[..., None]:
-    """`_run`, compiled. It takes each array by its address."""
+    """`_run`, compiled."""
     return compile_function(_run)
 
 
-def _run(
-    instructions: Integer,
-    count: Integer,
-    tables: Integer,
-    blank: Integer,
-    size: Integer,
-    ports: Integer,
-    sources: Integer,
-    port_count: Integer,
-    memory: Integer,
-    start: Integer,
-    stop: Integer,
-) -> None:
-    """Run a `Plan` on the rows from `start` to `stop` of the ports: the sources, then the targets.
+def _run(buffers: Integer, part: Integer) -> None:
+    """Run a `Plan` on one part of the rows.
 
-    A port is the address of a matrix of doubles and its width. `tables` begins with the place of
-    each of their columns. The memory before `blank` is what all samples share.
+    `buffers` holds the addresses of the settings, the instructions, the tables, the shared values,
+    the ports, and a memory for each part. A port is a matrix with a row for each sample: first the
+    sources, then the targets. `tables` begins with the places of the ones and of the ports'
+    columns. The memory before `blank` holds the shared values, and then their twins.
     """
+    settings, instructions, tables, values = (buffers[i] for i in range(4))
+    parts, rows, count, blank, size, ones, sources, ports = (settings[i] for i in range(_WIDTHS))
+    memory, groups = buffers[ports + 4].at(part * size), (rows + (WIDTH - 1)) // WIDTH
+    start, stop = (groups * (part + i) // parts * WIDTH for i in (0, 1))
+
+    def fill(place: Integer, value: Any) -> None:
+        for lane in range(WIDTH):
+            memory[place + lane] = value
+
+    def clear(first: Integer, last: Integer) -> None:
+        loop(first, last, lambda at: Cell(at.code).store(memory.at(at)), step=CELL)
 
     def group(row: Integer) -> None:
-        lanes = (stop - row).at_most(WIDTH)
+        lanes = (rows - row).at_most(WIDTH)
 
         def copy(is_source: bool, port: Integer, places: Integer) -> list[Integer]:
-            array, width = ports[port * 2], ports[port * 2 + 1]
+            array, width = buffers[port + 4], settings[port + _WIDTHS]
 
-            def move(lane: Integer, column: Integer) -> None:
-                inner, outer = memory.at(lane + places[column]), array.at((row + lane) * width)
-                for part in (0, 1):
-                    if is_source:
-                        inner[part * WIDTH] = outer[column + part]
-                    else:
-                        outer[column + part] = inner[part * WIDTH]
+            def move_row(lane: Integer) -> None:
+                own, first = array.at((row + lane) * width * 2), memory.at(lane)
 
-            loop(0, lanes, lambda lane: loop(0, width, functools.partial(move, lane), step=2))
+                def move(column: Integer) -> None:
+                    inner, outer = first.at(places[column]), own.at(column * 2)
+                    for half in (0, 1):
+                        if is_source:
+                            inner[half * WIDTH] = outer[half]
+                        else:
+                            outer[half] = inner[half * WIDTH]
+
+                loop(0, width, move)
+
+            loop(0, lanes, move_row)
             return [places.at(width)]
 
-        loop(blank, size, lambda at: Cell(at.code).store(memory.at(at)), step=CELL)
-        places = loop(0, sources, functools.partial(copy, True), tables)
+        clear(blank, size)
+        loop(0, ones, lambda i: fill(tables[i], _BITS_OF_ONE))
+        places = loop(0, sources, functools.partial(copy, True), tables.at(ones))
         loop(0, count, lambda i: _Instruction(instructions.at(i * _FIELDS), tables, memory).run())
-        loop(sources, port_count, functools.partial(copy, False), *places)
+        loop(sources, ports, functools.partial(copy, False), *places)
 
+    loop(0, blank // CELL, lambda i: fill(i * WIDTH, values[i]))
+    clear(blank // 2, blank)
     loop(start, stop, group, step=WIDTH)
 
 

@@ -1,7 +1,6 @@
 """The compiled back end as a function that NumPy can call and JAX can differentiate once."""
 
 import functools
-import itertools
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,11 +8,11 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 
 from equiqml._core import Array, is_traced
 from equiqml.engine._gates import Circuit
-from equiqml.engine.compiled._plan import Code, Plan
+from equiqml.engine.compiled._handler import call_kernel
+from equiqml.engine.compiled._plan import Code, plan_of
 from equiqml.engine.compiled._processor import CORES, WIDTH, aligned_zeros
 from equiqml.engine.compiled._state_kernel import kernel
 
@@ -22,73 +21,69 @@ _WORK_OF_A_THREAD = 60_000
 
 
 def compiled_states(circuit: Circuit, sample_values: Array, vectors: Array) -> Array:
-    """(N, 2^n): the states on `circuit.outputs`, which must be all the wires."""
-    plan = Plan(circuit, sample_values.shape[1])
-    shape = (len(vectors), 2 ** len(circuit.outputs))
+    """(N, 2^n): the states on `circuit.outputs`, which must be all the wires.
+
+    Traced arrays must be of double precision.
+    """
+    plan, width = plan_of(circuit, sample_values.shape[1]), 2 ** len(circuit.outputs)
     arguments = [array.astype(complex) for array in (circuit.values, sample_values, vectors)]
-
-    def evolve(_: Any, states: Array, values: Array, own: Array, vectors: Array) -> None:
-        _run(plan.forward, plan.ones, values, [own, vectors], [states])
-
-    def undo(_: Any, slopes: Sequence[Array], values: Array, *sources: Array) -> None:
-        memories = _run(plan.backward, plan.ones, values, sources, slopes[1:])
-        blank = plan.backward.blank
-        total = sum(memory[blank // 2 : blank] for memory in memories).reshape(-1, WIDTH)
-        np.dot(total, np.ones(WIDTH), out=np.asarray(slopes[0]).view(float))
-
     if not is_traced(arguments):
-        states = np.empty(shape, complex)
-        evolve(None, states, *arguments)
-        return states
+        return _run(plan.forward, *arguments, width=width)
 
-    # `pure_callback` would copy its arguments on XLA's threads, and wait for ever if none is free.
-    forward = buffer_callback(
-        evolve, jax.ShapeDtypeStruct(shape, complex), vmap_method="sequential"
-    )
-    backward = buffer_callback(undo, [jax.ShapeDtypeStruct(x.shape, complex) for x in arguments])
-    function = jax.custom_vjp(lambda *arrays: forward(*arrays))
+    def evolve(*arrays: Array) -> Array:
+        return _run_traced(plan.forward, arrays, [width])[0]
 
     def keeping(values: Array, own: Array, vectors: Array) -> tuple[Array, Any]:
-        states = forward(values, own, vectors)
+        states = evolve(values, own, vectors)
         return states, (values, own, states)
 
-    function.defvjp(keeping, lambda kept, slopes: tuple(backward(*kept, slopes)))
+    def undo(kept: Any, slopes: Array) -> tuple[Array, ...]:
+        widths, blank = [array.shape[1] for array in arguments[1:]], plan.backward.blank
+        *found, memories = _run_traced(plan.backward, [*kept, slopes], widths)
+        total = memories[:, blank // 2 : blank].reshape(len(memories), -1, 2, WIDTH).sum((0, 3))
+        return jax.lax.complex(total[:, 0], total[:, 1]), *found
+
+    function = jax.custom_vjp(evolve)
+    function.defvjp(keeping, undo)
     return function(*arguments)
 
 
-def _run(
-    code: Code, ones: int, values: Array, sources: Sequence[Array], targets: Sequence[Array]
-) -> list[np.ndarray]:
-    """Share the samples among the cores, and give the memory that each has used."""
-    count, run = targets[0].shape[0], kernel()
-    given = [np.ones((count, ones), complex), *map(np.ascontiguousarray, sources)]
-    given = [np.asarray(array).view(float) for array in (*given, *targets)]
-    ports = np.array([(_address(array), array.shape[1]) for array in given], np.int64)
-    shared = np.ascontiguousarray(values).view(float).repeat(WIDTH)
-    program = _address(code.instructions), len(code.instructions), _address(code.tables)
-    fixed = *program, code.blank, code.size, _address(ports), 1 + len(sources), len(ports)
+def _tables(code: Code, sources: Sequence[Array], widths: list[int]) -> tuple[list[Array], int]:
+    """The kernel's first buffers, and among how many cores the samples are shared."""
+    rows = len(sources[0])
+    groups = -(-rows // WIDTH)
+    parts = max(1, min(CORES, groups, groups * code.multiplications // _WORK_OF_A_THREAD))
+    widths = [*(source.shape[1] for source in sources), *widths]
+    sizes = len(code.instructions), code.blank, code.size, code.ones, len(sources), len(widths)
+    return [np.array([parts, rows, *sizes, *widths], np.int64), *code[:2]], parts
 
-    def part(start: int, stop: int) -> np.ndarray:
-        memory = aligned_zeros(code.size)
-        memory[: len(shared)] = shared
-        run(*fixed, _address(memory), start, stop)
-        return memory
 
-    groups = -(-count // WIDTH)
-    threads = max(1, min(CORES, groups, groups * code.multiplications // _WORK_OF_A_THREAD))
-    cuts = [min(count, groups * i // threads * WIDTH) for i in range(threads + 1)]
-    first, *rest = itertools.pairwise(cuts)
-    others = {_pool(os.getpid()).submit(part, *rows): rows for rows in rest}
-    try:
+def _run_traced(code: Code, arrays: Sequence[Array], widths: list[int]) -> list[Array]:
+    """From the shared values and the sources to targets of these widths, and the memories."""
+    if not jax.enable_x64.value:
+        raise TypeError("The compiled kernel needs double precision.")
+    tables, parts = _tables(code, arrays[1:], widths)
+    results = [jax.ShapeDtypeStruct((len(arrays[1]), width), complex) for width in widths]
+    memories = jax.ShapeDtypeStruct((parts, code.size), float)
+    return call_kernel([*tables, *arrays], [*results, memories], parts)
+
+
+def _run(code: Code, *arrays: Array, width: int) -> np.ndarray:
+    tables, parts = _tables(code, arrays[1:], [width])
+    states = np.empty((len(arrays[1]), width), complex)
+    buffers = [*map(np.ascontiguousarray, (*tables, *arrays)), states]
+    buffers.append(aligned_zeros(parts * code.size))
+    addresses, run = np.array([buffer.ctypes.data for buffer in buffers], np.int64), kernel()
+
+    def work(part: int, kept_alive: Any = buffers) -> None:
+        run(addresses.ctypes.data, part)
+
+    others = {_pool(os.getpid()).submit(work, part): part for part in range(1, parts)}
+    work(0)
+    for other, part in others.items():
         # On a busy machine, a part that no other core has begun is done sooner here.
-        return [part(*first), *(part(*r) if f.cancel() else f.result() for f, r in others.items())]
-    finally:
-        for other in others:
-            other.cancel() or other.exception()  # waits, since the buffers are freed after this
-
-
-def _address(array: np.ndarray) -> int:
-    return array.ctypes.data
+        work(part) if other.cancel() else other.result()
+    return states
 
 
 @functools.cache
