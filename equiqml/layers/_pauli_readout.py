@@ -13,6 +13,8 @@ from groups import Representation, TooLargeError, check_representation, require_
 
 # Beyond it, the features of S_n magnify rounding by more than 3⁸.
 _MAX_WEIGHT = 16
+# Only the direction of the parameters counts, and Adam turns short ones sooner.
+_START = 0.1
 
 
 class PauliReadout(AbstractLayer):
@@ -55,7 +57,8 @@ class PauliReadout(AbstractLayer):
         self.space = pauli_orbits(rep, max_weight)
         shape = check_count("classes", classes, 2) - 1, self.space.dimension
         require_memory(f"A readout of {classes} classes", shape[0] * shape[1], itemsize=8)
-        self.parameters = np.random.default_rng(check_count("seed", seed, 0)).standard_normal(shape)
+        rng = np.random.default_rng(check_count("seed", seed, 0))
+        self.parameters = _START * rng.standard_normal(shape)
 
     @property
     def qubits_in(self) -> int:  # type: ignore[override]
@@ -85,6 +88,10 @@ class PauliReadout(AbstractLayer):
     def measuring(self, centred: Sequence[np.ndarray]) -> Self:
         """The layer whose M_c − I/K have these coefficients: one array (K, p)."""
         return eqx.tree_at(lambda layer: layer.parameters, self, centred[0][:-1])
+
+    def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
+        fresh = _START * rng.standard_normal(self.parameters.shape)
+        return eqx.tree_at(lambda layer: layer.parameters, self, fresh)
 
     def low_weight_space(self) -> PauliOrbits:
         return self.space
