@@ -1,6 +1,7 @@
 """The main job where no state vector is built. No step is taken, so nothing is compiled."""
 
 import json
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -14,6 +15,7 @@ from equiqml.compare._models import equivariant_model, general_model, weight_of
 @pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # takes seconds
 
     def run(line, status=0):
         assert main(line.split()) == status
@@ -40,6 +42,20 @@ def graphs(rng, labels):
     return "a.g6"
 
 
+def folder(rng, labels):
+    parts = [[nx.path_graph, nx.star_graph][y](rng.integers(8, 30)) for y in labels]
+    edges = np.array(nx.disjoint_union_all(parts).to_directed().edges)
+    owners = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    Path("T").mkdir()
+    for name, rows in {
+        "A": edges + 1,
+        "graph_indicator": owners + 1,
+        "graph_labels": labels,
+    }.items():
+        np.savetxt(f"T/T_{name}.txt", rows, "%d", ", ")
+    return "T"
+
+
 def shadows(rng, labels):
     recipes = rng.integers(3, size=(len(labels), 40, 4))
     bits = np.where(recipes == 2, labels[:, None, None], rng.integers(2, size=recipes.shape))
@@ -52,7 +68,7 @@ def shadows(rng, labels):
     [
         (table(24), "S24", (None, 2)),
         (table(24), "D24", (2, 2)),
-        (graphs, "S32", (4, 2)),
+        (folder, "S32", (4, 2)),
         (shadows, "D4", (2, 2)),
     ],
 )
