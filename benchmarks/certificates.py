@@ -1,54 +1,60 @@
-"""Certificates and test errors on graph connectivity, over several draws of the data.
+"""Every guarantee on the same 2000 graphs of 8 vertices under S8, as means over several draws.
 
 python benchmarks/certificates.py [DRAWS]
 """
 
-import itertools
 import sys
-import time
+from collections.abc import Iterator
 
 import numpy as np
 
 import equiqml as eq
+from equiqml._core import rounded_up
 
-# Vertices, samples, inner registers, and what tightens the certificate.
-CASES = [
-    (8, 2000, (), "plain"),
-    (8, 2000, (), "shaped noise"),
-    (8, 2000, (), "learned prior"),
-    (6, 1000, (), "plain"),
-    (6, 1000, (3,), "plain"),
-]
+GROUP = eq.symmetric(8)
 
 
-def run(vertices: int, samples: int, inner: tuple[int, ...], form: str, draw: int) -> list[float]:
-    """The certificate, the test error and the seconds that `fit` took."""
-    train, test, others = (
-        eq.datasets.graph_connectivity(vertices, samples=count, seed=3 * draw + stream)
-        for stream, count in enumerate((samples, 5000, 5000))
+def graphs(samples: int, seed: int) -> eq.Dataset:
+    return eq.datasets.graph_connectivity(8, samples=samples, seed=seed)
+
+
+def guarantees(draw: int) -> Iterator[tuple[str, eq.Model, float]]:
+    """The name of each guarantee, the model that was made for it, and its value."""
+    data, rep = graphs(2000, draw), GROUP.natural()
+    start = eq.Model([eq.EquivariantLayer(rep, GROUP.trivial(1), seed=draw)])
+
+    def certified(name: str, model: eq.Model, **options: object) -> tuple[str, eq.Model, float]:
+        return name, model, eq.certify(model, data, **options).risk
+
+    yield certified(
+        "hold-out, same learner", eq.pick_to_learn(data, rep, pretrain=0.5, max_picks=0)
     )
-    group = eq.symmetric(vertices)
-    reps = [group.natural(), *map(group.trivial, inner), group.trivial(1)]
-    model = eq.Model([eq.EquivariantLayer(*pair, seed=draw) for pair in itertools.pairwise(reps)])
-    unlabelled = others.states if form == "shaped noise" else None
-    start = time.perf_counter()
-    model = eq.fit(model, train, "certificate", unlabelled, 0.5 * (form == "learned prior"))
-    seconds = time.perf_counter() - start
-    risk = eq.certify(model, train, unlabelled=unlabelled).risk
-    return [risk, float(np.mean(model.margins(test) <= 0)), seconds]
+    half = eq.fit(start, data[:1000], "logistic")
+    yield "hold-out, after fit", half, eq.holdout_bound(half, data[1000:]).risk
+    yield certified("compression, pre-trained", eq.pick_to_learn(data, rep, pretrain=0.5))
+    yield certified("compression", eq.pick_to_learn(data, rep))
+    yield certified("PAC-Bayes, learned prior", eq.fit(start, data, prior_fraction=0.5))
+    others = graphs(5000, 2000 + draw).states
+    shaped = eq.fit(start, data, unlabelled=others)
+    yield certified("PAC-Bayes, shaped noise", shaped, unlabelled=others)
+    plain = eq.fit(start, data)
+    yield certified("PAC-Bayes", plain)
+    yield certified("rounded parameters", eq.quantise(plain, data))
+    yield "layer-wise, sound", plain, eq.compare_bounds(plain, data).layerwise["equivariant"].sound
 
 
 def main(draws: int = 10) -> None:
-    print("| layers | N | form | certificate | test error | `fit` (s) |")
-    print("|---|---|---|---|---|---|")
-    for case in CASES:
-        vertices, samples, inner, form = case
-        risks, errors, seconds = np.transpose([run(*case, draw) for draw in range(draws)])
-        cells = [f"{x[0]:.3f} ({x.min():.3f} to {x.max():.3f})" for x in (risks, errors)]
-        layers = " → ".join(map(str, (vertices, *inner, 1)))
-        timing = f"{seconds[0]:.1f}, then {np.median(seconds):.1f}"
-        print(f"| {layers} | {samples} | {form} | {' | '.join(cells)} | {timing} |", flush=True)
-    print(f"\nThe first draw, then the range of {draws}. The first `fit` includes compilation.")
+    test = graphs(5000, 1000)
+    rows: dict[str, list[tuple[float, float]]] = {}
+    for draw in range(draws):
+        for name, model, risk in guarantees(draw):
+            rows.setdefault(name, []).append((risk, float(model.losses(test).mean())))
+    print("| guarantee | mean | least | most | test error |")
+    print("|---|---|---|---|---|")
+    for name, runs in rows.items():
+        risks, errors = np.transpose(runs)
+        cells = " | ".join(rounded_up(x) for x in (risks.mean(), risks.min(), risks.max()))
+        print(f"| {name} | {cells} | {errors.mean():.4f} |")
 
 
 if __name__ == "__main__":
