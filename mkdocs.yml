@@ -38,7 +38,9 @@ nav:
       - bounds.md
       - your-circuits.md
       - qnodes.md
+      - large-registers.md
       - pauli-readout.md
+      - devices.md
       - extending.md
       - circuits.md
       - channels.md
