@@ -122,7 +122,7 @@ def graph_embedding(rng):
         return eq.Dataset.from_inputs(matrices, [nx.is_connected(nx.Graph(a)) for a in matrices])
 
     params = {"gammas": rng.normal(size=3), "betas": rng.normal(size=3)}
-    return circuit, {"params": params, "bias": 0.0}, draw
+    return circuit, {"params": params, "gain": 1.0, "bias": 0.0}, draw
 
 
 def force_field(rng):

@@ -1,6 +1,6 @@
 """The compression certificate on 8-vertex connectivity, beside the same learner's hold-out bound.
 
-python benchmarks/compression.py [DRAWS] [SAMPLES] [GROUPS, such as S8,none]
+python benchmarks/picking.py [DRAWS] [SAMPLES] [GROUPS, such as S8,none]
 """
 
 import resource
