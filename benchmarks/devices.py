@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.stats
@@ -39,7 +41,7 @@ def sizes() -> None:
     print(f"Qiskit differs at 8 qubits by {abs(found - model.probabilities([state])[0]).max():.0e}")
 
 
-def on_aer(draw, group, fresh: int, **options) -> None:
+def on_aer(draw: Callable[..., eq.Dataset], group: eq.Group, fresh: int, **options: Any) -> None:
     """Train on 1000 samples, bound on 1000, and let Aer classify `fresh` more."""
     data, test, large = (
         draw(samples=2000, seed=0),

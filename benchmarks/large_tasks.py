@@ -15,7 +15,12 @@ import equiqml as eq
 TASKS = {
     "clouds": (partial(eq.datasets.rod_or_disc, tilt=math.pi / 2), 100, 1000, 500),
     "lmg": (eq.datasets.lmg_phases, 100, 2000, 0),
-    "connectivity": (partial(eq.datasets.graph_connectivity, edge_probability=0.16), 20, 4000, 2000),
+    "connectivity": (
+        partial(eq.datasets.graph_connectivity, edge_probability=0.16),
+        20,
+        4000,
+        2000,
+    ),
 }
 
 
