@@ -21,7 +21,7 @@ def product_spin_blocks(bloch: np.ndarray) -> list[np.ndarray]:
     flat = np.empty((count, sum(side**2 for side in sides)), complex)
     work = np.zeros((2, len(sides) + 1, qubits + 3, 2, qubits + 3))
     for vectors, out in zip(bloch, flat, strict=True):
-        couple_qubits(np.array(vectors, float, order="C"), *work, out)
+        couple_qubits(np.array(vectors, float, order="C"), work[0], work[1], out)
     parts = np.split(flat, np.cumsum([side**2 for side in sides[:-1]]), axis=1)
     return [part.reshape(count, side, side) for part, side in zip(parts, sides, strict=True)]
 

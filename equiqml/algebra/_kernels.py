@@ -77,7 +77,7 @@ def sum_stabilisers(neighbours: np.ndarray, sums: np.ndarray) -> None:
     x = z = edges = np.uint64(0)
     sums[0, 0, 0] = 1
     for step in range(1, 1 << len(neighbours)):
-        vertex = np.uint64(trailing_zeros(step))
+        vertex = np.uint64(trailing_zeros(step))  # type: ignore[call-arg]
         edges ^= (z >> vertex) & _ONE
         x ^= _ONE << vertex
         z ^= neighbours[vertex]

@@ -46,7 +46,7 @@ class SpinStates(AbstractTwirledStates):
         effects = to_spin_blocks(self.commutant, blocks)
         return sum(form @ real_form(effects[t]).T for t, form, _ in self._filled())
 
-    def purity(self) -> np.ndarray:
+    def purity(self) -> Array:
         return sum(np.einsum("np,np->n", form, form) / weight for _, form, weight in self._filled())
 
     def coordinates(self) -> np.ndarray:

@@ -31,7 +31,7 @@ def device_losses(
 ) -> tuple[np.ndarray, str]:
     """(N,): 1 for each error or tie; and in words, what made them."""
     under = "the given noise" if noise is not None else str(plan.trained_for)
-    words = conditions(under, plan.twirl and plan.twirl.group.title)
+    words = conditions(under, plan.twirl.group.title if plan.twirl else None)
     if counts_shots:
         # A state with its record is one independent sample.
         found = losses(plan.sampled_totals(test.inputs, noise, seed), test.labels, None)

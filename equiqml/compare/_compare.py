@@ -204,7 +204,7 @@ def compare_models(
     model = fit(model, data, objective, unlabelled, prior_fraction, steps=steps, **options)
     samples = max(len(data), len(test or ()))
     rival = general_model(data, model, samples, seed)
-    general = rival and bounds(_fit_general(rival, data, steps, seed, progress))
+    general = bounds(_fit_general(rival, data, steps, seed, progress)) if rival else None
     equivariant = bounds(model, unlabelled=unlabelled)
     sides: dict[str, Any] = {"equivariant": (group.natural(), weight_of(model))}
     sides |= {"general": (None, weight_of(rival))} if rival else {}

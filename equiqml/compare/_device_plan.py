@@ -58,7 +58,9 @@ def plan_note(plan: MeasurementPlan | None, bound: Any) -> str:
 
 
 def plan_values(plan: MeasurementPlan | None, bound: Any) -> dict[str, Any] | None:
-    return plan and {
+    if plan is None:
+        return None
+    return {
         "kind": plan.measurement.record_kind,
         "shots": list(plan.shots),
         "cost": dataclasses.asdict(plan.cost),

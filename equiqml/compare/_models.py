@@ -61,7 +61,9 @@ def general_model(data: Dataset, ours: Model, samples: int, seed: int) -> Model 
         weight -= 1
     if not weight:
         return None
-    alone = ours.layers[0].rep_in.group.trivial(qubits)
+    rep = ours.layers[0].rep_in
+    assert rep is not None
+    alone = rep.group.trivial(qubits)
     return Model([PauliReadout(alone, weight, classes=_outcomes(data), seed=seed)], data.classes)
 
 

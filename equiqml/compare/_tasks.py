@@ -100,7 +100,8 @@ def problem_from_files(
         warn(f"The graphs have mixed sizes, so isolated vertices fill each up to {pad_to}.")
     symmetry = read_group(group, train.qubits)
     like |= {"encoding": train.encoding, "columns": train.feature_names}
-    others = unlabelled and read_samples(unlabelled, **like | {"label": label or target})
+    unread: dict[str, Any] = like | {"label": label or target}
+    others = read_samples(unlabelled, **unread) if unlabelled else None
     if test is not None:
         return Problem(symmetry, train, read_dataset(test, target=target, **like), others)
     held = round(check_interval("test_fraction", test_fraction, 0, 1, "[)") * len(train))

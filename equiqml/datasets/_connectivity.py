@@ -34,7 +34,7 @@ def graph_connectivity(
         eighths = [rng.random((count // 8, vertices, vertices)) < chance for _ in range(8)]
         upper = np.triu(np.concatenate(eighths), 1)
         connected = _is_connected(upper)
-        waited[:] = np.where([connected.all(), not connected.any()], waited + upper.size, 0)
+        waited[:] = np.where(np.array([connected.all(), ~connected.any()]), waited + upper.size, 0)
         if waited.max() > _PATIENCE:
             raise ValueError(
                 f"Hardly any graph on {vertices} vertices is {'dis' * int(connected[0])}connected "

@@ -78,7 +78,7 @@ def _symmetric_sector(n: int) -> tuple[scipy.sparse.csr_array, np.ndarray, np.nd
     basis = scipy.sparse.csr_array((sizes[orbits] ** -0.5, (strings, orbits)))
     bonds = n - 2.0 * np.bitwise_count(firsts ^ turned[1, firsts])
     flips = sum((basis.T @ basis[strings ^ 1 << k]).toarray() for k in range(n))
-    return basis, np.diag(bonds), flips
+    return basis, np.diag(bonds), np.asarray(flips)
 
 
 def _measured(state: np.ndarray, recipes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

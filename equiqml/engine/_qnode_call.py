@@ -84,8 +84,8 @@ class Call:
 
         def unravel(flat: Array) -> dict:
             parts = zip(ends, ends[1:], shapes, strict=False)
-            return structure.unflatten(
-                [flat[a:b].reshape(s) if s else flat[a] for a, b, s in parts]
+            return jax.tree.unflatten(
+                structure, [flat[a:b].reshape(s) if s else flat[a] for a, b, s in parts]
             )
 
         def forward(flat: Array, rows: Array) -> tuple[Array, Any]:

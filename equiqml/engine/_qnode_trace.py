@@ -75,7 +75,7 @@ def measured_wires(measurement: Any, used: Wires, device: Any) -> Wires:
 
 
 def _trace(call: Call, params: dict, x: Array, for_params: Any, for_x: Any) -> Trace:
-    found = []
+    found: list[tuple[Circuit, Any, Any]] = []
 
     def read(params: dict, x: Array) -> tuple[Array, Array, Array]:
         def reads_sample(operation: Any) -> bool:

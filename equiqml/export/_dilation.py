@@ -11,7 +11,7 @@ import numpy as np
 
 from equiqml.algebra import fewest_kraus, renormalise
 from equiqml.channels import Channel
-from equiqml.models import Model
+from equiqml.models import AbstractModel, Model
 from groups import require_memory
 
 # A model keeps its output state by default if the dilation is sure to fit on this many wires,
@@ -65,7 +65,7 @@ class Dilation(NamedTuple):
         return np.pad(stacked, ((0, 2**self.width - len(stacked)), (0, 0)))
 
 
-def dilate(target: Model | Channel, method: str, as_measurement: bool | None) -> Dilation:
+def dilate(target: AbstractModel | Channel, method: str, as_measurement: bool | None) -> Dilation:
     """The dilation of a `Channel`, or of a `Model`'s measurement or composed channel."""
     if as_measurement not in (None, True, False):
         raise TypeError(f"`as_measurement` must be True, False or None, not {as_measurement!r}.")

@@ -5,7 +5,7 @@ import numpy as np
 from equiqml._core import check_choice, check_count
 from equiqml.export._measurement import AbstractMeasurement
 from equiqml.export._openqasm import METHODS
-from equiqml.export._pauli_bases import PauliBases
+from equiqml.export._pauli_bases import PauliBases, readout_space
 from equiqml.export._pauli_directions import collective_averages
 from equiqml.export._plan import MeasurementPlan
 from equiqml.export._schur import spin_effects
@@ -57,7 +57,7 @@ def _averages(model: Model, shots: int, twirl: Representation | None) -> Measure
     if twirl is not None:
         raise ValueError("`twirl` belongs to a vote. For that of a PauliReadout, name a `method`.")
     measurement: AbstractMeasurement
-    if model.low_weight_space.orbits.is_full:
+    if readout_space(model).orbits.is_full:
         measurement, counts, scores = collective_averages(model, shots)
     else:
         measurement = bases = PauliBases.covering(model, shots)

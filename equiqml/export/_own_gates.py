@@ -91,7 +91,7 @@ def _readout(measurements: list[Any], everything: Any) -> tuple[list[Any], list[
         elif (words := observable.pauli_rep) is not None and (
             len(measurements) > 1 or len(wires) > _WIDEST_EIGENBASIS or _has_one_basis(words)
         ):
-            yield sum(np.real(weight) * sign(word) for word, weight in words.items())
+            yield np.asarray(sum(np.real(weight) * sign(word) for word, weight in words.items()))
         elif np.count_nonzero(m := np.asarray(qml.matrix(observable))) == np.count_nonzero(
             m.diagonal()
         ):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from equiqml._core import Record
-from equiqml.algebra import by_chunks
+from equiqml.algebra import PauliOrbits, by_chunks
 from equiqml.data import AbstractInputs
 from equiqml.export._circuit import Circuit
 from equiqml.export._local import Wirewise
@@ -36,10 +36,10 @@ class Terms(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        orbits, means = model.low_weight_space.orbits, orbit_weights(model)
+        orbits, means = readout_space(model).orbits, orbit_weights(model)
         parts = []
         for wires, letters, numbers in orbits.strings():
-            kept = means.any(axis=1)[numbers]
+            kept = np.count_nonzero(means, axis=1)[numbers] > 0
             padding = (0, 0), (0, orbits.max_weight - wires.shape[1])
             wires = np.pad(wires[kept], padding, constant_values=model.qubits_in)
             parts.append((wires, np.pad(letters[kept], padding), numbers[kept]))
@@ -54,9 +54,15 @@ class Terms(NamedTuple):
         return rows.astype(np.int32)
 
 
+def readout_space(model: Model) -> PauliOrbits:
+    """The orbits of a model that is known to begin with a `PauliReadout`."""
+    assert model.low_weight_space is not None
+    return model.low_weight_space
+
+
 def orbit_weights(model: Model) -> np.ndarray:
     """(p, K): the weight of each orbit's mean string in M_c − I/K."""
-    return with_last(model.centred_effects()[0].T, axis=1) * model.low_weight_space.scales[:, None]
+    return with_last(model.centred_effects()[0].T, axis=1) * readout_space(model).scales[:, None]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -196,7 +202,8 @@ class PauliBases(AbstractMeasurement):
 
 def _cover(terms: Terms, sizes: np.ndarray, qubits: int) -> np.ndarray:
     """(circuits, n). Each wire in turn takes the best letter, were the later ones random."""
-    left, bases = np.arange(len(sizes)), []
+    left = np.arange(len(sizes))
+    bases: list[list[np.integer]] = []
     while len(left) or not bases:
         wires, letters = terms.wires[left], terms.letters[left]
         # The floor keeps the weakest strings from underflowing, so every basis measures a new one.

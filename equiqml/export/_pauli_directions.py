@@ -14,7 +14,7 @@ import scipy.special
 from equiqml._core import ROUNDING
 from equiqml.algebra import letter_counts, spiral_directions
 from equiqml.export._local import Collective
-from equiqml.export._pauli_bases import AXES, orbit_weights, unit_vectors
+from equiqml.export._pauli_bases import AXES, orbit_weights, readout_space, unit_vectors
 from equiqml.export._shares import ROUNDS, shared_shots
 from equiqml.models import Model
 
@@ -30,7 +30,7 @@ class PauliDirections(Collective):
 
 def collective_averages(model: Model, shots: int) -> tuple[PauliDirections, np.ndarray, np.ndarray]:
     """The circuits, their shots, and their scores (circuits, n + 1, K)."""
-    weights, most = orbit_weights(model), model.low_weight_space.orbits.max_weight
+    weights, most = orbit_weights(model), readout_space(model).orbits.max_weight
     counts = letter_counts(most)
     directions = np.vstack([AXES, spiral_directions(2 * math.comb(most + 2, 2))])
     factorial, orders = scipy.special.factorial, counts.sum(axis=1)

@@ -67,7 +67,7 @@ def to_pennylane(
         dilation = dilate(model_or_channel, method, as_measurement)
         circuit = _schur_circuit(model_or_channel, dilation, method)
         try:
-            require_buildable(dilation, method, circuit and circuit.cost)
+            require_buildable(dilation, method, circuit.cost if circuit else None)
         except TooLargeError:
             if getattr(model_or_channel, "low_weight_space", None) is None:
                 raise

@@ -58,7 +58,8 @@ class Vote(AbstractOutcomes):
 
     def centred_effects(self, noise: Any) -> np.ndarray:
         """(K − 1, d, d): M_k − I/K as a device with this `NoiseModel` has them."""
-        model, wires = self.model, ()
+        model = self.model
+        wires: tuple[int, ...] = ()
         require_memory(f"A noisy or twirled effect on {self.qubits} qubits", 4**self.qubits)
         if noise is None:
             effects = model.commutant.operators(model.centred_effects())

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 from typing import IO
 
 import numpy as np
@@ -90,8 +91,9 @@ def write_dataset(data: Dataset, path: Path) -> None:
     answers = {"labels": labels} if data.targets is None else {"targets": data.targets}
     if data.classes and data.class_names is None and len(np.unique(labels)) < data.classes:
         notes["class_names"] = ()  # Or else the labels 0 and 2 would be read as two names.
+    arrays: dict[str, Any] = {**data.inputs.arrays(), **answers, **notes}
     with replacing(path) as file:
-        np.savez(file, **data.inputs.arrays(), **answers, **notes)
+        np.savez(file, **arrays)
 
 
 def _samples(archive: zipfile.ZipFile) -> tuple[AbstractInputs, Iterable[str]]:

@@ -101,7 +101,7 @@ def _of_model(model: Any, method: str, state: bool, dry_run: bool, out: Path | N
 
 
 def _of_plan(plan: MeasurementPlan, dry_run: bool, out: Path | None) -> Exported:
-    cost = {"cost": dataclasses.asdict(plan.cost)}
+    cost: dict[str, Any] = {"cost": dataclasses.asdict(plan.cost)}
     if dry_run:
         return Exported(f"{plan.size}.", cost | {"shots": plan.shots})
     rule, programs = plan.rule() | cost, plan.to_openqasm()

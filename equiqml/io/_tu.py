@@ -55,7 +55,7 @@ class _Part:
     def fault(self, row: Any, cause: str) -> ValueError:
         return ValueError(f"Line {self.numbers[row]} of {self.path.name}: {cause}")
 
-    def refuse(self, faulty: np.ndarray, cause: str) -> None:
+    def refuse(self, faulty: np.ndarray | np.bool, cause: str) -> None:
         if faulty.any():
             raise self.fault(row := faulty.argmax(), f"{self.lines[row][:40]!r} {cause}")
 

@@ -60,11 +60,11 @@ class PauliReadout(AbstractLayer):
         rng = np.random.default_rng(check_count("seed", seed, 0))
         self.parameters = _START * rng.standard_normal(shape)
 
-    @property
+    @property  # type: ignore[misc]
     def qubits_in(self) -> int:  # type: ignore[override]
         return self.space.qubits
 
-    @property
+    @property  # type: ignore[misc]
     def qubits_out(self) -> int:  # type: ignore[override]
         return (self.reachable_outcomes - 1).bit_length()
 

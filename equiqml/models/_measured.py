@@ -19,11 +19,11 @@ class MeasuredLayer(AbstractLayer):
     # The real and imaginary parts, (2, outcomes, d, d).
     effects: Array
 
-    @property
+    @property  # type: ignore[misc]
     def qubits_in(self) -> int:  # type: ignore[override]
         return self.circuit.qubits_in
 
-    @property
+    @property  # type: ignore[misc]
     def qubits_out(self) -> int:  # type: ignore[override]
         return (self.effects.shape[1] - 1).bit_length()
 
@@ -51,7 +51,8 @@ def measured_layer(
     factor = 1.0 if depth < 1 + _TOLERANCE else float(1 / depth)
     effects = np.eye(dim) / classes + factor * centred
     circuit = CircuitLayer(trained, model.params, wires, keep)
-    return MeasuredLayer(circuit, np.stack([effects.real, effects.imag])), factor
+    parts = np.stack([effects.real, effects.imag])
+    return MeasuredLayer(circuit=circuit, effects=parts), factor  # type: ignore[call-arg]
 
 
 def _observables(measurement: Any, keep: list[Hashable]) -> np.ndarray:

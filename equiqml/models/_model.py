@@ -140,9 +140,9 @@ class Model(AbstractModel):
 
     @property
     def readout(self) -> AbstractReadout:
-        return (
-            ValueReadout(np.size(self.bias)) if self.classes is None else ClassReadout(self.classes)
-        )
+        if self.classes is not None:
+            return ClassReadout(self.classes)
+        return ValueReadout(1 if self.bias is None else np.size(self.bias))
 
     @property
     def trainable_layers(self) -> tuple[AbstractLayer, ...]:

@@ -74,7 +74,7 @@ class QNodeModel(AbstractModel):
 
     # The rest serves the other packages, and is no part of the public interface.
 
-    @property
+    @property  # type: ignore[misc]
     def classes(self) -> int | None:  # type: ignore[override]
         return self._readout and self._readout.classes  # type: ignore[return-value]
 
@@ -136,7 +136,9 @@ class QNodeModel(AbstractModel):
         qnode, params = next_function(functions, state), unpack(state["arguments"])
         model: Any = from_qnode(qnode, params, bias=record["bias"], gain=record["gain"])
         found = model.program.outputs(model.params, state["examples"])
-        check_fingerprint(found if found.shape == state["fingerprint"].shape else np.inf, state)
+        check_fingerprint(
+            found if found.shape == state["fingerprint"].shape else np.array(np.inf), state
+        )
         if record["schema"] is None:
             return model
         return model._adapted(state["examples"], record["classes"] is None)

@@ -146,12 +146,14 @@ def compare_bounds(
     if is_averaged or not data.inputs.holds_states:
         certificates = certificates._replace(device=None, shots_needed=None)
     terms: tuple[Any, ...]
+    layerwise: dict[str, Any]
     try:
         layers, factor = model.layered(data)
     except ValueError as reason:
         layerwise, unavailable, terms = {}, {"ptm": str(reason)}, ()
     else:
-        settings = _layerwise_settings(factor * model.margins(data), margin) | {"delta": delta}
+        settings: dict[str, Any] = _layerwise_settings(factor * model.margins(data), margin)
+        settings |= {"delta": delta}
         layerwise, unavailable = _layerwise_bounds(layers, symmetry, settings)
         terms = comparison_terms(layers, **settings, known=layerwise.values())
     return BoundComparison(

@@ -66,7 +66,7 @@ def descend(
             if schedule.callback is not None:
                 schedule.callback(loss)
             advance(1)
-    (model, _), _ = layout.unflatten(map(np.array, moving))
+    (model, _), _ = jax.tree.unflatten(layout, map(np.array, moving))
     return model.with_valid_parameters()
 
 

@@ -17,7 +17,7 @@ from equiqml.data import (
     require_two_classes,
     warn_if_labels_contradict,
 )
-from equiqml.models import AnyModel, Model, require_model
+from equiqml.models import AbstractModel, AnyModel, Model, require_model
 from equiqml.training._descent import Schedule, descend
 from equiqml.training._objectives import (
     CertificateLoss,
@@ -90,15 +90,16 @@ def fit(
         callback: Called with the loss of each step; `losses.append` keeps the training curve.
     """
     names, seen = require_model(model).class_names, list(model.seen)
-    model = model.remembering(None, None)
-    data = model.aligned(data)
-    had_gain, model = model.gain is not None, model.adapted(data)
+    # What only a `Model` has is reached only for one.
+    current: Any = model.remembering(None, None)
+    data = current.aligned(data)
+    had_gain, current = current.gain is not None, current.adapted(data)
     if names and data.class_names and set(data.class_names) <= set(names):
         data = data.with_class_names(names)  # so that each output keeps its class
     require_two_classes(data)
-    check_trainable(model)
-    objective = default_objective(model) if objective is None else objective
-    kind = objective_class(objective, model)
+    check_trainable(current)
+    objective = default_objective(current) if objective is None else objective
+    kind = objective_class(objective, current)
     prior_fraction = check_interval("prior_fraction", prior_fraction, 0, 1, "[)")
     seed = check_count("seed", seed, 0)
     if callback is not None and not callable(callback):
@@ -115,7 +116,7 @@ def fit(
         progress=progress,
         callback=callback,
     )
-    if objective == "certificate" and not model.is_linear_classifier:
+    if objective == "certificate" and not current.is_linear_classifier:
         raise ValueError(f"Train this model on another objective. {Unrounded.advice}")
     if objective != "certificate" and (unlabelled is not None or prior_fraction):
         raise ValueError(
@@ -133,37 +134,37 @@ def fit(
         norm=check_norm(norm),
     )
     _warn_of_unread(settings, kind.reads)
-    rows = model.fingerprints(data)
-    if model.classes and "twirled" in rows.keys:
-        warn_if_labels_contradict(data, rows, model.commutant.decomposition.rep.group.name)
+    rows = current.fingerprints(data)
+    if current.classes and "twirled" in rows.keys:
+        warn_if_labels_contradict(data, rows, current.commutant.decomposition.rep.group.name)
 
     prior = None
     if prior_fraction:
-        model, prior = _fit_with_prior(model, data, settings, prior_fraction, schedule, seed)
+        current, prior = _fit_with_prior(current, data, settings, prior_fraction, schedule, seed)
         seen = []  # the parameters were drawn afresh
-    elif schedule.steps and trains_in_span(model, settings):
-        model = fit_in_span(model, data, settings, schedule)
+    elif schedule.steps and trains_in_span(current, settings):
+        current = fit_in_span(current, data, settings, schedule)
     else:
-        chosen = kind.of(model, data, settings)
-        if not model.is_linear_classifier:  # a bad sample is refused here, and not in a step
-            model.scores(model.prepare(data.inputs, data.features))
+        chosen = kind.of(current, data, settings)
+        if not current.is_linear_classifier:  # a bad sample is refused here, and not in a step
+            current.scores(current.prepare(data.inputs, data.features))
         if schedule.steps and data.targets is not None:
-            model = _calibrated_start(model, data, is_new=not had_gain)
-        model = descend(chosen.to_training(model), chosen, len(data), schedule, "Training")
-        model = chosen.from_training(model)
+            current = _calibrated_start(current, data, is_new=not had_gain)
+        current = descend(chosen.to_training(current), chosen, len(data), schedule, "Training")
+        current = chosen.from_training(current)
     if schedule.steps:
-        scores = model.scores(model.prepare(data.inputs, data.features))
+        scores = current.scores(current.prepare(data.inputs, data.features))
         if data.targets is None:
             _warn_of_lost_classes(scores, data, objective)
-        elif model.gain is None:
-            _warn_of_reach(model, scores, data)
+        elif current.gain is None:
+            _warn_of_reach(current, scores, data)
         seen.append(rows)
         if unlabelled is not None:
-            seen.append(Fingerprints.of("unlabelled", model.commutant, as_inputs(unlabelled)))
-    return model.remembering(model.schema_of(data, seed), prior, seen)
+            seen.append(Fingerprints.of("unlabelled", current.commutant, as_inputs(unlabelled)))
+    return current.remembering(current.schema_of(data, seed), prior, seen)
 
 
-def check_trainable(model: Model) -> None:
+def check_trainable(model: AbstractModel) -> None:
     for path, leaf in jax.tree.leaves_with_path(model):
         if np.asarray(leaf).dtype.kind != "f":
             raise TypeError(

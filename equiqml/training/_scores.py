@@ -85,7 +85,7 @@ class Trainer:
 
         def unpacked(point: np.ndarray) -> Parameters:
             parts = map(np.reshape, np.split(point, ends), (leaf.shape for leaf in leaves))
-            return parameters | dict(zip(names, tree.unflatten(parts), strict=True))
+            return parameters | dict(zip(names, jax.tree.unflatten(tree, parts), strict=True))
 
         def packed(values: Parameters) -> np.ndarray:
             return np.concatenate(jax.tree.leaves([values[name] for name in names]), axis=None)

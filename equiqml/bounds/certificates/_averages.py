@@ -43,6 +43,8 @@ def averaged_certificate(
     plan: MeasurementPlan, certification: AbstractCertification, data: Dataset, request: Request
 ) -> AbstractCertificate:
     shots, spans = plan.checked_shots(request.shots), plan.measurement.spans(plan.scores)
+    assert plan.model is not None
+    assert spans is not None
     widest = np.einsum("c,ckl->kl", np.array(plan.shots, float), np.square(spans)).max()
     tail = functools.partial(vote_error, shots=4 / max(widest, _LEAST_SPAN), classes=plan.classes)
     delta, margins = request.delta, [request.margin]

@@ -78,6 +78,7 @@ def certify(
     vote = None
     if isinstance(model, MeasurementPlan):
         vote, request = plan_vote(model, request, noise)
+        assert model.model is not None
         model = model.model
     data = require_concrete(model).aligned(data)
     if scale is not None:
@@ -115,6 +116,7 @@ def _of_averages(
             "The certificate of a PauliReadout's plan does not cover `noise`. Pass the noise to "
             "`holdout_bound`, or train and certify on shadows from the noisy device."
         )
+    assert plan.model is not None
     return averaged_certificate(plan, certification_of(plan.model), data, request)
 
 

@@ -57,5 +57,7 @@ def device_certificate(vote: Vote, data: Dataset, request: Request, noise: Any) 
     commutant = Commutant(vote.qubits) if twirl is None else Commutant.of(decompose(twirl))
     measured: Any = _Effects(commutant, commutant.blocks(effects))
     found = PacBayes().certify(measured, data, request._replace(symmetry=twirl or False))
-    words = conditions("" if noise is None else "the given noise", twirl and twirl.group.title)
+    words = conditions(
+        "" if noise is None else "the given noise", twirl.group.title if twirl else None
+    )
     return dataclasses.replace(found, device=words)

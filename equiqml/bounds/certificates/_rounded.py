@@ -152,8 +152,12 @@ class Rounded(AbstractCertification):
 
         vote = Majority(request.shots, model.classes) if request.shots else None
         best = counted_vote(lambda *a: at(*a).risk, len(data), request.margin, vote, request.delta)
-        fields = {"risk": min(best.risk, 1.0), "margin": best.listed_margin, "delta": request.delta}
-        return dataclasses.replace(at(best.margin, best.delta), **fields)
+        return dataclasses.replace(
+            at(best.margin, best.delta),
+            risk=min(best.risk, 1.0),
+            margin=best.listed_margin,
+            delta=request.delta,
+        )
 
     def survey(self, model: AbstractModel, data: Dataset, request: Request) -> CertificateSet:
         exact = self.certify(model, data, request._replace(shots=None))
@@ -205,6 +209,6 @@ def unflattened(model: AnyModel, values: Array) -> AnyModel:
     """`model` with these values, in the order of `flattened`."""
     leaves, structure = jax.tree.flatten(model)
     parts = namespace(values).split(values, np.cumsum([np.size(leaf) for leaf in leaves])[:-1])
-    return structure.unflatten(
-        p.reshape(np.shape(leaf)) for p, leaf in zip(parts, leaves, strict=True)
+    return jax.tree.unflatten(
+        structure, [p.reshape(np.shape(leaf)) for p, leaf in zip(parts, leaves, strict=True)]
     )

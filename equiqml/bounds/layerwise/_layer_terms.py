@@ -90,8 +90,8 @@ def _pauli_terms(
     else:
         sparsity = counted
         moduli *= above_noise
-    norms = (float((copies * (moduli**power).sum(axis=0)).sum()) for power in (1, 2))
-    return LayerTerms(dims, *norms, sparsity, positions, 1, sparsity > counted)
+    norm, square = (float((copies * (moduli**power).sum(axis=0)).sum()) for power in (1, 2))
+    return LayerTerms(dims, norm, square, sparsity, positions, 1, sparsity > counted)
 
 
 def _equivariant_terms(

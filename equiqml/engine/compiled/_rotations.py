@@ -48,11 +48,11 @@ class Rotations:
             turns = np.angle(phases) / _angle(unitary) / 2
             samples = basis * np.exp(1j * np.outer(angles, turns))[:, None] @ np.linalg.inv(basis)
         dims = unitary.shape
-        samples = [
+        forms = [
             choi_to_ptm(kraus_to_choi(u[None]), dims) if ptm else real_form(u) for u in samples
         ]
         fourier = [wave(f * angles) for f in _FREQUENCIES for wave in (np.cos, np.sin)]
-        weights = np.stack(samples, axis=-1) @ np.linalg.inv([np.ones(5), *fourier])
+        weights = np.stack(forms, axis=-1) @ np.linalg.inv([np.ones(5), *fourier])
         weights = weights.round(12) + 0.0  # exact zeros and ones, which the tape exploits
         for i, frequency in enumerate(_FREQUENCIES):
             if weights[..., 1 + 2 * i : 3 + 2 * i].any():
