@@ -203,7 +203,7 @@ class PauliBases(AbstractMeasurement):
 def _cover(terms: Terms, sizes: np.ndarray, qubits: int) -> np.ndarray:
     """(circuits, n). Each wire in turn takes the best letter, were the later ones random."""
     left = np.arange(len(sizes))
-    bases: list[list[np.integer]] = []
+    bases: list[list] = []
     while len(left) or not bases:
         wires, letters = terms.wires[left], terms.letters[left]
         # The floor keeps the weakest strings from underflowing, so every basis measures a new one.

@@ -6,8 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
