@@ -1,4 +1,10 @@
 import gc
+import os
+
+# Set before NumPy and JAX start. Two workers share the cores, and idle BLAS threads would spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# XLA's older code generator compiles in half the time. `.ci/wheel` runs the default one.
+os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 import numpy as np
 import pytest

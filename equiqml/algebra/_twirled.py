@@ -88,7 +88,7 @@ class AmplitudeStates(AbstractTwirledStates):
             # Real states cannot see Im M, and real products are four times cheaper.
             block = block if np.iscomplexobj(vectors) else block.real
             images = (vectors.conj().reshape(-1, m) @ block).reshape(-1, count, d, m)
-            total = total + (images * vectors[None]).real.sum(axis=(2, 3))
+            total = total + namespace(images).einsum("kndm,ndm->kn", images, vectors).real
         return namespace(total).transpose(total)
 
     def purity(self) -> np.ndarray:

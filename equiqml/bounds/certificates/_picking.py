@@ -24,6 +24,8 @@ _CHOOSING_DELTA = 0.05
 _PATIENCE = 16
 # Between two passes over all rows, only those whose margin was below this are looked at.
 _SHORTLIST_MARGIN = 0.5
+# Past this many rows it shrinks in proportion. Like the cap, it is fixed by their number alone.
+_SHORTLIST_ROWS = 4000
 _PICKS_PER_PASS = 16
 # Each refit factors a matrix with a line for each support.
 _PRETRAINING_SUPPORTS = 1536
@@ -142,7 +144,7 @@ def _stops(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) ->
         violated[first[~np.isin(present, shown)]] = True
         return Stop(rows, others, violated, machine.operators, share, before_picking)
 
-    shortlist = others[:0]
+    shortlist, near = others[:0], _SHORTLIST_MARGIN * min(1, _SHORTLIST_ROWS / len(data))
     while len(picks) < cap:
         if len(picks) in early and (picks or is_test_set):
             yield stop(_EARLY_SHARE, not picks)
@@ -151,7 +153,7 @@ def _stops(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) ->
         margins = machine.margins(shortlist)
         if len(picks) % _PICKS_PER_PASS == 0 or not (margins <= 0).any():
             margins = machine.margins(others)
-            shortlist, margins = (part[margins < _SHORTLIST_MARGIN] for part in (others, margins))
+            shortlist, margins = (part[margins < near] for part in (others, margins))
         if not (margins <= 0).any():
             break
         picks.append(worst := shortlist[margins.argmin()])
