@@ -163,7 +163,7 @@ def test_text_is_read_under_any_ending(write):
     assert_clean(eq.read_dataset(write(CLEAN, "data.xls"), encoding="angle"))
 
 
-@pytest.mark.parametrize("packed", [CLEAN, gzip.compress(CLEAN.encode())[:-9]])
+@pytest.mark.parametrize("packed", [CLEAN, gzip.compress(CLEAN.encode(), mtime=0)[:-9]])
 def test_a_damaged_gzip_file_is_refused(write, packed):
     with pytest.raises(ValueError, match="damaged"):
         eq.read_dataset(write(packed, "data.csv.gz"), encoding="angle")
