@@ -3,8 +3,11 @@ import os
 
 # Set before NumPy and JAX start. Two workers share the cores, and idle BLAS threads would spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-# XLA's older code generator compiles in half the time. `.ci/wheel` runs the default one.
-os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+# Compiling takes longer than most tests run, so XLA uses its older code generator and does not
+# optimise. `.ci/wheel` runs with its defaults.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"
+)
 
 import numpy as np
 import pytest

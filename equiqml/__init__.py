@@ -194,7 +194,7 @@ __all__ = [
 
 # Names are imported at their first use, so that `equiqml --help` need not wait for JAX.
 _PACKAGES = (
-    "_core channels data layers models export bounds training sweeps io report compare papers"
+    "_core data sweeps channels layers models export bounds training io report compare papers"
 )
 
 _released_paths.install()

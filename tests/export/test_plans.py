@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pennylane as qml
 import pytest
+from scipy.stats import binom
 
 import equiqml as eq
 from equiqml.data import as_inputs
@@ -171,14 +172,16 @@ def local(graphs):
 def test_aer_errs_no_more_than_the_bound_of_a_plan_without_cnots(local, graphs):
     bound, fresh = (
         eq.holdout_bound(local, graphs[1]),
-        eq.datasets.graph_connectivity(4, samples=40, seed=1),
+        eq.datasets.graph_connectivity(4, samples=300, seed=1),
     )
     noise = aer_noise(one_qubit=0.01, readout=0.02)
     records = aer_counts(local, fresh.states, noise)
     errors = [local.decide(each, bit_order="qiskit") for each in records] != fresh.labels
     assert local.cost.cnots == 0
     assert sum(local.shots) == 30
-    assert errors.mean() <= bound.risk < 0.2
+    assert bound.risk < 0.2
+    # The bound is on the rate, and a finite count may lie above that by chance.
+    assert binom.sf(errors.sum() - 1, len(errors), bound.risk) > 0.01
     assert "at 30 shots under 1% depolarising and 2% readout error" in str(bound)
 
 
