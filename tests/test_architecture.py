@@ -48,3 +48,8 @@ def test_every_public_name_is_there_and_importing_the_package_loads_none():
     assert all(getattr(eq, name).__name__.endswith(name) for name in eq.__all__)
     script = "import equiqml, sys; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_training_and_certifying_do_not_wait_for_pennylane():
+    script = "import equiqml as eq, sys; eq.fit, eq.certify; print('pennylane' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

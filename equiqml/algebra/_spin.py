@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.stats
+import scipy  # Its `stats` is slow to import, and loads at the first use.
 
 from equiqml._core import NEGLIGIBLE, Array, namespace
 from equiqml.algebra._commutant import real_form

@@ -4,7 +4,7 @@ import functools
 import math
 
 import numpy as np
-import scipy.stats
+import scipy  # Its `stats` is slow to import, and loads at the first use.
 from scipy import sparse
 
 from equiqml._core import NEGLIGIBLE

@@ -15,7 +15,13 @@ from equiqml.data._encodings import (
 )
 from equiqml.data._fingerprints import Fingerprints, distinct
 from equiqml.data._graph_states import GraphStates
-from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
+from equiqml.data._inputs import (
+    AbstractInputs,
+    ClassicalInputs,
+    DenseStates,
+    as_inputs,
+    reusing_twirls,
+)
 from equiqml.data._labels import (
     Names,
     check_names,
@@ -69,6 +75,7 @@ __all__ = [
     "recode",
     "require_states_fit",
     "require_two_classes",
+    "reusing_twirls",
     "spelled",
     "warn_if_labels_contradict",
 ]

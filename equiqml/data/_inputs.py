@@ -1,8 +1,11 @@
 """Kinds of input: the ways in which a dataset can hold its samples."""
 
 import abc
+import contextvars
 import dataclasses
-from typing import Any, NoReturn, Self
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -21,6 +24,26 @@ from equiqml.algebra import (
 )
 from equiqml.data._rows import chunks, detached, frozen, numeric_rows
 from equiqml.data._states import check_states
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_LAST_TWIRL: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("last twirl")
+
+
+def reusing_twirls(job: Callable[P, T]) -> Callable[P, T]:
+    """Keep the latest twirl until `job` returns, since it asks for the same one several times."""
+
+    # Not a `contextmanager`, whose frame a warning would name in place of the user's line.
+    @functools.wraps(job)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        token = _LAST_TWIRL.set({})
+        try:
+            return job(*args, **kwargs)
+        finally:
+            _LAST_TWIRL.reset(token)
+
+    return run
 
 
 class AbstractInputs(abc.ABC):
@@ -88,6 +111,13 @@ class AbstractInputs(abc.ABC):
 
     def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
         """All that an effect in `commutant` can see of the samples."""
+        kept = _LAST_TWIRL.get({})
+        if kept.get("inputs") is not self or kept["commutant"] != commutant:
+            kept.clear()  # First, so that it never holds two.
+            kept.update(inputs=self, commutant=commutant, twirl=self._twirl(commutant))
+        return kept["twirl"]
+
+    def _twirl(self, commutant: Commutant) -> AbstractTwirledStates:
         if isinstance(commutant, PauliOrbits):
             return commutant.features(self)
         if commutant.in_spin_basis or (commutant.is_spin and not self.is_small):

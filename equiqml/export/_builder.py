@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from equiqml import engine
 from equiqml.channels import Channel
-from equiqml.engine import record
 from equiqml.export._circuit import Circuit, Operation
 from equiqml.export._cost import require_buildable
 from equiqml.export._dilation import Dilation, of_channel
@@ -41,7 +41,7 @@ class Builder:
         import pennylane as qml
 
         bits: dict[Any, int] = {}
-        for instruction in record(qfunc, argument).instructions:
+        for instruction in engine.record(qfunc, argument).instructions:
             (operation, conditions), labels = instruction, instruction.wires
             wires = [where[label] for label in labels]
             if isinstance(operation, qml.ops.MidMeasure):

@@ -15,6 +15,7 @@ from equiqml.data import (
     as_inputs,
     list_names,
     require_two_classes,
+    reusing_twirls,
     warn_if_labels_contradict,
 )
 from equiqml.models import AbstractModel, AnyModel, Model, require_model
@@ -40,6 +41,7 @@ _FIRST_GAIN = 4
 _OUT_OF_REACH = 1.25
 
 
+@reusing_twirls
 def fit(
     model: AnyModel,
     data: Dataset,

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import jax
 import numpy as np
 import pytest
@@ -158,3 +161,17 @@ def test_a_class_that_is_never_predicted_gets_a_warning():
     one_state = eq.Dataset(np.tile(SMALL.states[0], (300, 1)), ["rare"] * 20 + ["usual"] * 280)
     with pytest.warns(UserWarning, match='never predicts class .rare.*"logistic"'):
         eq.fit(invariant_model(4), one_state, steps=100)
+
+
+def test_the_samples_are_twirled_once_and_not_kept(monkeypatch):
+    kind, made = type(SMALL.inputs), []
+    twirl = kind._twirl
+
+    def watched(inputs, commutant):
+        made.append(weakref.ref((states := twirl(inputs, commutant)).vectors))
+        return states
+
+    monkeypatch.setattr(kind, "_twirl", watched)
+    eq.fit(invariant_model(4), SMALL, steps=100)
+    gc.collect()
+    assert [each() is None for each in made] == [True]
