@@ -68,6 +68,11 @@ class Table:
         numbers = parse_numbers(flat, len(self.lines), names, self.delimiter)
         if self._columns is None:
             _warn_of_counters(numbers, names)
+            if self._label is not None and self._label_column is None:
+                warn(
+                    f"No column is named {self._label!r}, so {list_names(names)} are all read as "
+                    "features. If none of them holds the labels, leave `label` (--label) out."
+                )
         return numbers, names
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:

@@ -169,6 +169,7 @@ def test_a_later_file_must_have_every_feature(write):
         eq.read_inputs(write(CLEAN), encoding="angle", columns=["width", "depth"])
 
 
+@pytest.mark.filterwarnings("ignore:No column is named")
 @pytest.mark.parametrize("text", [CLEAN, "width,height\n0.5,-1.25\n2,0.125\n1.5,0.3\n"])
 def test_inputs_need_no_labels(write, text):
     states = eq.read_inputs(write(text), label="kind", encoding="amplitude")
@@ -252,3 +253,14 @@ def test_size_is_checked_from_the_header(tmp_path):
         np.lib.format.write_array_header_1_0(f, header)
     with pytest.raises(eq.TooLargeError, match=r"30\.52 GiB"):
         eq.read_inputs(tmp_path / "a.npz")
+
+
+def test_a_misspelt_label_does_not_silently_become_a_feature(write, recwarn):
+    path = write("width,height,kind\n0.5,-1.25,1\n2,0.125,0\n1.5,3e-1,1\n")
+    assert eq.read_inputs(path, encoding="angle", label="kind").shape == (3, 4)
+    assert eq.read_inputs(
+        path, encoding="angle", label="absent", columns=["width", "height"]
+    ).shape == (3, 4)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="No column is named 'knid'.*'kind' are all read"):
+        assert eq.read_inputs(path, encoding="angle", label="knid").shape == (3, 8)
