@@ -100,19 +100,22 @@ def quantise(
 def _tune(search: "_Search", plain: RoundedCertificate, start: np.ndarray, progress: bool) -> None:
     tuner = Tuner.of(search.model, search.data, search.scale, search.scores)
     least, enough = search.losses(start).mean(), _WORTH_SHAKING * plain.length / plain.samples
+    # A lower minimum may be too sharp for a coarse grid, so the given one is tuned as well.
+    starts = [start]
     with progress_bar("Rounding", _SHAKES + len(_PENALTIES) + 1, show=progress) as advance:
         for _ in range(_SHAKES):
             if (
                 least > enough
-                and (loss := search.losses(trial := tuner.shaken(start)).mean()) < least
+                and (loss := search.losses(trial := tuner.shaken(starts[0])).mean()) < least
             ):
-                least, start = loss, trial
+                least, starts = loss, [trial, start]
             advance(1)
         for penalty in _PENALTIES:
-            sparse = search.unwound(tuner.sparsened(start, penalty))
-            bits = search.round(sparse).certificate.bits
-            for fewer in {max(bits - saved, 2) for saved in _BITS_SAVED}:
-                search.add(search.unwound(tuner.onto_grid(sparse, fewer)), fewer)
+            for values in starts:
+                sparse = search.unwound(tuner.sparsened(values, penalty))
+                bits = search.round(sparse).certificate.bits
+                for fewer in {max(bits - saved, 2) for saved in _BITS_SAVED}:
+                    search.add(search.unwound(tuner.onto_grid(sparse, fewer)), fewer)
             advance(1)
         search.sweep(min(search.found, key=lambda one: one.rank))
         advance(1)
