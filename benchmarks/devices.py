@@ -9,9 +9,9 @@ import numpy as np
 import scipy.stats
 
 import equiqml as eq
-from equiqml.export import Schur
-from tests.export.qiskit_oracle import aer_counts, aer_noise
-from tests.export.test_plans import gate_noise
+from equiqml.devices import Schur
+from tests.circuits.qiskit_oracle import aer_counts, aer_noise
+from tests.devices.test_plans import gate_noise
 
 
 def invariant_model(qubits: int) -> eq.Model:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
         Certificate,
         ComparisonTerm,
         Complexity,
-        CompressionCertificate,
         HoldoutBound,
         KrausPerturbationBound,
         LayerwiseBound,
@@ -31,17 +30,10 @@ if TYPE_CHECKING:
         perturbation_bound,
     )
     from equiqml.channels import Channel
+    from equiqml.circuits import Circuit, CircuitCost, circuit_cost, to_openqasm, to_pennylane
     from equiqml.compare import ModelComparison, compare_models
     from equiqml.data import Dataset, amplitude_encode, angle_encode, graph_encode
-    from equiqml.export import (
-        Circuit,
-        CircuitCost,
-        MeasurementPlan,
-        circuit_cost,
-        measurement_plan,
-        to_openqasm,
-        to_pennylane,
-    )
+    from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
     from equiqml.io import load, read_dataset, read_inputs, save
     from equiqml.layers import (
         AbstractLayer,
@@ -53,6 +45,7 @@ if TYPE_CHECKING:
         SymmetrisedLayer,
         symmetrised_ansatz,
     )
+    from equiqml.learners import CompressionCertificate, pick_to_learn, quantise
     from equiqml.models import Model, QNodeModel, dynamic_pqc, from_qnode, qcnn
     from equiqml.papers import (
         Correlation,
@@ -76,7 +69,7 @@ if TYPE_CHECKING:
         table,
     )
     from equiqml.sweeps import sweep
-    from equiqml.training import fit, fit_measurement, pick_to_learn, quantise
+    from equiqml.training import fit
     from groups import (
         Coupling,
         Decomposition,
@@ -194,7 +187,8 @@ __all__ = [
 
 # Names are imported at their first use, so that `equiqml --help` need not wait for JAX.
 _PACKAGES = (
-    "_core data sweeps channels layers models export bounds training io report compare papers"
+    "_core data sweeps channels layers models bounds training circuits devices learners io report "
+    "compare papers"
 )
 
 _released_paths.install()

@@ -9,8 +9,9 @@ from equiqml.bounds import certificate_from_record, certificate_to_record, certi
 from equiqml.data import FEATURE_ENCODINGS, Dataset, check_states, require_two_classes
 from equiqml.io import model_from_bytes, model_to_bytes
 from equiqml.layers import AbstractLayer, ChannelLayer, EquivariantLayer
+from equiqml.learners import pick_to_learn
 from equiqml.models import Model
-from equiqml.training import fit, pick_to_learn
+from equiqml.training import fit
 from groups import Group, Representation, read_group
 
 try:

@@ -1,7 +1,8 @@
-"""What import-linter cannot see: circles of files, private attributes and the lazy export list."""
+"""What import-linter cannot see: circles of files, private names and the lazy export list."""
 
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -27,6 +28,18 @@ def test_no_files_import_each_other_in_a_circle():
             if isinstance(node, ast.ImportFrom):
                 graph[module] |= {node.module, *(f"{node.module}.{a.name}" for a in node.names)}
     assert set(graphlib.TopologicalSorter(graph).static_order()) >= graph.keys()
+
+
+def test_no_package_imports_the_modules_inside_another():
+    foreign = {
+        (module, node.module)
+        for module, tree in TREES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom)
+        and re.fullmatch(r"(equiqml\.\w+|groups)\..+", node.module)
+        and package_of(node.module) != package_of(module)
+    }
+    assert not foreign
 
 
 def test_no_package_reads_the_private_attributes_of_another():

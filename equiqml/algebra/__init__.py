@@ -1,12 +1,7 @@
 """Pauli transforms, forms of a linear map, commutant blocks and invariant features."""
 
 from equiqml.algebra._commutant import COMMUTING_TOLERANCE, Blocks, Commutant, Stack, adjoint
-from equiqml.algebra._compact_blocks import (
-    graph_spin_blocks,
-    mps_spin_blocks,
-    orbit_sums_to_spin_blocks,
-    product_spin_blocks,
-)
+from equiqml.algebra._compact_blocks import graph_spin_blocks, mps_spin_blocks, product_spin_blocks
 from equiqml.algebra._conversions import (
     choi_to_kraus,
     choi_to_process_matrix,
@@ -101,7 +96,6 @@ __all__ = [
     "mps_expectations",
     "mps_spin_blocks",
     "mps_sums",
-    "orbit_sums_to_spin_blocks",
     "pauli_coefficients",
     "pauli_orbits",
     "probes",

@@ -1,5 +1,6 @@
 """Layer-wise bounds, the certificate and the hold-out bound."""
 
+from equiqml.bounds._binomial import binomial_bound
 from equiqml.bounds._holdout import (
     HoldoutBound,
     holdout_beyond,
@@ -12,15 +13,15 @@ from equiqml.bounds._kl import binary_kl
 from equiqml.bounds.certificates._certification import (
     AbstractCertificate,
     AbstractCertification,
+    CertificateSet,
+    Request,
     certificate_from_record,
     certificate_to_record,
 )
 from equiqml.bounds.certificates._certify import certification_of, certify, checked_request
-from equiqml.bounds.certificates._compression import Compression, CompressionCertificate
 from equiqml.bounds.certificates._description import MOST_BITS, wrapped
 from equiqml.bounds.certificates._norms import check_norm, grid_share, in_norms, norm_of
 from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior
-from equiqml.bounds.certificates._picking import Recipe, pick
 from equiqml.bounds.certificates._rounded import (
     TIE,
     Rounded,
@@ -29,6 +30,14 @@ from equiqml.bounds.certificates._rounded import (
     flattened,
     grid_units,
     unflattened,
+)
+from equiqml.bounds.certificates._shots import (
+    BUDGETS,
+    Majority,
+    VoteBound,
+    by_drawn_margins,
+    counted_vote,
+    shots_needed,
 )
 from equiqml.bounds.certificates._symmetry import certified_commutant, check_symmetry
 from equiqml.bounds.certificates._terms import (
@@ -58,6 +67,7 @@ from equiqml.bounds.layerwise._perturbation import (
 )
 
 __all__ = [
+    "BUDGETS",
     "EVERY_ENTRY",
     "MOST_BITS",
     "TIE",
@@ -65,22 +75,25 @@ __all__ = [
     "AbstractCertification",
     "AbstractNoise",
     "Certificate",
+    "CertificateSet",
     "ComparisonTerm",
     "Complexity",
-    "Compression",
-    "CompressionCertificate",
     "HoldoutBound",
     "KrausPerturbationBound",
     "LayerwiseBound",
     "LearnedPrior",
+    "Majority",
     "PerturbationBound",
-    "Recipe",
+    "Request",
     "Rounded",
     "RoundedCertificate",
     "SamplesNeeded",
     "Unrounded",
+    "VoteBound",
     "binary_kl",
+    "binomial_bound",
     "budget",
+    "by_drawn_margins",
     "certificate_from_record",
     "certificate_to_record",
     "certification_of",
@@ -92,6 +105,7 @@ __all__ = [
     "checked_unlabelled",
     "comparison_terms",
     "complexity",
+    "counted_vote",
     "dimensions",
     "flattened",
     "gain",
@@ -106,9 +120,9 @@ __all__ = [
     "norm_of",
     "normal_cdf",
     "perturbation_bound",
-    "pick",
     "posterior_losses",
     "scale_for",
+    "shots_needed",
     "stale_rows",
     "standard_scores",
     "true_loss",

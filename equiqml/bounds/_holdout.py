@@ -11,7 +11,7 @@ from equiqml.bounds._binomial import binomial_bound
 from equiqml.bounds._kl import kl_inverse
 from equiqml.bounds._on_device import device_losses, on_device
 from equiqml.data import Dataset, Fingerprints, copied_rows
-from equiqml.export import MeasurementPlan
+from equiqml.devices import MeasurementPlan
 from equiqml.models import AbstractModel, checked_scale, losses, require_model
 
 _FRESH = "A hold-out bound needs fresh samples."

@@ -9,7 +9,7 @@ from equiqml.bounds.certificates._averages import averaging_plan
 from equiqml.bounds.certificates._certification import conditions
 from equiqml.bounds.certificates._symmetry import device_symmetry
 from equiqml.data import Dataset
-from equiqml.export import MeasurementPlan, check_noise, measurement_plan
+from equiqml.devices import MeasurementPlan, check_noise, measurement_plan
 from equiqml.models import gaps, losses
 
 

@@ -11,11 +11,13 @@ import numpy as np
 
 from equiqml._core import Document, bound_text, warn
 from equiqml.bounds import AbstractCertificate, HoldoutBound, scale_for
+from equiqml.circuits import to_pennylane
 from equiqml.compare._compare_folder import write_comparison
 from equiqml.compare._device_plan import device_plan, plan_note, plan_values
 from equiqml.compare._models import equivariant_model, general_model, weight_of
 from equiqml.data import Dataset
-from equiqml.export import MeasurementPlan, to_pennylane
+from equiqml.devices import MeasurementPlan
+from equiqml.learners import pick_to_learn, quantise
 from equiqml.models import Model
 from equiqml.report import (
     ASSUMPTIONS,
@@ -31,7 +33,7 @@ from equiqml.report import (
     setting,
     verdict,
 )
-from equiqml.training import fit, pick_to_learn, quantise
+from equiqml.training import fit
 from groups import Group, Representation, TooLargeError
 
 _GENERAL_STEPS = 150

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from equiqml._core import PNG, check_folder, is_of_kind, replacing_run, warn
 from equiqml.data import Dataset
-from equiqml.export import MeasurementPlan
+from equiqml.devices import MeasurementPlan
 from equiqml.io import MODEL_FILE, save, write_dataset
 from equiqml.report import AbstractComparison
 

@@ -7,9 +7,8 @@ from typing import Any
 from equiqml._core import confidence, is_vacuous, private_stream, rounded_up, warn
 from equiqml.bounds import HoldoutBound, holdout_bound
 from equiqml.data import Dataset
-from equiqml.export import MeasurementPlan, measurement_plan
+from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
 from equiqml.report import BoundComparison
-from equiqml.training import fit_measurement
 from groups import Representation
 
 # Under a group smaller than S_n, a plan scores every string of bits.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from equiqml import datasets
 from equiqml._core import check_choice, check_count, check_interval, private_stream, warn
 from equiqml.data import AbstractInputs, Dataset, require_two_classes
-from equiqml.export import MeasurementPlan
+from equiqml.devices import MeasurementPlan
 from equiqml.io import graph_sizes, load, read_dataset, read_samples
 from groups import Group, dihedral, read_group, su2, symmetric
 

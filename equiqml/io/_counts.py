@@ -10,7 +10,7 @@ import numpy as np
 from equiqml._core import check_choice
 from equiqml.bounds import HoldoutBound
 from equiqml.data import RowError, recode, spelled
-from equiqml.export import BIT_ORDERS, MeasurementPlan
+from equiqml.devices import BIT_ORDERS, MeasurementPlan
 from equiqml.io._text import NOT_TEXT, Text
 from equiqml.io._typed_labels import classes_as_typed
 

@@ -12,7 +12,7 @@ import numpy as np
 from equiqml._core import Record, record_kinds, replacing
 from equiqml.bounds import AbstractCertification
 from equiqml.data import ENCODINGS, Fingerprints
-from equiqml.export import MeasurementPlan
+from equiqml.devices import MeasurementPlan
 from equiqml.io._model_archive import read_archive, write_archive
 from equiqml.io._plan_record import plan_from_record, plan_to_record
 from equiqml.io._subclasses import check_savable

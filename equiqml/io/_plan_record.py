@@ -6,7 +6,7 @@ import numpy as np
 
 from equiqml._core import Record, record_kinds
 from equiqml.data import Fingerprints
-from equiqml.export import AbstractMeasurement, MeasurementPlan, QubitNoise
+from equiqml.devices import AbstractMeasurement, MeasurementPlan, QubitNoise
 from equiqml.models import Model, Schema
 
 

@@ -8,14 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from equiqml._core import check_choice, check_file, replacing, replacing_run, warn
-from equiqml.export import (
-    METHODS,
-    MeasurementPlan,
-    circuit_cost,
-    measurement_plan,
-    program,
-    to_pennylane,
-)
+from equiqml.circuits import METHODS, circuit_cost, program, to_pennylane
+from equiqml.devices import MeasurementPlan, measurement_plan
 from equiqml.io._model_file import MODEL_FILE, load, save
 from groups import read_group
 

@@ -1,8 +1,7 @@
-"""Objectives and learners."""
+"""Objectives and `fit`."""
 
-from equiqml.training._fit import fit
-from equiqml.training._fit_measurement import fit_measurement
-from equiqml.training._pick_to_learn import pick_to_learn
-from equiqml.training._quantise import quantise
+from equiqml.training._descent import Schedule, descend
+from equiqml.training._fit import check_trainable, fit
+from equiqml.training._objectives import AbstractScoreObjective, Scalars
 
-__all__ = ["fit", "fit_measurement", "pick_to_learn", "quantise"]
+__all__ = ["AbstractScoreObjective", "Scalars", "Schedule", "check_trainable", "descend", "fit"]

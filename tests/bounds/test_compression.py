@@ -14,8 +14,8 @@ import scipy.stats
 import equiqml as eq
 from equiqml._core import private_stream
 from equiqml.algebra import Commutant, damped
-from equiqml.bounds.certificates._picking import Recipe, compression_bound, pick
-from equiqml.bounds.certificates._svm import minimise
+from equiqml.learners._picking import Recipe, compression_bound, pick
+from equiqml.learners._svm import minimise
 from equiqml.sklearn import EquivariantClassifier
 
 S4 = eq.symmetric(4).natural()

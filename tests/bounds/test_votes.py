@@ -12,8 +12,8 @@ import equiqml as eq
 from equiqml.bounds._binomial import binomial_tail
 from equiqml.bounds._kl import kl_inverse
 from equiqml.bounds.certificates._shots import Majority
-from tests.export.qiskit_oracle import aer_counts, aer_noise
-from tests.export.test_plans import gate_noise
+from tests.circuits.qiskit_oracle import aer_counts, aer_noise
+from tests.devices.test_plans import gate_noise
 
 S3 = eq.symmetric(3).natural()
 STATES, ONES = np.eye(8), np.bitwise_count(np.arange(8)).astype(int)

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import equiqml as eq
 from equiqml.cli._export import export
 from tests.channels.sampling import random_states
-from tests.export.qiskit_oracle import outcome_probabilities
+from tests.circuits.qiskit_oracle import outcome_probabilities
 
 
 def run(*arguments):

@@ -20,7 +20,7 @@ from equiqml.bounds.certificates._certification import (
 )
 from equiqml.bounds.certificates._shots import MARGINS, vote_error
 from equiqml.data import Dataset
-from equiqml.export import MeasurementPlan, measurement_plan
+from equiqml.devices import MeasurementPlan, measurement_plan
 
 # For a constant model, whose totals no shot moves.
 _LEAST_SPAN = 1e-300

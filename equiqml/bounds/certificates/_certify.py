@@ -19,7 +19,7 @@ from equiqml.bounds.certificates._symmetry import (
     device_symmetry,
 )
 from equiqml.data import Dataset
-from equiqml.export import MeasurementPlan, check_noise, vote_of
+from equiqml.devices import MeasurementPlan, check_noise, vote_of
 from equiqml.models import AbstractModel, checked_scale, require_concrete
 from groups import Representation
 

@@ -11,7 +11,7 @@ from equiqml.algebra import Blocks, Commutant
 from equiqml.bounds.certificates._certification import Request, conditions
 from equiqml.bounds.certificates._pac_bayes import Certificate, PacBayes
 from equiqml.data import Dataset
-from equiqml.export import MeasurementPlan, Vote
+from equiqml.devices import MeasurementPlan, Vote
 from groups import decompose
 
 

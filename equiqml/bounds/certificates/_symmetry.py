@@ -4,7 +4,7 @@ import numpy as np
 
 from equiqml._core import private_stream, warn
 from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant, PauliOrbits
-from equiqml.export import RandomElement
+from equiqml.devices import RandomElement
 from equiqml.models import Model
 from groups import Representation, decompose
 

@@ -1,0 +1,113 @@
+"""A model's circuit with the gates that it was written with."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from equiqml.circuits._builder import Builder
+from equiqml.circuits._circuit import Circuit
+from equiqml.circuits._dilation import dilate, of_channel
+from equiqml.models import Model
+from groups import require_memory
+
+_WIDEST_EIGENBASIS = 6
+
+
+def layered_circuit(model: Model, method: str, as_measurement: bool | None, x: Any) -> Circuit:
+    """Layers without gates are synthesised; the last of them together, as one measurement."""
+    import pennylane as qml
+
+    builder = Builder()
+    inputs = wires = [builder.fresh() for _ in range(model.qubits_in)]
+    programs = [layer.as_program() for layer in model.layers]
+    for index, (layer, found) in enumerate(zip(model.layers, programs, strict=True)):
+        if as_measurement is None and model.classes and not any(programs[index:]):
+            rest = Model(model.layers[index:], model.classes)
+            wires = builder.synthesise(dilate(rest, "gates", True), wires)
+            break
+        if found is None:
+            wires = builder.synthesise(of_channel(layer.channel()), wires)
+            continue
+        program, argument = found
+        argument = np.asarray(x, float) if layer.reads_features else argument
+        where = builder.register(program.wires, wires)
+        with qml.QueuingManager.stop_recording(), jax.enable_x64(True):
+            builder.apply(program.qfunc, argument, where)
+        wires = [where[label] for label in program.keep]
+    return builder.finish(method, inputs, wires)
+
+
+def qnode_circuit(model: Any, method: str, x: Any) -> Circuit:
+    """The QNode on one sample, rotated so that all its outputs are read from the same bits."""
+    import pennylane as qml
+
+    model.outputs(np.asarray(x)[None])  # refuses what the model does not take
+    tape, builder = model.program.tape(model.params, x), Builder()
+    if not model.program.is_tape_exact(model.params, x):
+        raise ValueError(
+            "The QNode's device or transforms change its result, so it has no circuit."
+        )
+    where, everything = builder.register(), model.program.default_wires(tape)
+    with qml.QueuingManager.stop_recording(), jax.enable_x64(True):
+        rotations, labels, values = _readout(tape.measurements, everything)
+        gates = [*tape.operations, *rotations]
+        builder.apply(lambda gates: [*map(qml.apply, gates)], gates, where)
+    circuit = builder.finish(method, (), [where[label] for label in labels])
+    return dataclasses.replace(circuit, outcome_values=np.asarray(model.calibrated(values)))
+
+
+def _readout(measurements: list[Any], everything: Any) -> tuple[list[Any], list[Any], np.ndarray]:
+    """The change of basis, the wires to measure, and what each outcome adds to each output."""
+    import pennylane as qml
+
+    labels = list(dict.fromkeys(w for each in measurements for w in each.wires or everything))
+    require_memory("The table of outcomes", 4 ** len(labels), itemsize=1)
+    bits = dict(zip(labels, np.indices((2,) * len(labels)).reshape(len(labels), -1), strict=True))
+    bases: dict[Any, Any] = {}
+    rotations = []
+
+    def outcome(wires: Any, basis: Any) -> np.ndarray:
+        if any(bases.setdefault(wire, basis) != basis for wire in wires):
+            raise ValueError(
+                f"The QNode measures wires {list(wires)} in two bases, which takes several "
+                "circuits. Export a QNode for each basis."
+            )
+        return np.ravel_multi_index([bits[wire] for wire in wires], (2,) * len(wires))
+
+    def sign(word: Any) -> np.ndarray:
+        flips = sum((outcome([wire], letter) for wire, letter in word.items()), 0 * bits[labels[0]])
+        return (-1.0) ** flips
+
+    def columns(measurement: Any) -> Iterator[np.ndarray]:
+        observable, wires = measurement.obs, measurement.wires or everything
+        is_probs = isinstance(measurement, qml.measurements.ProbabilityMP)
+        if is_probs and observable is None and measurement.mv is None:
+            yield from np.arange(2 ** len(wires))[:, None] == outcome(wires, "Z")[None]
+        elif not isinstance(measurement, qml.measurements.ExpectationMP) or observable is None:
+            raise ValueError(f"The QNode returns {measurement}, which is no mean over shots.")
+        elif (words := observable.pauli_rep) is not None and (
+            len(measurements) > 1 or len(wires) > _WIDEST_EIGENBASIS or _has_one_basis(words)
+        ):
+            yield np.asarray(sum(np.real(weight) * sign(word) for word, weight in words.items()))
+        elif np.count_nonzero(m := np.asarray(qml.matrix(observable))) == np.count_nonzero(
+            m.diagonal()
+        ):
+            yield m.diagonal().real[outcome(wires, "Z")]
+        else:
+            energies, vectors = np.linalg.eigh(m)
+            rotations.append(qml.QubitUnitary(vectors.conj().T, wires))
+            yield energies[outcome(wires, len(rotations))]
+
+    values = np.array([column for each in measurements for column in columns(each)], float).T
+    for wire, basis in bases.items():
+        if basis in ("X", "Y"):
+            rotations += getattr(qml, basis)([wire]).diagonalizing_gates()
+    return rotations, labels, values
+
+
+def _has_one_basis(words: Any) -> bool:
+    letters = {item for word in words for item in word.items()}
+    return len(letters) == len(dict(letters))

@@ -1,0 +1,119 @@
+"""What a plan measures: its circuits, and what it keeps of their bits."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from equiqml._core import SINGLE_PRECISION, Record
+from equiqml.algebra import by_chunks, spin_sides
+from equiqml.circuits import Circuit
+from equiqml.data import AbstractInputs
+from groups import Representation
+
+
+class AbstractMeasurement(abc.ABC):
+    """Circuits on copies of one state. The shots of each are summed up in a tally of F numbers.
+
+    A subclass is a dataclass. `noise` is a `QubitNoise` or a PennyLane `NoiseModel`.
+    """
+
+    # Its name in a plan's file. It never changes.
+    record_kind: ClassVar[str]
+    # Whether it is a model's own measurement, which `certify` covers.
+    is_vote: ClassVar[bool] = False
+
+    qubits: int
+    twirl: Representation | None = None
+
+    @abc.abstractmethod
+    def __len__(self) -> int:
+        """The number of circuits."""
+
+    @abc.abstractmethod
+    def build(self) -> tuple[Circuit, ...]: ...
+
+    @abc.abstractmethod
+    def tally(self, circuit: int, bits: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """(F,), from rows (R, output wires) of bits that came up `counts` times each."""
+
+    @abc.abstractmethod
+    def sampled_tallies(
+        self, inputs: AbstractInputs, shots: Sequence[int], noise: Any, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """For each circuit, (N, F): the tally of a simulated record of each state."""
+
+    @abc.abstractmethod
+    def rule(self) -> dict[str, Any]:
+        """How shots add to the totals of the classes: words under "rule", and any JSON values."""
+
+    @functools.cached_property
+    def circuits(self) -> tuple[Circuit, ...]:
+        return self.build()
+
+    def bits(self, circuit: int) -> int:
+        return len(self.circuits[circuit].output_wires)
+
+    def spans(self, scores: Sequence[np.ndarray]) -> np.ndarray | None:
+        """(circuits, K, K): within how wide a range a shot moves the gap between two totals.
+
+        None unless the totals are unbiased estimates of a model's probabilities, less 1/K.
+        """
+        return None
+
+    def to_record(self) -> Record:
+        return dataclasses.asdict(self)  # type: ignore[call-overload]
+
+    @classmethod
+    def from_record(cls, record: Record, model: Any) -> Self:
+        """`model` is the one that the plan was made from, or None."""
+        return cls(**record)
+
+
+class AbstractOutcomes(AbstractMeasurement):
+    """Each shot has one of a few outcomes, and the tally counts them."""
+
+    spelling: ClassVar[str] = "c as a binary number, with c[0] most significant"
+
+    @property
+    @abc.abstractmethod
+    def outcomes(self) -> int: ...
+
+    @abc.abstractmethod
+    def chances(self, inputs: AbstractInputs, noise: Any) -> Iterator[np.ndarray]:
+        """For each circuit, (N, outcomes)."""
+
+    def outcomes_of(self, bits: np.ndarray) -> np.ndarray:
+        """(R,), from rows of bits with the first output wire first."""
+        return bits @ 2 ** np.arange(bits.shape[1])[::-1]
+
+    def tally(self, circuit: int, bits: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return np.bincount(self.outcomes_of(bits), counts, self.outcomes)
+
+    def sampled_tallies(
+        self, inputs: AbstractInputs, shots: Sequence[int], noise: Any, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        for chances, count in zip(self.chances(inputs, noise), shots, strict=True):
+            if chances.min() < -100 * SINGLE_PRECISION:
+                raise ValueError(
+                    f"A plan's shots cannot be simulated from {inputs}, which only estimate states."
+                )
+            chances = chances.clip(0)
+            yield rng.multinomial(count, chances / chances.sum(axis=1, keepdims=True))
+
+    def rule(self) -> dict[str, Any]:
+        return {
+            "rule": "Each shot adds scores[outcome] to the totals. The first largest total wins.",
+            "outcome": self.spelling,
+        }
+
+
+def from_spin_blocks(
+    inputs: AbstractInputs, function: Callable[[list[np.ndarray]], np.ndarray]
+) -> np.ndarray:
+    """`function` of the states' spin blocks, a few rows at a time."""
+    size = sum(side**2 for side in spin_sides(inputs.qubits))
+    return by_chunks(inputs, size, lambda part: function(part.spin_blocks()))

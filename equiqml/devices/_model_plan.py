@@ -1,0 +1,70 @@
+"""The plan that runs a model."""
+
+import numpy as np
+
+from equiqml._core import check_choice, check_count
+from equiqml.circuits import METHODS, spin_effects
+from equiqml.devices._measurement import AbstractMeasurement
+from equiqml.devices._pauli_bases import PauliBases, readout_space
+from equiqml.devices._pauli_directions import collective_averages
+from equiqml.devices._plan import MeasurementPlan
+from equiqml.devices._spin_measurement import averaged_eigenvalues
+from equiqml.devices._vote import require_fixed_circuit, vote_of
+from equiqml.models import Model
+from groups import Representation
+
+# NumPy counts simulated shots in 64 bits.
+_MOST_SHOTS = 2**62
+
+
+def measurement_plan(
+    model: Model, shots: int, *, method: str | None = None, twirl: Representation | None = None
+) -> MeasurementPlan:
+    """The majority vote of a model's circuit, which is what `certify(..., shots=shots)` bounds.
+
+    For a `PauliReadout` it is, by default, the mean of each string, measured with no CNOTs.
+
+    Args:
+        model: A classifier of layers that does not re-upload its data.
+        shots: The shots for each prediction.
+        method: "gates" (the default vote) or "dynamic", as in `to_pennylane`. For a model that is
+            invariant under S_n, "schur" averages the eigenvalues of its effects in place of a
+            vote. That needs fewer shots, and only `holdout_bound` covers it.
+        twirl: A symmetry, of which a random element is to precede every shot. A certificate
+            that counts on a symmetry which noise or the model breaks is about this plan.
+
+    >>> eq.measurement_plan(eq.Model([eq.ChannelLayer(2, 1, seed=0)]), 3).decide([[1, 0, 1]])
+    1
+    """
+    require_fixed_circuit(model)
+    shots = check_shots(shots)
+    if method is None and model.low_weight_space is not None:
+        return _averages(model, shots, twirl)
+    method = "gates" if method is None else method
+    if check_choice("method", method, (*METHODS, "schur")) == "schur":
+        if twirl is not None:
+            raise ValueError('`twirl` belongs to a vote, not to the method "schur".')
+        if model.qubits_in < 2 or (effects := spin_effects(model)) is None:
+            raise ValueError('The method "schur" needs a model that is invariant under S_n.')
+        measurement, counts, scores = averaged_eigenvalues(effects, shots)
+        return MeasurementPlan(measurement, tuple(counts.tolist()), [*scores], model.schema, model)
+    votes = [np.eye(model.classes)]
+    return MeasurementPlan(vote_of(model, twirl, method), (shots,), votes, model.schema, model)
+
+
+def _averages(model: Model, shots: int, twirl: Representation | None) -> MeasurementPlan:
+    if twirl is not None:
+        raise ValueError("`twirl` belongs to a vote. For that of a PauliReadout, name a `method`.")
+    measurement: AbstractMeasurement
+    if readout_space(model).orbits.is_full:
+        measurement, counts, scores = collective_averages(model, shots)
+    else:
+        measurement = bases = PauliBases.covering(model, shots)
+        counts, scores = bases.shots, np.tile(np.eye(model.classes), (len(bases), 1, 1))
+    return MeasurementPlan(measurement, tuple(counts.tolist()), [*scores], model.schema, model)
+
+
+def check_shots(shots: int) -> int:
+    if (shots := check_count("shots", shots)) > _MOST_SHOTS:
+        raise ValueError(f"`shots` is {shots}, but a plan can count at most 2⁶².")
+    return shots

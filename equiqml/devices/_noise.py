@@ -1,0 +1,153 @@
+"""What an exported circuit measures on a noisy device."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from equiqml import engine
+from equiqml._core import warn
+from equiqml.algebra import Commutant, adjoint
+from equiqml.circuits import Circuit
+from equiqml.data import AbstractInputs
+from groups import TooLargeError
+
+# Each observable is carried through the circuit as 4^(live wires) numbers.
+_OBSERVABLES_AT_ONCE = 8
+
+
+class QubitNoise(NamedTuple):
+    """ρ ↦ (1 − λ)ρ + λ I/2 on each input qubit, and a flip of each bit that is read."""
+
+    depolarising: float = 0.0
+    readout_error: float = 0.0
+
+    def __str__(self) -> str:
+        words = zip(self, ("depolarising", "readout error"), strict=True)
+        return " and ".join(f"{100 * rate:.10g}% {name}" for rate, name in words if rate)
+
+    @property
+    def flip(self) -> float:
+        """What both come to where each wire is measured by itself."""
+        return (1 - (1 - self.depolarising) * (1 - 2 * self.readout_error)) / 2
+
+
+def check_noise(noise: Any) -> Any:
+    if noise is not None and not hasattr(noise, "meas_map"):
+        raise TypeError(
+            f"`noise` must be a pennylane.NoiseModel, but got {type(noise).__name__}. "
+            "`qml.from_qiskit_noise` converts Qiskit's."
+        )
+    return noise
+
+
+def noisy_effects(
+    circuit: Circuit, noise: Any, observables: np.ndarray, *, is_read: bool = True
+) -> np.ndarray:
+    """(R, d, d): observables on the output wires, pulled back through the noisy circuit."""
+    operations = _read_out(circuit, noise) if is_read else _with_noise(circuit, noise)
+    return _pulled_back(_for_engine(operations, circuit), observables)
+
+
+def noisy_chances(circuit: Circuit, noise: Any, inputs: AbstractInputs) -> np.ndarray:
+    """(N, 2^bits): the chance of each bit string."""
+    noisy, dim = _for_engine(_read_out(circuit, noise), circuit), 2 ** len(circuit.output_wires)
+    parts = []
+    for start in range(0, dim, _OBSERVABLES_AT_ONCE):
+        strings = np.eye(min(_OBSERVABLES_AT_ONCE, dim), dim, start)
+        effects = _pulled_back(noisy, strings[:, :, None] * strings[:, None])
+        parts.append(dense_expectations(effects, inputs))
+    return np.hstack(parts)
+
+
+def noisy_readings(circuit: Circuit, noise: Any) -> np.ndarray | None:
+    """(n, 4) for a circuit of one-qubit gates, or None if the noise couples its wires.
+
+    The two effects on a qubit commute. So they come to a direction (θ, φ), and then the chances
+    that a 0 and that a 1 is misread.
+    """
+    operations = [op for op in _read_out(circuit, noise) if op.wires]
+    if any(len(op.wires) > 1 or op.wires[0] not in circuit.wires for op in operations):
+        return None
+    effects = np.tile(np.diag([1 + 0j, 0]), (len(circuit.wires), 1, 1))
+    for operation in reversed(operations):
+        kraus, wire = _kraus(operation), operation.wires[0]
+        effects[wire] = (adjoint(kraus) @ effects[wire] @ kraus).sum(axis=0)
+    (top, bottom), across = effects.diagonal(axis1=1, axis2=2).real.T, effects[:, 1, 0]
+    mean, height = (top + bottom) / 2, (top - bottom) / 2
+    radius = np.hypot(height, abs(across))
+    flips = np.clip([1 - mean - radius, mean - radius], 0, 1)
+    return np.column_stack([np.arctan2(abs(across), height), np.angle(across), *flips])
+
+
+def dense_expectations(observables: np.ndarray, inputs: AbstractInputs) -> np.ndarray:
+    """(N, R), for observables (R, d, d)."""
+    everything = Commutant(inputs.qubits)
+    return inputs.twirled(everything).expectations(everything.blocks(observables))
+
+
+def _read_out(circuit: Circuit, noise: Any) -> list[Any]:
+    """The circuit's operations, with the noise of its gates and of its readout among them."""
+    import pennylane as qml
+
+    if any(gate.name in ("measure", "reset") for gate in circuit._gates):
+        raise ValueError('`noise` cannot follow mid-circuit measurements. Use the method "gates".')
+    # A device's samples, counts and probabilities are one readout, whichever the model names.
+    idle = dataclasses.replace(circuit, _gates=())
+    readouts = (_with_noise(idle, noise, kind) for kind in (qml.sample, qml.counts, qml.probs))
+    readout: list[Any] = next(filter(None, readouts), [])
+    if noise.meas_map and not readout:
+        raise ValueError(
+            "The readout noise in `noise` applies to none of `qml.sample`, `qml.counts` and "
+            f"`qml.probs` on the wires {list(circuit.output_wires)}, so it would be left out."
+        )
+    operations = _with_noise(circuit, noise)
+    if noise.model_map and len(operations) == len(circuit._gates):
+        with qml.QueuingManager.stop_recording():
+            spared = any(applies(qml.CNOT([0, 1])) for applies in noise.model_map)
+        if not spared:  # by having no CNOT
+            warn("`noise` adds nothing to this circuit's gates, which are all `Rot` and `CNOT`.")
+    return operations + readout
+
+
+def _with_noise(circuit: Circuit, noise: Any, measurement: Any = None) -> list[Any]:
+    import pennylane as qml
+
+    with qml.QueuingManager.stop_recording():
+        tape = qml.tape.make_qscript(circuit)()
+        if measurement is None:
+            noise = qml.NoiseModel(noise.model_map, **noise.metadata)
+        else:
+            tape = tape.copy(measurements=[measurement(wires=circuit.output_wires)])
+        return qml.add_noise(tape, noise)[0][0].operations
+
+
+def _kraus(operation: Any) -> np.ndarray:
+    import pennylane as qml
+
+    is_channel = isinstance(operation, qml.operation.Channel)
+    return np.array(operation.kraus_matrices() if is_channel else [qml.matrix(operation)], complex)
+
+
+def _for_engine(operations: list[Any], circuit: Circuit) -> engine.Circuit:
+    # What acts on no wire is a global phase. Noise may bring in wires of its own, in |0⟩.
+    acting = [operation for operation in operations if operation.wires]
+    numbers = {wire: wire for wire in circuit.wires}
+    for wire in (wire for operation in acting for wire in operation.wires):
+        numbers.setdefault(wire, max(circuit.wires) + len(numbers))
+    values, entries = engine.store(engine.CONSTANTS.astype(complex), list(map(_kraus, acting)))
+    gates = [
+        engine.Gate(tuple(numbers[wire] for wire in operation.wires), positions)
+        for operation, positions in zip(acting, entries, strict=True)
+    ]
+    return engine.Circuit(values, gates, circuit.input_wires, circuit.output_wires)
+
+
+def _pulled_back(circuit: engine.Circuit, observables: np.ndarray) -> np.ndarray:
+    try:
+        return engine.pull_back(circuit, observables)
+    except TooLargeError as error:
+        raise TooLargeError(
+            f"`noise` cannot be simulated on a circuit of {len(circuit.inputs)} input qubits. "
+            "Run it on a device or a sampling simulator, and use `HoldoutBound.from_predictions`."
+        ) from error

@@ -1,0 +1,229 @@
+"""All that a device needs to classify a state: circuits, shots and a rule."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from equiqml._core import private_stream
+from equiqml.algebra import probes, spin_coordinates
+from equiqml.circuits import Circuit, CircuitCost, program
+from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, as_inputs, spelled
+from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
+from equiqml.devices._noise import QubitNoise, check_noise
+from equiqml.devices._records import read_record
+from equiqml.devices._running import sampled_bits
+from equiqml.devices._twirl import RandomElement
+from equiqml.models import Model, Schema
+from groups import Representation
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class MeasurementPlan:
+    """Circuits to run on copies of one state, and the rule that turns their bits into its class.
+
+    Every shot adds a score to the total of each class. The class with the largest total wins, and
+    the first of them in a tie. `measurement_plan` and `fit_measurement` make plans.
+
+    Attributes:
+        shots: How often to run each of `circuits`.
+        scores: For each circuit, (outcomes, K). `rule` says how a shot's bits spell its outcome.
+        model: The model that the plan was made from, or None if it was trained itself.
+        trained_for: The `depolarising` and `readout_error` under which its shots are simulated.
+    """
+
+    measurement: AbstractMeasurement
+    shots: tuple[int, ...]
+    scores: Sequence[np.ndarray]
+    schema: Schema | None
+    model: Model | None = None
+    trained_for: QubitNoise = dataclasses.field(default_factory=QubitNoise)
+
+    @property
+    def circuits(self) -> tuple[Circuit, ...]:
+        """One quantum function for each entry of `shots`, as from `to_pennylane`."""
+        return self.measurement.circuits
+
+    @property
+    def twirl(self) -> Representation | None:
+        """The symmetry of which a random element precedes every shot, if there is one."""
+        return self.measurement.twirl
+
+    @property
+    def cost(self) -> CircuitCost:
+        """The size of the largest circuit."""
+        return max((each.cost for each in self.circuits), key=lambda cost: (cost.cnots, cost.gates))
+
+    @property
+    def qubits_in(self) -> int:
+        return self.measurement.qubits
+
+    @property
+    def classes(self) -> int:
+        return self.scores[0].shape[1]
+
+    @property
+    def class_names(self) -> Names:
+        """The words that labelled the training data, if any."""
+        return self.schema.class_names if self.schema else None
+
+    def decide(self, samples: Any, *, bit_order: str | None = None) -> Any:
+        """The class of one state, spelled as the labels were, from a record for each circuit.
+
+        Args:
+            samples: For each circuit, its bits of shape (shots, output wires), as `qml.sample`
+                gives them, or its counts, such as `{"01": 7, "11": 3}`.
+            bit_order: "pennylane" if the first bit is the first output wire, or "qiskit" if the
+                last is. Counts need it, since it cannot be told from them.
+        """
+        return spelled(np.array([self.class_number(samples, bit_order)]), self.class_names).item()
+
+    def sample(
+        self, device: Any, prepare: Callable[..., Any], *, seed: int | None = None
+    ) -> list[np.ndarray]:
+        """Run the circuits on a PennyLane device, and return the bits that `decide` takes.
+
+        Args:
+            device: Any PennyLane device with the circuits' wires.
+            prepare: `prepare(wires)` applies the gates that put the state on those wires. Without
+                an argument, it must act on the circuits' `input_wires`.
+            seed: Fixes the random elements of `twirl`. Bounds need fresh ones for each state,
+                as the default draws them.
+        """
+        if seed is not None and self.twirl is None:
+            raise ValueError("`seed` fixes a `twirl`, which this plan lacks. Seed the device.")
+        rng = np.random.default_rng() if seed is None else private_stream("group elements", seed)
+        runs = zip(self.circuits, self.shots, strict=True)
+        return [sampled_bits(*run, device, prepare, self.twirl, rng) for run in runs]
+
+    def run(self, device: Any, prepare: Callable[..., Any], *, seed: int | None = None) -> Any:
+        """The class of the state that `prepare` makes: `decide` on the bits from `sample`."""
+        return self.decide(self.sample(device, prepare, seed=seed))
+
+    def predict(self, states: Any, *, noise: Any = None, seed: int = 0) -> np.ndarray:
+        """(N,): the class of each state, from one simulated record each.
+
+        The records have the noise of `trained_for`, or in its place that of `noise`, a PennyLane
+        `NoiseModel`.
+        """
+        if isinstance(states, Dataset) and self.schema is not None:
+            self.schema.check_inputs(states)
+        totals = self.sampled_totals(as_inputs(states, self.qubits_in), noise, seed)
+        return spelled(totals.argmax(axis=1), self.class_names)
+
+    def to_openqasm(self) -> list[str]:
+        """One program for each circuit, as from `to_openqasm`."""
+        return [program(circuit) for circuit in self.circuits]
+
+    def rule(self) -> dict[str, Any]:
+        """The rule as plain lists and numbers, ready for JSON and for any other language."""
+        element = self.twirl and RandomElement(self.twirl)
+        return self.measurement.rule() | {
+            "classes": spelled(np.arange(self.classes), self.class_names).tolist(),
+            "before_each_shot": element and element.instruction(self.circuits[0].input_wires),
+            "circuits": [
+                {
+                    "shots": shots,
+                    "input_wires": list(circuit.input_wires),
+                    "output_wires": list(circuit.output_wires),
+                    "scores": scores.tolist(),
+                }
+                for circuit, shots, scores in zip(
+                    self.circuits, self.shots, self.scores, strict=True
+                )
+            ],
+        }
+
+    def __repr__(self) -> str:
+        count = len(self.shots)
+        twirl = f", twirled by {self.twirl.group.title}" if self.twirl else ""
+        return (
+            f"MeasurementPlan({self.qubits_in} qubits → {self.classes} classes, "
+            f"{sum(self.shots)} shots of {count} circuit{'s' * (count > 1)}{twirl})"
+        )
+
+    # The rest serves the other packages, and is no part of the public interface.
+
+    reuploads = False
+
+    @property
+    def seen(self) -> tuple[Fingerprints, ...]:
+        """Every sample that the plan is known to depend on."""
+        source = self.model or self.schema
+        return source.seen if source else ()
+
+    def fingerprints(self, data: Dataset) -> Fingerprints:
+        """The rows' keys, and keys that also agree wherever their wires are only relabelled."""
+        if self.model is not None:
+            return self.model.fingerprints(data)
+
+        def relabelled(blocks: list[np.ndarray]) -> np.ndarray:
+            features = spin_coordinates(blocks)
+            return features @ probes("spin blocks", features.shape[1]).real
+
+        keys = {"plain": data.inputs.keys(), "twirled": from_spin_blocks(data.inputs, relabelled)}
+        return Fingerprints("training", data.digest, keys)
+
+    def aligned(self, data: Dataset, name: str = "data") -> Dataset:
+        """`data` with this plan's class numbers, once it is known to fit the plan."""
+        as_inputs(require_labelled(data, name), self.qubits_in)
+        data = self.schema.aligned(data) if self.schema else data
+        if data.classes > self.classes:
+            raise ValueError(f"`{name}` has {data.classes} classes, but the plan {self.classes}.")
+        return data
+
+    @property
+    def size(self) -> str:
+        """The shots, circuits and gates, in words."""
+        count = len(self.shots)
+        circuits = f"{count} circuits, each with at most" if count > 1 else "one circuit with"
+        return f"{sum(self.shots):,} shots of {circuits} {self.cost}"
+
+    def with_schema(self, schema: Schema) -> "MeasurementPlan":
+        model = self.model and self.model.remembering(schema, self.model.certification, self.seen)
+        return dataclasses.replace(self, schema=schema, model=model)
+
+    def class_number(self, samples: Any, bit_order: str | None) -> int:
+        samples = [samples] if isinstance(samples, Mapping) else samples
+        if not isinstance(samples, Sequence | np.ndarray) or len(samples) != len(self.shots):
+            raise ValueError(
+                f"There must be a list of one record for each of the plan's {len(self.shots)} "
+                "circuits, in their order."
+            )
+        totals = np.zeros(self.classes)
+        for index, (record, shots) in enumerate(zip(samples, self.shots, strict=True)):
+            name = f"The record of circuit {index}"
+            bits, counts = read_record(name, record, self.measurement.bits(index), bit_order)
+            if counts.sum() != shots:
+                raise ValueError(
+                    f"{name} holds {counts.sum()} shots, but the plan's rule and its bounds are "
+                    f"for {shots}. Run each circuit as often as `shots` says."
+                )
+            totals += self.measurement.tally(index, bits, counts.astype(int)) @ self.scores[index]
+        return int(totals.argmax())
+
+    def checked_shots(self, shots: int | None) -> int:
+        """The plan's own, which an argument `shots` may only repeat."""
+        if shots not in (None, sum(self.shots)):
+            raise ValueError(f"The plan runs {sum(self.shots)} shots, so leave out `shots`.")
+        return sum(self.shots)
+
+    def sampled_totals(self, inputs: AbstractInputs, noise: Any, seed: int) -> np.ndarray:
+        """(N, K): the totals of one independent record for each state."""
+        noise = self.trained_for if check_noise(noise) is None else noise
+        rng, totals = private_stream("records", seed), np.zeros((len(inputs), self.classes))
+        tallies = self.measurement.sampled_tallies(inputs, self.shots, noise, rng)
+        for tally, scores in zip(tallies, self.scores, strict=True):
+            totals += tally @ scores
+        return totals
+
+
+def require_labelled(data: Any, name: str) -> Dataset:
+    if not isinstance(data, Dataset):
+        raise TypeError(
+            f"`{name}` must be a Dataset(states, labels), but got {type(data).__name__}."
+        )
+    if data.labels is None:
+        raise ValueError(f"A plan tells classes apart, but `{name}` has real-valued targets.")
+    return data

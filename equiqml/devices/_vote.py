@@ -1,0 +1,94 @@
+"""A model's own measurement on a device, where each shot votes for a class."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from equiqml._core import Record
+from equiqml.circuits import Circuit, to_pennylane
+from equiqml.data import AbstractInputs
+from equiqml.devices._measurement import AbstractOutcomes
+from equiqml.devices._noise import QubitNoise, dense_expectations, noisy_effects
+from equiqml.devices._twirl import RandomElement
+from equiqml.models import Model, require_concrete, with_last
+from groups import Representation, require_memory
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Vote(AbstractOutcomes):
+    """The circuit of `to_pennylane`, after a random element of `twirl` if that is given."""
+
+    record_kind: ClassVar[str] = "vote"
+    is_vote: ClassVar[bool] = True
+    spelling: ClassVar[str] = f"{AbstractOutcomes.spelling}, modulo the number of classes"
+
+    model: Model
+    method: str
+    twirl: Representation | None = None
+
+    @property
+    def qubits(self) -> int:  # type: ignore[override]
+        return self.model.qubits_in
+
+    @property
+    def outcomes(self) -> int:
+        return self.model.classes
+
+    def __len__(self) -> int:
+        return 1
+
+    def build(self) -> tuple[Circuit, ...]:
+        return (to_pennylane(self.model, self.method),)
+
+    def outcomes_of(self, bits: np.ndarray) -> np.ndarray:
+        return super().outcomes_of(bits) % self.outcomes
+
+    def chances(self, inputs: AbstractInputs, noise: Any) -> Iterator[np.ndarray]:
+        # No vote is trained for a `QubitNoise`.
+        noise = None if isinstance(noise, QubitNoise) else noise
+        own = self.model.commutant.decomposition
+        if noise is None and self.twirl in (None, own and own.rep):
+            yield self.model.probabilities(inputs)
+        else:
+            centred = dense_expectations(self.centred_effects(noise), inputs)
+            yield with_last(centred, axis=1) + 1 / self.outcomes
+
+    def centred_effects(self, noise: Any) -> np.ndarray:
+        """(K − 1, d, d): M_k − I/K as a device with this `NoiseModel` has them."""
+        model = self.model
+        wires: tuple[int, ...] = ()
+        require_memory(f"A noisy or twirled effect on {self.qubits} qubits", 4**self.qubits)
+        if noise is None:
+            effects = model.commutant.operators(model.centred_effects())
+        else:
+            (circuit,), observables = self.circuits, model.readout.observables(self.bits(0))
+            effects, wires = noisy_effects(circuit, noise, observables), circuit.input_wires
+        if self.twirl is None:
+            return effects
+        return RandomElement(self.twirl).averaged(effects, noise, wires)
+
+    def to_record(self) -> Record:
+        return {"method": self.method, "twirl": self.twirl and self.twirl.to_record()}
+
+    @classmethod
+    def from_record(cls, record: Record, model: Any) -> Self:
+        twirl = record["twirl"] and Representation.from_record(record["twirl"])
+        return cls(model, record["method"], twirl)
+
+
+def vote_of(model: Any, twirl: Representation | None = None, method: str = "gates") -> Vote:
+    require_fixed_circuit(model)
+    if twirl is not None:
+        RandomElement(twirl).require_on(model.qubits_in)
+    return Vote(model, method, twirl)
+
+
+def require_fixed_circuit(model: Any) -> None:
+    if not isinstance(require_concrete(model), Model) or not model.is_linear_classifier:
+        raise ValueError(
+            "A plan, `noise` and the simulation of shots need one fixed circuit: a `Model` of "
+            "layers that has classes and does not re-upload its data. For any other, bound a "
+            "device's predictions with `HoldoutBound.from_predictions`."
+        )
