@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from equiqml._core import check_choice, check_count, check_interval, warn
+from equiqml._core import check_choice, check_count, check_interval
 from equiqml.bounds import certificate_from_record, certificate_to_record, certify
 from equiqml.data import FEATURE_ENCODINGS, Dataset, check_states, require_two_classes
 from equiqml.io import model_from_bytes, model_to_bytes
@@ -12,7 +12,7 @@ from equiqml.layers import AbstractLayer, ChannelLayer, EquivariantLayer
 from equiqml.learners import pick_to_learn
 from equiqml.models import Model
 from equiqml.training import fit
-from groups import Group, Representation, read_group
+from groups import Group, Representation, read_group, warn
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin

@@ -28,12 +28,18 @@ from groups._twirl import isotypic_amplitudes as isotypic_amplitudes
 from groups._twirl import operators_of_blocks as operators_of_blocks
 from groups._twirl import to_isotypic_basis as to_isotypic_basis
 from groups._twirl import twirled_blocks as twirled_blocks
+from groups._warn import BoundWarning, DataWarning, EquiqmlWarning, ModelWarning, SymmetryWarning
 from groups._warn import warn as warn
 
 __all__ = [
+    "BoundWarning",
+    "DataWarning",
     "Decomposition",
+    "EquiqmlWarning",
     "Group",
+    "ModelWarning",
     "Representation",
+    "SymmetryWarning",
     "TooLargeError",
     "alternating",
     "automorphism_group",

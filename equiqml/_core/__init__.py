@@ -34,7 +34,6 @@ from equiqml._core._tolerances import (
     ROUNDING,
     SINGLE_PRECISION,
 )
-from groups import warn
 
 __all__ = [
     "ACCUMULATED",
@@ -74,7 +73,6 @@ __all__ = [
     "replacing_run",
     "rounded_up",
     "safe_sqrt",
-    "warn",
     "widen",
     "widen_leaves",
 ]

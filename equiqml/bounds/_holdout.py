@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from equiqml._core import AbstractResult, Document, check_interval, confidence, rounded_up, warn
+from equiqml._core import AbstractResult, Document, check_interval, confidence, rounded_up
 from equiqml.bounds._binomial import binomial_bound
 from equiqml.bounds._kl import kl_inverse
 from equiqml.bounds._on_device import device_losses, on_device
 from equiqml.data import Dataset, Fingerprints, copied_rows
 from equiqml.devices import MeasurementPlan
 from equiqml.models import AbstractModel, checked_scale, losses, require_model
+from groups import warn
 
 _FRESH = "A hold-out bound needs fresh samples."
 _SOURCES = {"training": "the training data", "unlabelled": "the `unlabelled` states"}

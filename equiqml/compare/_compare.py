@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import Document, bound_text, warn
+from equiqml._core import Document, bound_text
 from equiqml.bounds import AbstractCertificate, HoldoutBound, scale_for
 from equiqml.circuits import to_pennylane
 from equiqml.compare._compare_folder import write_comparison
@@ -34,7 +34,7 @@ from equiqml.report import (
     verdict,
 )
 from equiqml.training import fit
-from groups import Group, Representation, TooLargeError
+from groups import Group, Representation, TooLargeError, warn
 
 _GENERAL_STEPS = 150
 # From 8 qubits on, those steps take most of the run, and compression makes the better rival.

@@ -6,11 +6,12 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from equiqml._core import PNG, check_folder, is_of_kind, replacing_run, warn
+from equiqml._core import PNG, check_folder, is_of_kind, replacing_run
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan
 from equiqml.io import MODEL_FILE, save, write_dataset
 from equiqml.report import AbstractComparison
+from groups import warn
 
 # The second name serves where a file of the user's has the first.
 _SAMPLES = ("training-samples.npz", "comparison-samples.npz")

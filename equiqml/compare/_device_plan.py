@@ -4,12 +4,12 @@ import contextlib
 import dataclasses
 from typing import Any
 
-from equiqml._core import confidence, is_vacuous, private_stream, rounded_up, warn
+from equiqml._core import confidence, is_vacuous, private_stream, rounded_up
 from equiqml.bounds import HoldoutBound, holdout_bound
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
 from equiqml.report import BoundComparison
-from groups import Representation
+from groups import Representation, warn
 
 # Under a group smaller than S_n, a plan scores every string of bits.
 _SCORED_QUBITS = 10

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from equiqml import datasets
-from equiqml._core import check_choice, check_count, check_interval, private_stream, warn
+from equiqml._core import check_choice, check_count, check_interval, private_stream
 from equiqml.data import AbstractInputs, Dataset, require_two_classes
 from equiqml.devices import MeasurementPlan
 from equiqml.io import graph_sizes, load, read_dataset, read_samples
-from groups import Group, dihedral, read_group, su2, symmetric
+from groups import Group, dihedral, read_group, su2, symmetric, warn
 
 _NAME_WITH_SIZE = re.compile(r"[scda]_?\d+", re.IGNORECASE)
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import check_count, warn
+from equiqml._core import check_count
 from equiqml.data._labels import list_names
 from equiqml.data._rows import RowError, detached, is_reordered, numeric_rows, refuse_rows
-from groups import require_memory
+from groups import require_memory, warn
 
 # networkx's generators leave these on the nodes, as a record of how they built the graph.
 _GENERATOR_ATTRIBUTES = {"pos", "bipartite", "subset", "block", "community"}

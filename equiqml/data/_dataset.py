@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from equiqml._core import check_choice, warn
+from equiqml._core import check_choice
 from equiqml.data._columns import is_index_name
 from equiqml.data._dicke import DickeStates
 from equiqml.data._encodings import ENCODINGS, FEATURE_ENCODINGS, check_features
@@ -20,6 +20,7 @@ from equiqml.data._mps import MatrixProductStates
 from equiqml.data._product import ProductStates, encode_features
 from equiqml.data._rows import frozen, is_reordered, numeric_rows
 from equiqml.data._shadows import Shadows
+from groups import warn
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from equiqml._core import warn
 from equiqml.data._dataset import Dataset
 from equiqml.data._fingerprints import Fingerprints
+from groups import warn
 
 # The observables' values are of order 1; this admits states rounded to single precision.
 _RESOLUTION = 2e-6

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from equiqml import engine
-from equiqml._core import warn
 from equiqml.algebra import Commutant, adjoint
 from equiqml.circuits import Circuit
 from equiqml.data import AbstractInputs
-from groups import TooLargeError
+from groups import TooLargeError, warn
 
 # Each observable is carried through the circuit as 4^(live wires) numbers.
 _OBSERVABLES_AT_ONCE = 8

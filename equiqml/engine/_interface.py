@@ -10,9 +10,9 @@ from typing import Any
 import pennylane as qml
 from pennylane import measurements as mp
 
-from equiqml._core import warn
 from equiqml.engine._labels import Wires, read_labels, wires_of
 from equiqml.engine._tape import MEASUREMENTS, Instruction, Recording
+from groups import warn
 
 _READS_BITS = (mp.ProbabilityMP, mp.SampleMP, mp.CountsMP, mp.ExpectationMP, mp.StateMP)
 

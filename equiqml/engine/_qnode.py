@@ -8,8 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from equiqml._core import ACCUMULATED, Array, double_precision, is_traced, warn
+from equiqml._core import ACCUMULATED, Array, double_precision, is_traced
 from equiqml.engine._samples import sample_expectations
+from groups import warn
 
 _CHANGED = (
     "The QNode applies other gates than it did when the model was made, so a variable that it "

@@ -16,7 +16,8 @@ import numpy as np
 import pennylane as qml
 from jax.flatten_util import ravel_pytree
 
-from equiqml._core import Array, double_precision, warn
+from equiqml._core import Array, double_precision
+from groups import warn
 
 _STEP = 1e-6
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import check_choice, check_count, warn
+from equiqml._core import check_choice, check_count
 from equiqml.data import (
     ENCODINGS,
     FEATURE_ENCODINGS,
@@ -30,7 +30,7 @@ from equiqml.io._table import Table
 from equiqml.io._text import COMPRESSED, NOT_TEXT, Text
 from equiqml.io._tu import Angles, TuFolder, is_tu
 from equiqml.io._typed_labels import classes_as_typed
-from groups import TooLargeError
+from groups import TooLargeError, warn
 
 # Files that are not read: their endings, what they are, and the way out.
 _OTHER_KINDS = {

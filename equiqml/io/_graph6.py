@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiqml._core import warn
 from equiqml.data import list_names, name_key
 from equiqml.io._header import LABEL_NAMES
 from equiqml.io._numbers import looks_numeric
-from groups import require_memory
+from groups import require_memory, warn
 
 _GRAPH_NAMES = ("graph6", "graph", "graphs", "g6", "sparse6", "s6")
 _PREFIX = re.compile(r">>(graph|sparse)6<<")

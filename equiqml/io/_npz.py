@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from equiqml._core import replacing, warn
+from equiqml._core import replacing
 from equiqml.data import (
     FEATURE_ENCODINGS,
     AbstractInputs,
@@ -28,7 +28,7 @@ from equiqml.data import (
     qubits_for,
 )
 from equiqml.io._typed_labels import classes_as_typed
-from groups import require_memory
+from groups import require_memory, warn
 
 _NOTES = ("class_names", "features", "feature_names", "encoding")
 _ANGLES = ("edge_angles", "node_angles")

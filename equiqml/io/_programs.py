@@ -7,11 +7,11 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from equiqml._core import check_choice, check_file, replacing, replacing_run, warn
+from equiqml._core import check_choice, check_file, replacing, replacing_run
 from equiqml.circuits import METHODS, circuit_cost, program, to_pennylane
 from equiqml.devices import MeasurementPlan, measurement_plan
 from equiqml.io._model_file import MODEL_FILE, load, save
-from groups import read_group
+from groups import read_group, warn
 
 _PROGRAM = rb"(\s|//[^\n]*\n)*+OPENQASM"
 _TEXT = rb"[^\0]*\Z"

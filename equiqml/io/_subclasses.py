@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import ROUNDING, assemble, private_stream, warn
+from equiqml._core import ROUNDING, assemble, private_stream
 from equiqml.algebra import adjoint
 from equiqml.models import AbstractModel, Model
+from groups import warn
 
 _REMEDY = (
     "Save its channels instead, with `ChannelLayer.from_channel(layer.channel())`, or pickle the "

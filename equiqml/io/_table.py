@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from equiqml._core import warn
 from equiqml.data import Names, RowError, is_index_name, list_names, name_key
 from equiqml.io._header import LABEL_NAMES, find_delimiter, find_header, is_comment
 from equiqml.io._numbers import looks_numeric, parse_numbers
 from equiqml.io._row_index import identifies_rows, may_be_index
 from equiqml.io._text import Text
+from groups import warn
 
 _SAMPLED_ROWS = 50
 # In fewer rows than this, a feature may count up by chance.

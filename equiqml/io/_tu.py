@@ -16,10 +16,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from equiqml._core import warn
 from equiqml.data import GraphStates, RowError, class_key, list_names
 from equiqml.io._text import COMPRESSED, NOT_TEXT, Text
-from groups import require_memory
+from groups import require_memory, warn
 
 # The angle of each label, or a function of the numbers on a line of attributes.
 Angles: TypeAlias = Mapping[Any, float] | Callable[..., float] | None

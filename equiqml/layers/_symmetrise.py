@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 import equinox as eqx
 import numpy as np
 
-from equiqml._core import Array, Record, check_count, warn
+from equiqml._core import Array, Record, check_count
 from equiqml.layers._built_layer import BuiltLayer
 from equiqml.layers._circuit_records import unpack
 from equiqml.layers._pauli_sums import PauliSum, is_parallel, rotate, twirled
-from groups import Representation, check_representation, label_each
+from groups import Representation, check_representation, label_each, warn
 
 
 def symmetrised_ansatz(

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import Array, check_count, namespace, warn
+from equiqml._core import Array, check_count, namespace
 from equiqml.layers import DynamicPQC, DynamicPQCLayer, qcnn_layer
 from equiqml.models._model import Model
+from groups import warn
 
 
 def dynamic_pqc(

@@ -10,7 +10,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from equiqml._core import Array, Record, check_count, is_traced, record_kinds, warn, widen
+from equiqml._core import Array, Record, check_count, is_traced, record_kinds, widen
 from equiqml.algebra import Blocks, Commutant, PauliOrbits
 from equiqml.data import (
     AbstractInputs,
@@ -38,7 +38,7 @@ from equiqml.models._readout import (
     with_last,
 )
 from equiqml.models._schema import Schema
-from groups import require_memory
+from groups import require_memory, warn
 
 # A trained layer carries what it has seen into any new model. That cannot be a field of the layer,
 # since fitted and unfitted layers must stay one kind of pytree.

@@ -4,8 +4,9 @@ import dataclasses
 from itertools import zip_longest
 from typing import Any, Self
 
-from equiqml._core import Record, warn
+from equiqml._core import Record
 from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, class_key, name_key
+from groups import warn
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from equiqml._core import check_count, check_interval, private_stream, warn
+from equiqml._core import check_count, check_interval, private_stream
 from equiqml.bounds import LearnedPrior, Unrounded, certify, check_norm, check_symmetry
 from equiqml.data import (
     Dataset,
@@ -27,7 +27,7 @@ from equiqml.training._objectives import (
     objective_class,
 )
 from equiqml.training._span import descend_in_span, fit_in_span, trains_in_span
-from groups import Representation
+from groups import Representation, warn
 
 _FULL_BATCH_LIMIT = 8192
 _DEFAULT_DELTA = 0.05

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from equiqml._core import check_count, check_interval, warn
+from equiqml._core import check_count, check_interval
 from equiqml.bounds.certificates._averages import averaged_certificate, averaging_plan
 from equiqml.bounds.certificates._certification import (
     AbstractCertificate,
@@ -21,7 +21,7 @@ from equiqml.bounds.certificates._symmetry import (
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan, check_noise, vote_of
 from equiqml.models import AbstractModel, checked_scale, require_concrete
-from groups import Representation
+from groups import Representation, warn
 
 
 def certify(

@@ -6,13 +6,12 @@ Those effects are again a measurement, and the PAC-Bayes bound holds for all mea
 import dataclasses
 from typing import Any
 
-from equiqml._core import warn
 from equiqml.algebra import Blocks, Commutant
 from equiqml.bounds.certificates._certification import Request, conditions
 from equiqml.bounds.certificates._pac_bayes import Certificate, PacBayes
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan, Vote
-from groups import decompose
+from groups import decompose, warn
 
 
 @dataclasses.dataclass(frozen=True)

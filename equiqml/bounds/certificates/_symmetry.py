@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from equiqml._core import private_stream, warn
+from equiqml._core import private_stream
 from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant, PauliOrbits
 from equiqml.devices import RandomElement
 from equiqml.models import Model
-from groups import Representation, decompose
+from groups import Representation, decompose, warn
 
 # A model whose effects miss the symmetry by more than this share of their norm is another model
 # once it is twirled, so that has to be asked for.

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from equiqml._core import warn
 from equiqml.algebra import AbstractTwirledStates
 from equiqml.data import Dataset, as_inputs, copied_rows
+from groups import warn
 
 _COPIED = (
     "`unlabelled` repeats the training states far more than chance allows. Shaped noise is "
