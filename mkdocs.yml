@@ -31,35 +31,22 @@ plugins:
             filters: ["!^_"]
 nav:
   - Tutorial: index.md
+  - choosing.md
   - Guide:
       - groups.md
       - data.md
       - models.md
-      - bounds.md
-      - your-circuits.md
       - qnodes.md
       - large-registers.md
-      - pauli-readout.md
       - devices.md
-      - extending.md
-      - circuits.md
-      - channels.md
-      - command-line.md
       - saving.md
-      - sweeps.md
-      - scikit-learn.md
-      - escnn.md
+      - tools.md
+      - sharp-bits.md
   - Theory and experiments:
-      - certificate.md
-      - compression.md
+      - certificates.md
       - paper-pac-bayes.md
-      - figure3.md
-      - symmetry.md
       - paper-koopman.md
   - Reference:
       - api.md
-      - conventions.md
-      - limits.md
       - benchmarks.md
-      - architecture.md
       - contributing.md
