@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from equiqml import _released_paths
@@ -202,6 +203,13 @@ _PACKAGES = (
 )
 
 _released_paths.install()
+
+# A script's own folder comes first on Python's path, and `groups` is a likely name for a file.
+_groups = getattr(importlib.util.find_spec("groups"), "origin", None)
+if _groups and not Path(_groups).with_name("_isotypic_basis.py").exists():
+    raise ImportError(
+        f"{_groups} hides the package `groups`, which is part of equiqml. Give it another name."
+    )
 
 
 def __getattr__(name: str) -> Any:

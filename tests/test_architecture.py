@@ -8,6 +8,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 import equiqml as eq
 
 ROOT = Path(__file__).parents[1]
@@ -66,3 +68,13 @@ def test_every_public_name_is_there_and_importing_the_package_loads_none():
 def test_training_and_certifying_do_not_wait_for_pennylane():
     script = "import equiqml as eq, sys; eq.fit, eq.certify; print('pennylane' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("own", ["groups.py", "groups/__init__.py"])
+def test_a_users_own_groups_module_is_named_as_the_cause(own, tmp_path):
+    (tmp_path / own).parent.mkdir(exist_ok=True)
+    (tmp_path / own).write_text("teams = []\n")
+    run = subprocess.run(
+        [sys.executable, "-c", "import equiqml"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert f"{Path(own)} hides the package `groups`" in run.stderr
