@@ -9,6 +9,8 @@ os.environ.setdefault(
     "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"
 )
 os.environ.setdefault("JAX_INCLUDE_FULL_TRACEBACKS_IN_LOCATIONS", "false")
+# Broadcasting between ranks hides mistaken shapes, and users may forbid it too.
+os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
 
 import numpy as np
 import pytest

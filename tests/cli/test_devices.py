@@ -13,7 +13,7 @@ from scipy.stats import binom
 import equiqml as eq
 from equiqml.cli import main
 
-FIXTURES = Path(__file__).parents[1] / "export" / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "devices" / "fixtures"
 
 
 @pytest.fixture

@@ -54,9 +54,10 @@ def test_array_labels_are_their_values(read, arange):
     ],
 )
 def test_likely_slips_are_warned_of_at_the_callers_line(read, qfunc, message):
-    with pytest.warns(UserWarning, match=message) as caught:
+    with pytest.warns(eq.EquiqmlWarning, match=message) as caught:
         read(qfunc, [0, 1])
-    assert {each.filename for each in caught if each.category is UserWarning} == {__file__}
+    ours = [each for each in caught if issubclass(each.category, eq.EquiqmlWarning)]
+    assert {each.filename for each in ours} == {__file__}
 
 
 @pytest.mark.parametrize("read", READERS[:2])
