@@ -21,12 +21,11 @@ from equiqml.bounds.certificates._certification import (
 from equiqml.bounds.certificates._certify import certification_of, certify, checked_request
 from equiqml.bounds.certificates._description import MOST_BITS, wrapped
 from equiqml.bounds.certificates._norms import check_norm, grid_share, in_norms, norm_of
-from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior
+from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior, PacBayes
 from equiqml.bounds.certificates._rounded import (
     TIE,
     Rounded,
     RoundedCertificate,
-    Unrounded,
     flattened,
     grid_units,
     unflattened,
@@ -83,12 +82,12 @@ __all__ = [
     "LayerwiseBound",
     "LearnedPrior",
     "Majority",
+    "PacBayes",
     "PerturbationBound",
     "Request",
     "Rounded",
     "RoundedCertificate",
     "SamplesNeeded",
-    "Unrounded",
     "VoteBound",
     "binary_kl",
     "binomial_bound",

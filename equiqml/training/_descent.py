@@ -1,11 +1,13 @@
-"""The optimisation loop: Adam with a cosine decay, one compiled step."""
+"""What an objective is, and the loop that minimises one: Adam with a cosine decay."""
 
+import abc
 import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
+import equinox as eqx
 import jax
 import numpy as np
 import optax
@@ -13,8 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from equiqml import engine
 from equiqml._core import Array, progress_bar, widen_leaves
+from equiqml.data import Dataset
 from equiqml.models import Model
-from equiqml.training._objectives import AbstractObjective, Scalars
+from groups import Representation
+
+Scalars: TypeAlias = dict[str, Array]
 
 _ADAM = optax.scale_by_adam(b2=0.99)
 _SCALAR_RATE = 0.05
@@ -28,6 +33,57 @@ class Schedule:
     rng: np.random.Generator
     progress: bool
     callback: Callable[[float], Any] | None
+
+
+class Settings(NamedTuple):
+    """The checked arguments of `fit` that an objective may read, with their defaults."""
+
+    objective: Any
+    batch_size: int
+    margin: float | None = None
+    delta: float = 0.05
+    regularisation: float = 0.001
+    symmetry: bool | Representation = True
+    unlabelled: Any = None
+    norm: str | None = None
+    formalism: str | None = None
+
+
+class AbstractObjective(eqx.Module):
+    """A loss with its data. `fit` finds it by its line in `_table.OBJECTIVES`."""
+
+    # What `fit` is given to ask for it. None stands for a user's function.
+    name: ClassVar[str | None]
+    # The settings that have an effect.
+    reads: ClassVar[tuple[str, ...]] = ()
+    # Whether it honours `weights`, so that rows of weight 0 may be added.
+    weighs: ClassVar[bool] = True
+
+    @classmethod
+    def serves(cls, model: Model, data: Dataset) -> bool:
+        """Whether it can train this model on such data."""
+        return data.labels is not None
+
+    @classmethod
+    @abc.abstractmethod
+    def of(cls, model: Model, data: Dataset, settings: Settings) -> Self: ...
+
+    @classmethod
+    def train(cls, model: Model, data: Dataset, settings: Settings, schedule: Schedule) -> Model:
+        """The trained model. An objective that trains in stages overrides this."""
+        return descend(model, cls.of(model, data, settings), len(data), schedule, "Training")
+
+    def scalars(self) -> Scalars:
+        """The starting values of the objective's own trainable numbers."""
+        return {}
+
+    @abc.abstractmethod
+    def subset(self, rows: Any) -> Self:
+        """The same objective, on these rows of its data."""
+
+    @abc.abstractmethod
+    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
+        """The loss when a share `progress` of the steps is done. The rows' `weights` sum to 1."""
 
 
 def descend(
@@ -57,17 +113,27 @@ def descend(
         for step in range(schedule.steps):
             rows = schedule.rng.choice(samples, size, replace=False) if in_batches else None
             pace = np.array([step / schedule.steps, schedule.learning_rate])
-            moving, value = take_step(layout, kind, moving, fixed, rows, pace)
-            if not math.isfinite(loss := float(value)):
-                raise ValueError(
-                    f"The loss is {loss} at step {step}. Check the model's parameters, "
-                    "or lower `learning_rate`."
-                )
+            moving, values = take_step(layout, kind, moving, fixed, rows, pace)
+            loss, slope = np.asarray(values).tolist()
+            _require_finite(loss, slope, step)
             if schedule.callback is not None:
                 schedule.callback(loss)
             advance(1)
     (model, _), _ = jax.tree.unflatten(layout, map(np.array, moving))
     return model.with_valid_parameters()
+
+
+def _require_finite(loss: float, slope: float, step: int) -> None:
+    if not math.isfinite(loss):
+        remedy = "Lower `learning_rate`." if step else "Check the objective, and the parameters."
+        raise ValueError(f"The loss is {loss} at step {step}. {remedy}")
+    if not math.isfinite(slope):
+        raise ValueError(
+            f"The gradient is {slope} at step {step}, though the loss is finite. The circuit or "
+            "the objective has no derivative at these parameters, like a square root at 0, or "
+            "rotations by 0 that `qml.compile` merges. Start from other ones, such as small "
+            "random angles."
+        )
 
 
 def _padded(samples: int) -> int:
@@ -93,7 +159,8 @@ def _step(
         optax.tree.scale(-decay * rate, model_step),
         optax.tree.scale(-decay * _SCALAR_RATE, scalar_step),
     )
-    return jax.tree.leaves((optax.apply_updates(trained, updates), state)), value
+    values = jax.numpy.stack([value, optax.tree.sum(gradient)])
+    return jax.tree.leaves((optax.apply_updates(trained, updates), state)), values
 
 
 _compiled = functools.partial(jax.jit, _step, static_argnums=(0, 1), donate_argnums=2)

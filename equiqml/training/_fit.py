@@ -1,14 +1,13 @@
 """Training a model."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
-from equiqml._core import check_count, check_interval, private_stream
-from equiqml.bounds import LearnedPrior, Unrounded, certify, check_norm, check_symmetry
+from equiqml._core import check_count, check_interval
+from equiqml.bounds import check_norm, check_symmetry
 from equiqml.data import (
     Dataset,
     Fingerprints,
@@ -19,25 +18,14 @@ from equiqml.data import (
     warn_if_labels_contradict,
 )
 from equiqml.models import AbstractModel, AnyModel, Model, require_model
-from equiqml.training._descent import Schedule, descend
-from equiqml.training._objectives import (
-    CertificateLoss,
-    Settings,
-    default_objective,
-    objective_class,
-)
-from equiqml.training._span import descend_in_span, fit_in_span, trains_in_span
-from groups import Representation, warn
+from equiqml.training._certificate import CertificateLoss
+from equiqml.training._descent import Schedule, Settings
+from equiqml.training._prior import fit_with_prior
+from equiqml.training._table import objective_class
+from groups import ModelWarning, Representation, warn
 
 _FULL_BATCH_LIMIT = 8192
-_DEFAULT_DELTA = 0.05
-_DEFAULT_REGULARISATION = 0.001
-# The final model must stay near its prior, since their distance is what the certificate pays for.
-_FINE_TUNING = 0.01
-# The share of δ for the exact binomial bound on a learned prior. The grid has the rest.
-_BINOMIAL_SHARE = 0.5
-# In standard deviations of the targets.
-_FIRST_GAIN = 4
+_DEFAULTS = Settings._field_defaults
 _OUT_OF_REACH = 1.25
 
 
@@ -54,10 +42,11 @@ def fit(
     batch_size: int | None = None,
     seed: int = 0,
     margin: float | None = None,
-    delta: float = _DEFAULT_DELTA,
-    regularisation: float = _DEFAULT_REGULARISATION,
+    delta: float = 0.05,
+    regularisation: float = 0.001,
     symmetry: bool | Representation = True,
     norm: str | None = None,
+    formalism: str | None = None,
     progress: bool = True,
     callback: Callable[[float], Any] | None = None,
 ) -> AnyModel:
@@ -78,7 +67,8 @@ def fit(
         prior_fraction: The share of the samples, picked at random, on which a prior is trained
             first. The model remembers it, and `certify` counts only the other samples. The result
             is the prior itself if that has the lower certificate.
-        steps: The number of updates, and as many again for a learned prior.
+        steps: The number of updates. A learned prior has 1000 before them, and takes no setting
+            but `seed`, so all the others stay free to tune.
         learning_rate: The first step size. It decays to 0 along a cosine.
         batch_size: The samples in each step. By default all of them, up to 8192.
         seed: Fixes the minibatches, and the split and starting point of a learned prior.
@@ -88,6 +78,7 @@ def fit(
         symmetry: What the certificate will count on, as in `certify`.
         norm: The norm that the certificate will use, as in `certify`. Where that tries both, so
             does training, with `steps` updates for each.
+        formalism: The form of the bound that "layerwise" trains on: "equivariant" or "ptm".
         progress: Whether to draw a progress bar, in a terminal or a notebook.
         callback: Called with the loss of each step; `losses.append` keeps the training curve.
     """
@@ -95,13 +86,13 @@ def fit(
     # What only a `Model` has is reached only for one.
     current: Any = model.remembering(None, None)
     data = current.aligned(data)
-    had_gain, current = current.gain is not None, current.adapted(data)
+    current = current.adapted(data)
     if names and data.class_names and set(data.class_names) <= set(names):
         data = data.with_class_names(names)  # so that each output keeps its class
     require_two_classes(data)
     check_trainable(current)
-    objective = default_objective(current) if objective is None else objective
-    kind = objective_class(objective, current)
+    kind = objective_class(objective, current, data)
+    objective = kind.name or objective
     prior_fraction = check_interval("prior_fraction", prior_fraction, 0, 1, "[)")
     seed = check_count("seed", seed, 0)
     if callback is not None and not callable(callback):
@@ -112,18 +103,19 @@ def fit(
         batch_size=_FULL_BATCH_LIMIT
         if batch_size is None
         else check_count("batch_size", batch_size),
-        rng=private_stream("learned prior", seed)
-        if prior_fraction
-        else np.random.default_rng(seed),
+        rng=np.random.default_rng(seed),
         progress=progress,
         callback=callback,
     )
-    if objective == "certificate" and not current.is_linear_classifier:
-        raise ValueError(f"Train this model on another objective. {Unrounded.advice}")
     if objective != "certificate" and (unlabelled is not None or prior_fraction):
+        remedy = (
+            f"so they need `objective='certificate'`, not {objective!r}."
+            if CertificateLoss.serves(current, data)
+            else "which is for layers that classify one encoded state. Leave them out. "
+            "`learn(data, model=model)` gives this model a guarantee from a split of its own."
+        )
         raise ValueError(
-            "`unlabelled` and `prior_fraction` tighten the certificate, so they need "
-            f"`objective='certificate'`, not {objective!r}."
+            f"`unlabelled` and `prior_fraction` tighten the PAC-Bayes certificate, {remedy}"
         )
     settings = Settings(
         objective=objective,
@@ -134,6 +126,7 @@ def fit(
         symmetry=check_symmetry(symmetry),
         unlabelled=unlabelled,
         norm=check_norm(norm),
+        formalism=formalism,
     )
     _warn_of_unread(settings, kind.reads)
     rows = current.fingerprints(data)
@@ -142,23 +135,15 @@ def fit(
 
     prior = None
     if prior_fraction:
-        current, prior = _fit_with_prior(current, data, settings, prior_fraction, schedule, seed)
+        current, prior = fit_with_prior(current, data, settings, prior_fraction, schedule, seed)
         seen = []  # the parameters were drawn afresh
-    elif schedule.steps and trains_in_span(current, settings):
-        current = fit_in_span(current, data, settings, schedule)
     else:
-        chosen = kind.of(current, data, settings)
-        if not current.is_linear_classifier:  # a bad sample is refused here, and not in a step
-            current.scores(current.prepare(data.inputs, data.features))
-        if schedule.steps and data.targets is not None:
-            current = _calibrated_start(current, data, is_new=not had_gain)
-        current = descend(chosen.to_training(current), chosen, len(data), schedule, "Training")
-        current = chosen.from_training(current)
-    if schedule.steps:
+        current = kind.train(current, data, settings, schedule)
+    if schedule.steps or prior:
         scores = current.scores(current.prepare(data.inputs, data.features))
-        if data.targets is None:
+        if data.labels is not None:
             _warn_of_lost_classes(scores, data, objective)
-        elif current.gain is None:
+        elif data.targets is not None and current.gain is None:
             _warn_of_reach(current, scores, data)
         seen.append(rows)
         if unlabelled is not None:
@@ -177,28 +162,10 @@ def check_trainable(model: AbstractModel) -> None:
 
 
 def _warn_of_unread(settings: Settings, read: tuple[str, ...]) -> None:
-    given = {
-        "margin": bool(settings.margin),
-        "delta": settings.delta != _DEFAULT_DELTA,
-        "regularisation": settings.regularisation != _DEFAULT_REGULARISATION,
-        "symmetry": settings.symmetry is not True,
-        "norm": settings.norm is not None,
-    }
-    for name in given:
-        if given[name] and name not in read:
+    given = settings._replace(margin=settings.margin or None, unlabelled=None)
+    for name, default in _DEFAULTS.items():
+        if name not in read and getattr(given, name) != default:
             warn(f"`{name}` has no effect on the objective {settings.objective!r}.")
-
-
-def _calibrated_start(model: Model, data: Dataset, is_new: bool) -> Model:
-    """A new gain that spans the targets, and the bias that is right on average."""
-    targets = data.targets.reshape(len(data), -1)
-    if model.gain is not None and is_new:
-        model = model.with_fields(gain=_FIRST_GAIN * targets.std(axis=0))
-    if model.bias is None:
-        return model
-    misses = targets - model.scores(model.prepare(data.inputs, data.features))
-    shift = misses.mean(axis=0) if model.bias.size > 1 else misses.mean()
-    return model.with_fields(bias=np.asarray(model.bias + shift))
 
 
 def _warn_of_reach(model: Model, scores: np.ndarray, data: Dataset) -> None:
@@ -207,7 +174,8 @@ def _warn_of_reach(model: Model, scores: np.ndarray, data: Dataset) -> None:
     if beyond > 0.1 and np.abs(scores - bias).max() <= 1 + 1e-9:
         warn(
             f"The QNode's outputs stay within ±1, but {beyond:.0%} of the targets lie well beyond. "
-            "Pass `gain=1.0` and `bias=0.0` to `from_qnode`, to train a factor and an offset."
+            "Pass `gain=1.0` and `bias=0.0` to `from_qnode`, to train a factor and an offset.",
+            ModelWarning,
         )
 
 
@@ -220,45 +188,7 @@ def _warn_of_lost_classes(scores: np.ndarray, data: Dataset, objective: Any) -> 
             if objective == "logistic"
             else 'For accuracy alone, train with the objective "logistic".'
         )
-        warn(f"The trained model never predicts class {listed} on its own training data. {remedy}")
-
-
-def _fit_with_prior(
-    model: Model,
-    data: Dataset,
-    settings: Settings,
-    fraction: float,
-    schedule: Schedule,
-    seed: int,
-) -> tuple[Model, LearnedPrior]:
-    loss = CertificateLoss.of(model, data, settings)
-    count = round(fraction * len(data))
-    if not 0 < count < len(data):
-        raise ValueError(
-            f"`prior_fraction` = {fraction:g} of {len(data)} samples leaves none for the prior, "
-            "or none as evidence."
+        warn(
+            f"The trained model never predicts class {listed} on its own training data. {remedy}",
+            ModelWarning,
         )
-    rows = np.sort(schedule.rng.permutation(len(data))[:count])
-    # The prior has no KL to pay, so it trains for accuracy alone.
-    first = loss.logistic.subset(rows)
-    # The model passed in may have seen the evidence, so the prior starts from fresh parameters.
-    start = model.with_fresh_parameters(schedule.rng)
-    in_span = trains_in_span(model, settings)
-    learn = descend_in_span if in_span and schedule.steps else descend
-    prior_model = learn(start, first, count, schedule, "Training the prior")
-    centre = prior_model.centred_effects()
-    effects = tuple(model.commutant.unstack(centre))
-    prior = LearnedPrior(effects, rows, seed, data.digest, _BINOMIAL_SHARE)
-    if in_span:  # The span has no scale of its own, by which to stay near the prior.
-        return prior_model, prior
-
-    second = dataclasses.replace(loss, centre=centre, samples=float(len(data) - count), warm_up=0.0)
-    gentle = dataclasses.replace(schedule, learning_rate=_FINE_TUNING * schedule.learning_rate)
-    tuned = descend(prior_model, second, len(data), gentle, "Training")
-
-    def risk(candidate: Model) -> float:
-        request = settings.margin or 0, settings.delta, settings.symmetry, settings.unlabelled
-        return certify(candidate.remembering(None, prior), data, *request, norm=settings.norm).risk
-
-    # One event of probability 1 − δ covers both models, so the choice costs nothing more.
-    return min(tuned, prior_model, key=risk) if schedule.steps else tuned, prior

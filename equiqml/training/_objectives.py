@@ -1,9 +1,8 @@
-"""What `fit` minimises. Each objective holds its data, and may train a few scalars of its own."""
+"""The objectives that need only a model's scores and the right answers."""
 
-import abc
 import dataclasses
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -12,65 +11,18 @@ import numpy as np
 import optax
 
 from equiqml import bounds
-from equiqml._core import Array, check_choice, check_interval, namespace
-from equiqml.algebra import AbstractTwirledStates, Blocks, Commutant, take
+from equiqml._core import Array, check_interval, namespace
+from equiqml.algebra import take
 from equiqml.data import Dataset
 from equiqml.models import AbstractBatch, Model, gaps
-from groups import Representation
-
-Scalars: TypeAlias = dict[str, Array]
+from equiqml.training._descent import AbstractObjective, Scalars, Schedule, Settings, descend
 
 _DEFAULT_MARGIN = 0.1
-_LOG_NOISE = -4.0
 _LOG_SHARPNESS = 2.0
-# At margin 0 the certificate ignores the scale of the effects, but a device pays for it in shots.
-_SCALE_REWARD = 0.005
-# Keeps gradients finite at the depolarising channel, where w = 0.
-_LEAST_WEIGHT = 1e-8
-
-
-class Settings(NamedTuple):
-    """The checked arguments of `fit` that an objective may read."""
-
-    objective: Any
-    batch_size: int
-    margin: float | None
-    delta: float
-    regularisation: float
-    symmetry: bool | Representation
-    unlabelled: Any
-    norm: str | None
-
-
-class AbstractObjective(eqx.Module):
-    # The settings that have an effect.
-    reads: ClassVar[tuple[str, ...]] = ()
-    # Whether it honours `weights`, so that rows of weight 0 may be added.
-    weighs: ClassVar[bool] = True
-
-    @classmethod
-    @abc.abstractmethod
-    def of(cls, model: Model, data: Dataset, settings: Settings) -> Self: ...
-
-    def scalars(self) -> Scalars:
-        """The starting values of the objective's own trainable numbers."""
-        return {}
-
-    def to_training(self, model: Model) -> Model:
-        """The model in the coordinates in which this objective takes it."""
-        return model
-
-    def from_training(self, model: Model) -> Model:
-        """Undo `to_training`."""
-        return model
-
-    @abc.abstractmethod
-    def subset(self, rows: Any) -> Self:
-        """The same objective, on these rows of its data."""
-
-    @abc.abstractmethod
-    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
-        """The loss when a share `progress` of the steps is done. The rows' `weights` sum to 1."""
+# A gain is kept if it leaves less than this share of the targets' variance unexplained.
+_USEFUL_GAIN = 0.9
+# In standard deviations of the targets. The outputs of a fresh channel stay far from ±1.
+_CHANNEL_GAIN = 4
 
 
 class AbstractScoreObjective(AbstractObjective):
@@ -82,6 +34,7 @@ class AbstractScoreObjective(AbstractObjective):
     @classmethod
     def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
         batch = model.prepare(data.inputs, data.features, min(settings.batch_size, len(data)))
+        model.scores(batch)  # a bad sample is refused here, and not in a compiled step
         return cls(batch, data.answers, *cls.constants(model, settings))
 
     @classmethod
@@ -96,6 +49,8 @@ class AbstractScoreObjective(AbstractObjective):
 class CrossEntropy(AbstractScoreObjective):
     """The mean of −ln f_y."""
 
+    name: ClassVar[str] = "cross_entropy"
+
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         probabilities = model.readout.probabilities(model.scores(self.batch))
         chosen = jnp.take_along_axis(probabilities, self.answers[:, None], axis=1)
@@ -109,6 +64,8 @@ class SharpenedLogistic(AbstractScoreObjective):
     It stands in for `Logistic` where a model has no fixed effects, whose norm would give T.
     """
 
+    name: ClassVar[str] = "logistic"
+
     def scalars(self) -> Scalars:
         return {"log_sharpness": np.array(_LOG_SHARPNESS)}
 
@@ -119,6 +76,8 @@ class SharpenedLogistic(AbstractScoreObjective):
 
 class BrierScore(AbstractScoreObjective):
     """The squared error of classes: the distance of the probabilities from certainty."""
+
+    name: ClassVar[str] = "squared_error"
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         probabilities = model.readout.probabilities(model.scores(self.batch))
@@ -133,13 +92,28 @@ class SquaredError(AbstractScoreObjective):
     spread, the gain on a scale that grows exponentially.
     """
 
+    name: ClassVar[str | None] = "squared_error"
+
     spread: Array
+
+    @classmethod
+    def serves(cls, model: Model, data: Dataset) -> bool:
+        return data.targets is not None
 
     @classmethod
     def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
         batch = model.prepare(data.inputs, data.features, min(settings.batch_size, len(data)))
         spread = np.sqrt(data.targets.var(axis=0).mean()) or 1.0
         return cls(batch, data.targets, spread, *cls.constants(model, settings))
+
+    @classmethod
+    def train(cls, model: Model, data: Dataset, settings: Settings, schedule: Schedule) -> Model:
+        objective = cls.of(model, data, settings)
+        outputs = objective.batch.expectations(model)  # which refuses a bad sample
+        if not schedule.steps:
+            return model
+        start = objective.to_training(_calibrated(model, outputs, data.targets))
+        return objective.from_training(descend(start, objective, len(data), schedule, "Training"))
 
     def to_training(self, model: Model) -> Model:
         gain = jax.tree.map(lambda gain: np.arcsinh(gain / self.spread), model.gain)
@@ -158,14 +132,17 @@ class SquaredError(AbstractScoreObjective):
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         squares = (self.predictions(model) - self.answers).reshape(len(weights), -1) ** 2
-        loss = weights @ squares.mean(axis=1)
-        # The value is the loss, and the gradient is free of the targets' unit.
+        return self.without_unit(weights @ squares.mean(axis=1))
+
+    def without_unit(self, loss: Array) -> Array:
+        """The same value, with a gradient that small targets do not push below Adam's ε."""
         return loss / self.spread**2 + jax.lax.stop_gradient(loss - loss / self.spread**2)
 
 
 class MarginLoss(AbstractScoreObjective):
     """The hinge loss at margin γ, plus λ β √F."""
 
+    name: ClassVar[str] = "margin"
     reads: ClassVar[tuple[str, ...]] = ("margin", "regularisation")
 
     margin: Array
@@ -188,6 +165,7 @@ class MarginLoss(AbstractScoreObjective):
 class FunctionObjective(AbstractScoreObjective):
     """A user's `function(probabilities, labels)`."""
 
+    name: ClassVar[None] = None
     weighs: ClassVar[bool] = False
 
     function: Callable[[Array, Array], Array] = eqx.field(static=True)
@@ -206,6 +184,7 @@ class FunctionObjective(AbstractScoreObjective):
 class TargetFunctionObjective(SquaredError):
     """A user's `function(predictions, targets)`."""
 
+    name: ClassVar[None] = None
     weighs: ClassVar[bool] = False
 
     function: Callable[[Array, Array], Array] = eqx.field(static=True)
@@ -215,141 +194,28 @@ class TargetFunctionObjective(SquaredError):
         return FunctionObjective.constants(model, settings)
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
-        return _own_loss(self.function, self.predictions(model), self.answers)
+        return self.without_unit(_own_loss(self.function, self.predictions(model), self.answers))
 
 
-class Logistic(AbstractObjective):
-    """A logistic loss on the gaps f_y − f_k, in units of the noise at σ = e^log_noise √w.
+def _calibrated(model: Model, outputs: np.ndarray, targets: np.ndarray) -> Model:
+    """A gain that spans the targets, unless it is of use already, and the bias that centres it."""
+    targets = targets.reshape(outputs.shape)
 
-    It is blind to the scale of the effects, so it seeks a wide margin for their norm.
-    """
+    def pooled(columns: np.ndarray, like: np.ndarray) -> np.ndarray:
+        return columns.reshape(like.shape) if like.size > 1 else np.full(like.shape, columns.mean())
 
-    reads: ClassVar[tuple[str, ...]] = ("margin", "symmetry", "norm")
-
-    states: AbstractTwirledStates
-    labels: Array
-    purity: Array
-    margin: Array
-
-    @classmethod
-    def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
-        return cls.counting_on(_certified_states(model, data, settings), model, data, settings)
-
-    @classmethod
-    def counting_on(
-        cls, states: AbstractTwirledStates, model: Model, data: Dataset, settings: Settings
-    ) -> Self:
-        own = model.commutant
-        is_own = states.commutant == own or states.commutant.block_norm
-        seen = states if is_own else data.inputs.twirled(own)
-        margin = check_interval("margin", settings.margin or 0, 0, 1, "[)")
-        return cls(seen, data.labels, states.purity(), margin)
-
-    def subset(self, rows: Any) -> Self:
-        return type(self)(*take((self.states, self.labels, self.purity), rows), self.margin)
-
-    def seeing(self, states: AbstractTwirledStates) -> Self:
-        """The same objective, for effects that are given in the coordinates of these states."""
-        return dataclasses.replace(self, states=states)
-
-    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
-        excess, scale = self.excess_and_scale(model, model.centred_effects())
-        return weights @ self.losses(excess, scale) - _scale_reward(scale)
-
-    def excess_and_scale(self, model: Model, effects: Blocks) -> tuple[Array, Array]:
-        """The gaps less the margin, and √w."""
-        scores = model.readout.scores(self.states.expectations(effects))
-        scale = jnp.sqrt(bounds.weight(self.states.commutant, effects) + _LEAST_WEIGHT)
-        return gaps(scores, self.labels) - self.margin, scale
-
-    def losses(self, excess: Array, scale: Array) -> Array:
-        scores = bounds.standard_scores(excess, np.exp(_LOG_NOISE) * scale, self.purity)
-        # The logistic curve of slope 1.7 is the closest to the normal distribution function.
-        return jax.nn.softplus(-1.7 * (scores - 1)).sum(axis=1)
-
-
-class CertificateLoss(AbstractObjective):
-    """A smooth upper bound on the certificate, which meets it at the best value of its scalar C.
-
-    Minimised from a random start it collapses to a constant classifier, so for the share
-    `warm_up` of the steps the logistic loss first finds a direction that separates the classes.
-    """
-
-    reads: ClassVar[tuple[str, ...]] = ("margin", "delta", "symmetry", "norm")
-
-    logistic: Logistic
-    noise: bounds.AbstractNoise
-    samples: Array
-    delta: Array
-    warm_up: Array = 0.3
-    centre: Blocks | None = None
-
-    @classmethod
-    def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
-        states = _certified_states(model, data, settings)
-        logistic = Logistic.counting_on(states, model, data, settings)
-        others = bounds.checked_unlabelled(settings.unlabelled, data, states)
-        delta = settings.delta * bounds.grid_share(states.commutant, norms=1)
-        return cls(logistic, bounds.noise_of(states, others), float(len(data)), delta)
-
-    @property
-    def states(self) -> AbstractTwirledStates:
-        return self.logistic.states
-
-    def seeing(self, states: AbstractTwirledStates) -> Self:
-        return dataclasses.replace(self, logistic=self.logistic.seeing(states))
-
-    def scalars(self) -> Scalars:
-        start = {"log_noise": _LOG_NOISE, "theta": 1.0, "log_c": 0.0, "level": 0.5}
-        return jax.tree.map(np.array, start)
-
-    def subset(self, rows: Any) -> Self:
-        parts = {"logistic": self.logistic.subset(rows), "noise": self.noise.rows(rows)}
-        return dataclasses.replace(self, **parts)  # type: ignore[arg-type]
-
-    def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
-        effects, noise = model.centred_effects(), self.noise
-        excess, scale = self.logistic.excess_and_scale(model, effects)
-        sigma = jnp.exp(scalars["log_noise"]) * scale
-        distance = bounds.weight(self.states.commutant, effects, self.centre) / sigma**2
-        level = noise.training_level(distance, model.classes, scalars["level"])
-        theta, c = jnp.abs(scalars["theta"]), jnp.exp(scalars["log_c"])
-        scores = bounds.standard_scores(excess, sigma, noise.variances(level))
-        divergence = noise.divergence(level, distance, model.classes)
-        exponent = c * (weights @ bounds.posterior_losses(scores, theta))
-        exponent += bounds.budget(divergence, self.samples, self.delta)
-        bound = jnp.expm1(-exponent) / jnp.expm1(-c) / bounds.normal_cdf(theta)
-        first = weights @ self.logistic.losses(excess, scale)
-        return jnp.where(progress < self.warm_up, first, bound) - _scale_reward(scale)
-
-
-_NAMED: dict[str, type[AbstractObjective]] = {
-    "certificate": CertificateLoss,
-    "cross_entropy": CrossEntropy,
-    "logistic": Logistic,
-    "margin": MarginLoss,
-    "squared_error": BrierScore,
-}
-
-
-def default_objective(model: Model) -> str:
-    if model.classes is None:
-        return "squared_error"
-    return "certificate" if model.is_linear_classifier else "logistic"
-
-
-def objective_class(objective: Any, model: Model) -> type[AbstractObjective]:
-    if callable(objective):
-        return FunctionObjective if model.classes else TargetFunctionObjective
-    kind = _NAMED[check_choice("objective", objective, _NAMED)]
-    if model.classes is None and objective != "squared_error":
-        raise ValueError(
-            f"The objective {objective!r} is for classes. Real-valued targets need "
-            "'squared_error' or a function; for their certificate, `quantise` the trained model."
-        )
-    if model.classes is None:
-        return SquaredError
-    return SharpenedLogistic if model.reuploads and kind is Logistic else kind
+    if model.gain is not None:
+        centred = targets if model.bias is None else targets - targets.mean(axis=0)[None]
+        misses = centred - outputs * model.gain.reshape(1, -1)
+        left = (misses**2).mean(axis=0) if model.bias is None else misses.var(axis=0)
+        total = (centred**2).mean(axis=0)
+        span = np.abs(centred).max(axis=0) if model.reuploads else _CHANNEL_GAIN * np.sqrt(total)
+        is_useful = pooled(left - _USEFUL_GAIN * total, model.gain) < 0
+        model = model.with_fields(gain=np.where(is_useful, model.gain, pooled(span, model.gain)))
+    if model.bias is None:
+        return model
+    shift = (targets - model.calibrated(outputs)).mean(axis=0)
+    return model.with_fields(bias=np.asarray(model.bias + pooled(shift, model.bias)))
 
 
 def _own_loss(function: Callable[[Array, Array], Array], outputs: Array, answers: Array) -> Array:
@@ -366,18 +232,3 @@ def _own_loss(function: Callable[[Array, Array], Array], outputs: Array, answers
             f"as a mean, but gave {getattr(loss, 'aval', loss)}."
         )
     return loss
-
-
-def certified_commutants(model: Model, settings: Settings) -> tuple[Commutant, ...]:
-    """What the certificate counts on, in each norm that it tries. Objectives take the first."""
-    commutant = bounds.certified_commutant(model, settings.symmetry)
-    return bounds.in_norms(commutant, model.commutant, settings.norm)
-
-
-def _certified_states(model: Model, data: Dataset, settings: Settings) -> AbstractTwirledStates:
-    return data.inputs.twirled(certified_commutants(model, settings)[0])
-
-
-def _scale_reward(scale: Array) -> Array:
-    """Zero, with the gradient of a small multiple of ln √w: the reported loss stays the bound."""
-    return _SCALE_REWARD * (jnp.log(scale) - jax.lax.stop_gradient(jnp.log(scale)))

@@ -12,11 +12,8 @@ import numpy as np
 
 from equiqml._core import ROUNDING, Array
 from equiqml.algebra import Blocks, CoordinateStates, take
-from equiqml.bounds import certify, norm_of
-from equiqml.data import Dataset
 from equiqml.models import Model, with_last
 from equiqml.training._descent import Schedule, descend
-from equiqml.training._objectives import Settings, certified_commutants, objective_class
 
 # A larger sample is spanned by this many of its states, so that the cost stays linear in its size.
 _MOST_STATES = 2048
@@ -49,35 +46,6 @@ class _SpanModel(eqx.Module):
 
     def with_valid_parameters(self) -> Self:
         return self
-
-
-def trains_in_span(model: Model, settings: Settings) -> bool:
-    """Whether any invariant effects are open to the model, and their scale is of no account."""
-    return (
-        settings.objective in ("certificate", "logistic")
-        and not settings.margin
-        and model.is_linear_classifier
-        and certified_commutants(model, settings)[0].in_spin_basis
-        and model.commutant.in_spin_basis
-        and len(model.layers) == 1
-        and model.layers[0].has_full_rank  # type: ignore[attr-defined]
-    )
-
-
-def fit_in_span(model: Model, data: Dataset, settings: Settings, schedule: Schedule) -> Model:
-    """Train in each norm that the certificate tries. It holds for all models, so keep the best."""
-
-    def trained(norm: str) -> Model:
-        kind = objective_class(settings.objective, model)
-        objective = kind.of(model, data, settings._replace(norm=norm))
-        return descend_in_span(model, objective, len(data), schedule, f"Training ({norm} norm)")
-
-    norms = [norm_of(commutant) for commutant in certified_commutants(model, settings)]
-    if len(norms) == 1 or settings.objective != "certificate":
-        return trained(norms[0])
-    request = 0, settings.delta, settings.symmetry, settings.unlabelled
-    models = {norm: trained(norm) for norm in norms}
-    return models[min(norms, key=lambda n: certify(models[n], data, *request, norm=n).risk)]
 
 
 def descend_in_span(

@@ -3,6 +3,7 @@ import weakref
 
 import jax
 import numpy as np
+import pennylane as qml
 import pytest
 
 import equiqml as eq
@@ -175,3 +176,55 @@ def test_the_samples_are_twirled_once_and_not_kept(monkeypatch):
     eq.fit(invariant_model(4), SMALL, steps=100)
     gc.collect()
     assert [each() is None for each in made] == [True]
+
+
+def test_no_setting_that_is_free_to_tune_reaches_the_learned_prior():
+    coins = eq.Dataset(SMALL.states, np.random.default_rng(0).integers(2, size=300))
+    settings = [
+        {"steps": 0},
+        {"steps": 20, "learning_rate": 0.3, "batch_size": 64},
+        {"steps": 5, "margin": 0.2, "delta": 0.2, "symmetry": False},
+    ]
+    fits = [eq.fit(invariant_model(4), coins, prior_fraction=0.5, **each) for each in settings]
+    assert len({model.certification for model in fits}) == 1
+
+
+@qml.qnode(qml.device("default.qubit"))
+def wave(x, weights):
+    qml.RY(weights[0] * x + weights[1], 0)
+    return qml.expval(qml.Z(0))
+
+
+ANGLES = np.random.default_rng(0).uniform(-2, 2, 100)
+
+
+@pytest.mark.parametrize("objective", [None, lambda found, wanted: ((found - wanted) ** 2).mean()])
+@pytest.mark.parametrize(("size", "offset"), [(1e-3, -40.2), (1e-7, 0), (-3, 1), (1e5, 1e7)])
+def test_the_unit_of_the_targets_is_of_no_account(size, offset, objective):
+    targets = size * np.cos(1.5 * ANGLES + 0.7) + offset
+    model = eq.from_qnode(wave, {"weights": [1.0, 0.1]}, gain=1.0, bias=0.0)
+    model = eq.fit(model, eq.Dataset.from_inputs(ANGLES, targets=targets), objective)
+    assert np.abs(model.predict(ANGLES) - targets).max() < 0.01 * targets.std()
+
+
+def test_a_gain_that_fits_is_kept():
+    data = eq.Dataset.from_inputs(ANGLES / 10, targets=-7 * np.cos(ANGLES / 10))
+    model = eq.from_qnode(wave, {"weights": [1.0, 0.0]}, gain=-7.0, bias=0.0)
+    assert eq.fit(model, data, steps=1, learning_rate=1e-9).gain == pytest.approx(-7)
+
+
+def test_a_gradient_of_nan_is_not_blamed_on_the_learning_rate():
+    def cusp(probabilities, labels):
+        return jax.numpy.sqrt(probabilities - probabilities).sum()
+
+    with pytest.raises(ValueError, match="gradient is nan at step 0") as error:
+        eq.fit(invariant_model(4), SMALL, cusp, steps=1)
+    assert "learning_rate" not in str(error.value)
+
+
+@pytest.mark.parametrize("setting", [{"prior_fraction": 0.5}, {"objective": "certificate"}])
+def test_a_qnode_is_never_advised_the_certificate_that_it_cannot_train_on(setting):
+    model = eq.from_qnode(wave, {"weights": [1.0, 0.1]})
+    with pytest.raises(ValueError, match=r"learn\(data, model=model\)") as error:
+        eq.fit(model, eq.Dataset.from_inputs(ANGLES, ANGLES > 0), **setting)
+    assert "objective='certificate'" not in str(error.value)
