@@ -36,19 +36,6 @@ _SHORTCUTS = (
     "low_weight_space",
     "reachable_outcomes",
 )
-# Released layers fill in the hooks under these names.
-_OLD_HOOKS = {
-    "_choi": "to_choi",
-    "_frobenius_sq": "frobenius_sq",
-    "_from_record": "from_record",
-    "_expectations": "vector_expectations",
-    "_kind": "record_kind",
-    "_prefers_vectors": "prefers_vectors",
-    "_reads_features": "reads_features",
-    "_redrawn": "with_fresh_parameters",
-    "_settled": "with_valid_parameters",
-    "_to_record": "to_record",
-}
 
 
 class BlockForm(Protocol):
@@ -95,7 +82,6 @@ class AbstractLayer(eqx.Module):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        _link_old_hooks(cls)
         if not cls.__module__.startswith("equiqml."):
             _adopt(cls)
 
@@ -197,13 +183,6 @@ class AbstractLayer(eqx.Module):
         raise NotImplementedError
 
 
-def _link_old_hooks(cls: type) -> None:
-    for pair in _OLD_HOOKS.items():
-        for name, twin in (pair, pair[::-1]):
-            if name in vars(cls) and twin not in vars(cls):
-                setattr(cls, twin, vars(cls)[name])
-
-
 def _adopt(cls: Any) -> None:
     """Spare a user's subclass the conventions that the library's own layers follow by hand."""
     for name, annotation in inspect.get_annotations(cls).items():
@@ -251,9 +230,6 @@ def _checked(pull_back: Callable[[Any, Array], Array]) -> Callable[[Any, Array],
         return evaluate(layer, effects)
 
     return checked
-
-
-_link_old_hooks(AbstractLayer)
 
 
 def require_channel(channel: Any) -> Channel:

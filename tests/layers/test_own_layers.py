@@ -94,31 +94,26 @@ def test_a_replaced_pull_back_is_not_bypassed_by_its_parents_shortcuts(parent):
     np.testing.assert_allclose(flipped.channel().choi, plain.channel().then(flip).choi, atol=1e-12)
 
 
-def test_a_layer_written_against_the_released_hooks_still_works(tmp_path):
-    from equiqml.models._layer import AbstractLayer
-
-    class Old(AbstractLayer):
-        _kind = "released-test-layer"
+def test_a_layer_that_fills_in_the_optional_methods_is_redrawn_and_saved_by_them(tmp_path):
+    class Wrapped(eq.AbstractLayer):
+        record_kind = "wrapped-test-layer"
         inner: eq.ChannelLayer
         qubits_in = qubits_out = 1
 
         def pull_back(self, effects):
             return self.inner.pull_back(effects)
 
-        def _choi(self):
-            return self.inner._choi()
+        def with_fresh_parameters(self, rng):
+            return Wrapped(eq.ChannelLayer(1, 1, seed=77))
 
-        def _redrawn(self, rng):
-            return Old(eq.ChannelLayer(1, 1, seed=77))
-
-        def _to_record(self):
-            return self.inner._to_record()
+        def to_record(self):
+            return self.inner.to_record()
 
         @classmethod
-        def _from_record(cls, record, functions):
-            return cls(eq.ChannelLayer._from_record(record, functions))
+        def from_record(cls, record, functions):
+            return cls(eq.ChannelLayer.from_record(record, functions))
 
-    model = eq.fit(eq.Model([Old(eq.ChannelLayer(1, 1))]), DATA, prior_fraction=0.5, steps=0)
+    model = eq.fit(eq.Model([Wrapped(eq.ChannelLayer(1, 1))]), DATA, prior_fraction=0.5, steps=0)
     eq.save(model, tmp_path / "model")
     expected = eq.ChannelLayer(1, 1, seed=77).channel().choi
     np.testing.assert_allclose(eq.load(tmp_path / "model").layers[0].channel().choi, expected)
