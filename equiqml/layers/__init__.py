@@ -12,14 +12,13 @@ from equiqml.layers._circuit_records import (
     unpack,
 )
 from equiqml.layers._equivariant import EquivariantLayer
-from equiqml.layers._layer import AbstractLayer, BlockForm, require_channel
+from equiqml.layers._layer import AbstractLayer
 from equiqml.layers._pauli_readout import PauliReadout
 from equiqml.layers._reupload import Reupload
 from equiqml.layers._symmetrise import SymmetrisedLayer, symmetrised_ansatz
 
 __all__ = [
     "AbstractLayer",
-    "BlockForm",
     "ChannelLayer",
     "CircuitLayer",
     "DynamicPQC",
@@ -34,7 +33,6 @@ __all__ = [
     "next_function",
     "pack",
     "qcnn_layer",
-    "require_channel",
     "symmetrised_ansatz",
     "unpack",
     "vector_depth",

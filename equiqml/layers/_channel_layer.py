@@ -1,7 +1,7 @@
 """The general trainable channel."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
@@ -60,6 +60,19 @@ class ChannelLayer(AbstractLayer):
     def parameter_count(self) -> int:
         """(d_in d_out)², the real entries of the Choi matrix before trace preservation."""
         return 4 ** (self.qubits_in + self.qubits_out)
+
+    def measuring(self, centred: Sequence[np.ndarray]) -> Self:
+        """The like layer that measures M_k, from one array (K, d, d) of M_k − I/K."""
+        ((classes, side, _),), outcomes = map(np.shape, centred), 2**self.qubits_out
+        owners = np.arange(outcomes) % classes
+        shares = 1 / np.bincount(owners)[owners, None, None]
+        effects = shares * (centred[0] + np.eye(side)[None] / classes)[owners]
+        values, vectors = np.linalg.eigh(effects)
+        roots = vectors * np.sqrt(values.clip(0))[:, None]
+        # Σ_b roots[b] ⊗ |b⟩⟨b|, with the axes (input, outcome, column).
+        factor = np.einsum("bac,be->abce", roots, np.eye(outcomes)).reshape(side, outcomes, -1)
+        factor = factor * (2 * side) ** 0.5 * outcomes
+        return self.from_record({"parameters": _factors.to_parameters(factor)}, iter(()))
 
     def pull_back(self, effects: Array) -> Array:
         stacks = Commutant(self.qubits_in).stacks

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from equiqml._core import Array, Record, assemble, check_count, widen
-from equiqml.algebra import Blocks, Commutant, adjoint
+from equiqml.algebra import (
+    Blocks,
+    Commutant,
+    adjoint,
+    from_pauli_rows,
+    pauli_coefficients,
+    to_spin_blocks,
+    y_counts,
+)
 from equiqml.channels import Channel
 from equiqml.layers import _factors
 from equiqml.layers._block_checks import choi_blocks, require_trace_preserving, roots_of_blocks
@@ -136,9 +144,12 @@ class EquivariantLayer(AbstractLayer):
 
     def pull_back(self, effects: Array) -> Array:
         effects = widen(effects)
-        source, target = self.commutants
+        source, target = self._layout.input, self._layout.output
         if self.rep_out.is_trivial:
-            return source.operators(self.pull_back_blocks(target.blocks(effects)))
+            blocks = target.blocks(effects)
+            return source.operators(
+                _factors.pull_back_blocks(self._factors(), source.stacks, blocks)
+            )
         rotated = target.rotate(effects)
         pulled = 0
         for kraus in self._kraus_batches():
@@ -154,6 +165,20 @@ class EquivariantLayer(AbstractLayer):
 
     def pull_back_blocks(self, effects: Blocks) -> Blocks:
         return _factors.pull_back_blocks(self._factors(), self._layout.input.stacks, effects)
+
+    def weight_orbits(self) -> tuple[np.ndarray, np.ndarray] | None:
+        source, target = self.commutants
+        if not source.is_spin or target.decomposition is not None:
+            return None
+        d_out = 2**self.qubits_out
+        require_memory(
+            f"The PTM of a {self.qubits_in} → {self.qubits_out} qubit layer, orbit by orbit",
+            d_out**2 * max(2 * (self.qubits_in + 1) ** 3, d_out**2),
+        )
+        paulis = (from_pauli_rows(np.eye(d_out**2)) * 1j ** y_counts(d_out**2)[None]).T[1:]
+        pulled = self.pull_back_blocks(target.blocks(paulis.reshape(-1, d_out, d_out)))
+        coefficients, sizes = pauli_coefficients(to_spin_blocks(source, pulled))
+        return coefficients * (2.0**self.qubits_in / d_out) ** 0.5, np.array(sizes, object)
 
     def _factors(self) -> _factors.Factors:
         return [

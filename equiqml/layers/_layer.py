@@ -22,7 +22,7 @@ from equiqml._core import (
 )
 from equiqml.algebra import Blocks, Commutant, PauliOrbits
 from equiqml.channels import Channel
-from groups import LayerDecomposition, Representation, require_memory
+from groups import LayerDecomposition, Representation, decompose, require_memory
 
 # What a class may compute its own way. A subclass that replaces `pull_back` is another channel,
 # so it inherits none of them.
@@ -33,6 +33,11 @@ _SHORTCUTS = (
     "prefers_vectors",
     "as_program",
     "block_form",
+    "commutants",
+    "pull_back_blocks",
+    "commutant_under",
+    "weight_orbits",
+    "model_kind",
     "low_weight_space",
     "reachable_outcomes",
 )
@@ -76,6 +81,8 @@ class AbstractLayer(eqx.Module):
     record_kind: ClassVar[str]
     # True for an encoder, whose `push_forward` also takes each sample's features.
     reads_features: ClassVar[bool] = False
+    # In the table of what combines, the kind of a model that begins with this layer.
+    model_kind: ClassVar[str] = "layers"
 
     qubits_in: eqx.AbstractVar[int]
     qubits_out: eqx.AbstractVar[int]
@@ -142,13 +149,29 @@ class AbstractLayer(eqx.Module):
         """How many basis states of the output register can occur, from the first."""
         return 2**self.qubits_out
 
+    @property
+    def commutants(self) -> tuple[Commutant, Commutant]:
+        """Spaces on the input and the output: it pulls the second back into the first."""
+        return Commutant(self.qubits_in), Commutant(self.qubits_out)
+
+    def pull_back_blocks(self, effects: Blocks) -> Blocks:
+        """`pull_back`, on the blocks of `commutants`."""
+        return (self.pull_back(effects[0][:, 0])[:, None],)
+
+    def commutant_under(self, rep: Representation | None) -> Commutant:
+        """All effects of a layer of this sort that commute with `rep`, or all of them."""
+        return Commutant(self.qubits_in) if rep is None else Commutant.of(decompose(rep))
+
+    def weight_orbits(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The PTM's W with one column for each orbit of input strings, and the orbits' exact sizes.
+
+        None unless the PTM is constant on orbits that are known without it.
+        """
+        return None
+
     def low_weight_space(self) -> PauliOrbits | None:
         """The Pauli orbits that span all it can measure, if that holds whatever its parameters."""
         return None
-
-    def pull_back_orbits(self, effects: Array) -> Blocks:
-        """`pull_back`, as coefficients in `low_weight_space`."""
-        raise NotImplementedError
 
     def as_program(self) -> tuple[Any, Any] | None:
         """The engine's `Program` and its argument, if the layer is a quantum function."""

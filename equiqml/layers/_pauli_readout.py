@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import numpy as np
+import scipy.linalg
 
 from equiqml._core import Array, Record, check_count, namespace, widen
-from equiqml.algebra import Blocks, PauliOrbits, pauli_orbits
+from equiqml.algebra import Blocks, Commutant, PauliOrbits, pauli_orbits
 from equiqml.layers._layer import AbstractLayer
 from groups import Representation, TooLargeError, check_representation, require_memory
 
@@ -37,6 +38,7 @@ class PauliReadout(AbstractLayer):
     """
 
     record_kind: ClassVar[str] = "pauli-readout"
+    model_kind: ClassVar[str] = "pauli"
 
     # (K − 1, p): coefficients in `space`, before they are scaled down.
     parameters: Array
@@ -95,6 +97,32 @@ class PauliReadout(AbstractLayer):
 
     def low_weight_space(self) -> PauliOrbits:
         return self.space
+
+    @property
+    def commutants(self) -> tuple[Commutant, Commutant]:
+        return self.space, Commutant(self.qubits_out)
+
+    def commutant_under(self, rep: Representation | None) -> PauliOrbits:
+        own = self.rep_in
+        if rep is None or (rep.is_trivial and rep.dim == own.dim):
+            alone = own if own.is_trivial else own.group.trivial(self.qubits_in)
+            return self.space.with_symmetry(alone)
+        if rep != own:
+            raise ValueError(
+                f"A PauliReadout is certified with its own symmetry, {own!r}, or with "
+                f"`symmetry=False`, but got {rep!r}."
+            )
+        return self.space
+
+    def pull_back_blocks(self, effects: Blocks) -> Blocks:
+        return self.pull_back_orbits(effects[0][:, 0])
+
+    def weight_orbits(self) -> tuple[np.ndarray, np.ndarray]:
+        # The output is diagonal, so only the rows of Z strings count.
+        d_out, orbits = 2**self.qubits_out, self.space.orbits
+        diagonal = scipy.linalg.hadamard(d_out)[1:, :, None] * np.eye(d_out)[None]
+        each = self.space.scales / orbits.sizes * (2.0**self.qubits_in / d_out) ** 0.5
+        return self.pull_back_orbits(diagonal)[0] * each[None], orbits.exact_sizes
 
     def pull_back_orbits(self, effects: Array) -> Blocks:
         values = widen(effects).diagonal(0, 1, 2)[:, : self.reachable_outcomes].real

@@ -8,7 +8,7 @@ import numpy as np
 from equiqml._core import Array, check_count, namespace
 from equiqml.layers import DynamicPQC, DynamicPQCLayer, qcnn_layer
 from equiqml.models._model import Model
-from groups import warn
+from groups import ModelWarning, warn
 
 
 def dynamic_pqc(
@@ -103,7 +103,10 @@ def _parameters(
         rng = np.random.default_rng(seed)
         return {name: rng.random(shape) for name, shape in shapes.items()}
     if seed:
-        warn("`seed` has no effect, since `params` gives every angle. Pass one or the other.")
+        warn(
+            "`seed` has no effect, since `params` gives every angle. Pass one or the other.",
+            ModelWarning,
+        )
     if not isinstance(params, Mapping):
         raise TypeError(f"`params` must be a dict of arrays with the shapes {shapes}.")
     arrays = {name: namespace(value).asarray(value) for name, value in params.items()}

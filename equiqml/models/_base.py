@@ -3,21 +3,23 @@
 import abc
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import equinox as eqx
 import jax
 import numpy as np
 
+from equiqml import engine
 from equiqml._core import Array, Record, assemble, check_interval, is_traced
 from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, distinct, spelled
 from equiqml.layers import AbstractLayer
 from equiqml.models._batches import AbstractBatch
+from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._readout import AbstractReadout, gaps
 from equiqml.models._schema import Schema
 
 
-class AbstractModel(eqx.Module):
+class AbstractModel(eqx.Module, AbstractPredictor):
     """Expectation values, times `gain` plus `bias` if it has them, read as a class or as values.
 
     Every fitted number is a leaf of the pytree, which is what `quantise` counts.
@@ -28,19 +30,11 @@ class AbstractModel(eqx.Module):
     schema: Schema | None = eqx.field(static=True)
     # The certificate that the model was made for, if it is not the default one.
     certification: Any = eqx.field(static=True)
-
-    if TYPE_CHECKING:
-        # None for real-valued targets.
-        classes: Any
+    shots: ClassVar[tuple[int, ...]] = ()
 
     @property
     def parameter_count(self) -> int:
         return sum(np.size(leaf) for leaf in jax.tree.leaves(self))
-
-    @property
-    def class_names(self) -> Names:
-        """The words that labelled the training data, if any."""
-        return self.schema.class_names if self.schema else None
 
     def margins(self, data: Dataset) -> Array:
         """(N,): f_y − max over k ≠ y of f_k. A sample is misclassified when this is at most 0."""
@@ -61,14 +55,17 @@ class AbstractModel(eqx.Module):
     def readout(self) -> AbstractReadout: ...
 
     @property
-    @abc.abstractmethod
-    def reuploads(self) -> bool:
-        """Whether the data may enter after a trained gate."""
+    def kind(self) -> str:
+        return "qnode"
 
     @property
     def is_linear_classifier(self) -> bool:
-        """Whether it gives class probabilities that are linear in one fixed state."""
-        return self.classes is not None and not self.reuploads
+        return self.can("pac-bayes")
+
+    @property
+    def compiler_options(self) -> dict[str, Any]:
+        """For `jax.jit` of a step. A circuit that runs for each sample takes long to optimise."""
+        return {} if self.can("effects") else engine.QUICK_COMPILATION
 
     @property
     @abc.abstractmethod
@@ -81,18 +78,18 @@ class AbstractModel(eqx.Module):
         Raises `ValueError`, with the reason, if there is none.
         """
 
-    @abc.abstractmethod
     def adapted(self, data: Dataset) -> Self:
+        return self._reading(data)
+
+    def _reading(self, data: Dataset) -> Self:
         """The model with the readout for the labels or targets of `data`, unless it was fitted."""
+        return self.adapted(data)
 
     @abc.abstractmethod
     def prepare(
         self, inputs: AbstractInputs, features: Array | None, batch: int | None = None
     ) -> AbstractBatch:
         """The samples in the form that `scores` reads fastest, `batch` at a time."""
-
-    @abc.abstractmethod
-    def fingerprints(self, data: Dataset) -> Fingerprints: ...
 
     @abc.abstractmethod
     def with_valid_parameters(self) -> Self:
@@ -112,12 +109,12 @@ class AbstractModel(eqx.Module):
         return self.readout.scores(self.calibrated(batch.expectations(self)))
 
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
-        """`data` with this model's class numbers, once it is known to fit the model."""
         if not isinstance(data, Dataset):
             raise TypeError(
                 f"`{name}` must be a Dataset(states, labels), but got {type(data).__name__}."
             )
-        readout = self.adapted(data).readout
+        self.require("predict", data)
+        readout = self._reading(data).readout
         if (readout.classes is None) != (data.classes is None):
             kinds = ["class labels", "real-valued targets"][:: 1 if data.classes else -1]
             raise ValueError(f"`{name}` has {kinds[0]}, but the model was fitted to {kinds[1]}.")
@@ -127,18 +124,14 @@ class AbstractModel(eqx.Module):
 
     @property
     def seen(self) -> tuple[Fingerprints, ...]:
-        """Every sample that the parameters are known to depend on."""
         if self.schema is None:
             return ()
         known = any(sample.digest == self.schema.data_digest for sample in self.schema.seen)
         last = [] if known else [Fingerprints("training", self.schema.data_digest, {})]
         return distinct([*self.schema.seen, *last])
 
-    def remembering(
-        self, schema: Schema | None, certification: Any, seen: Iterable[Fingerprints] = ()
-    ) -> Self:
-        schema = schema and replace(schema, seen=distinct(seen))
-        return self.with_fields(schema=schema, certification=certification)
+    def remembering(self, *memory: Any) -> Self:
+        return remembering(self, *memory)
 
     def schema_of(self, data: Dataset, seed: int | None) -> Schema:
         """What the model would remember of `data`."""
@@ -147,9 +140,17 @@ class AbstractModel(eqx.Module):
     def with_fields(self, **fields: Any) -> Self:
         return assemble(type(self), **vars(self) | fields)
 
+    def _marked(self, samples: tuple[Fingerprints, ...]) -> Self:
+        """The model, with parts that carry these samples into any other model."""
+        return self
+
+    @property
+    def _gives_values(self) -> bool:
+        return self.readout is not None and self.classes is None
+
     def _scored(self, data: Dataset) -> tuple[Array, Dataset]:
         data = self.aligned(data)
-        model = (self if is_traced(self) else require_concrete(self)).adapted(data)
+        model = (self if is_traced(self) else require_concrete(self))._reading(data)
         return model.scores(model.prepare(data.inputs, data.features)), data
 
     def _predictions(self, scores: Array, names: Names) -> Array:
@@ -158,6 +159,21 @@ class AbstractModel(eqx.Module):
 
 
 AnyModel = TypeVar("AnyModel", bound=AbstractModel)
+
+
+def matched(model: AnyModel, data: Dataset, name: str = "data") -> tuple[AnyModel, Dataset]:
+    """The model with the readout for the answers of `data`, and `data` as the model sees it."""
+    data = require_model(model).aligned(data, name)
+    return model._reading(data), data
+
+
+def remembering(
+    model: AnyModel, schema: Schema | None, certification: Any, seen: Iterable[Fingerprints] = ()
+) -> AnyModel:
+    """The same model, with this memory of its training in place of its own."""
+    samples = distinct(seen)
+    schema = schema and replace(schema, seen=samples)
+    return model._marked(samples).with_fields(schema=schema, certification=certification)
 
 
 def losses(scores: np.ndarray, answers: np.ndarray, scale: float | None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Layers in sequence, then a measurement."""
 
+import dataclasses
 import html
 import itertools
 import weakref
@@ -10,7 +11,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from equiqml._core import Array, Record, check_count, is_traced, record_kinds, widen
+from equiqml._core import ROUNDING, Array, Record, check_count, is_traced, record_kinds, widen
 from equiqml.algebra import Blocks, Commutant, PauliOrbits
 from equiqml.data import (
     AbstractInputs,
@@ -21,7 +22,7 @@ from equiqml.data import (
     check_features,
     distinct,
 )
-from equiqml.layers import AbstractLayer, BlockForm, vector_depth
+from equiqml.layers import AbstractLayer, vector_depth
 from equiqml.models._base import AbstractModel, require_concrete
 from equiqml.models._batches import (
     AbstractBatch,
@@ -37,8 +38,8 @@ from equiqml.models._readout import (
     is_invariant,
     with_last,
 )
-from equiqml.models._schema import Schema
-from groups import require_memory, warn
+from equiqml.models._ties import Ties
+from groups import ModelWarning, Representation, require_memory, warn
 
 # A trained layer carries what it has seen into any new model. That cannot be a field of the layer,
 # since fitted and unfitted layers must stay one kind of pytree.
@@ -50,7 +51,8 @@ class Model(AbstractModel):
 
     The last register is measured in the computational basis, and outcome b is class
     b mod `classes`. By default every outcome is a class of its own. Fitted to real-valued targets,
-    it predicts `gain` ⟨Z⟩ + `bias` instead, on one of the last wires for each target.
+    it predicts `gain` ⟨Z⟩ + `bias` instead, on one of the last wires for each target. Outputs
+    that the symmetry exchanges share their gain and bias, and one that it negates has no bias.
 
     >>> group = eq.cyclic(4)
     >>> model = eq.Model([eq.EquivariantLayer(group.natural(), group.trivial(2))], classes=3)
@@ -60,6 +62,7 @@ class Model(AbstractModel):
 
     layers: tuple[AbstractLayer, ...]
     classes: Any = eqx.field(static=True)
+    _ties: Ties | None = eqx.field(static=True)
 
     def __init__(self, layers: Iterable[AbstractLayer], classes: int | None = None) -> None:
         self.layers = _checked_layers(layers)
@@ -72,7 +75,7 @@ class Model(AbstractModel):
                 f"{self.classes} classes need {(self.classes - 1).bit_length()} output qubits, "
                 f"but the last layer has {self.layers[-1].qubits_out}."
             )
-        self.gain = self.bias = self.schema = self.certification = None
+        self.gain = self.bias = self.schema = self.certification = self._ties = None
 
     @property
     def qubits_in(self) -> int:
@@ -132,11 +135,15 @@ class Model(AbstractModel):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         renamed = {"_schema": "schema", "_prior": "certification"}  # in earlier releases' pickles
-        vars(self).update(gain=None, bias=None)
+        vars(self).update(gain=None, bias=None, _ties=None)
         vars(self).update({renamed.get(name, name): value for name, value in state.items()})
-        self._mark_layers(self.seen)
+        self._marked(self.seen)
 
     # The rest serves the other packages, and is no part of the public interface.
+
+    @property
+    def kind(self) -> str:
+        return "reupload" if self.reuploads else self.layers[0].model_kind
 
     @property
     def readout(self) -> AbstractReadout:
@@ -151,10 +158,21 @@ class Model(AbstractModel):
     @property
     def commutant(self) -> Commutant:
         """Where the effects lie, whatever the parameters."""
-        if self.low_weight_space is not None:
-            return self.low_weight_space
         chain = self._block_layers()
         return chain[0].commutants[0] if chain else Commutant(self.qubits_in)
+
+    def commutant_under(self, rep: Representation | None) -> Commutant:
+        """The space that a certificate covers if it counts on `rep`, or on no symmetry.
+
+        Unless that is `commutant` or has no symmetry, the effects need not lie in it.
+        """
+        own = self.commutant
+        is_own = own.decomposition is not None and own.decomposition.rep == rep
+        return own if is_own else self.layers[0].commutant_under(rep)
+
+    def inputs_of(self, samples: Any) -> AbstractInputs:
+        """A `Dataset` or an array of states, checked, as the first layer receives them."""
+        return as_inputs(samples, self.qubits_in)
 
     @property
     def low_weight_space(self) -> PauliOrbits | None:
@@ -163,12 +181,7 @@ class Model(AbstractModel):
 
     def centred_effects(self) -> Blocks:
         """M_k − I/K for k < K − 1, as blocks of `commutant`."""
-        if self.reuploads:
-            raise ValueError(
-                "A re-uploading model has no fixed effects: its circuit changes with each sample."
-            )
-        if self.low_weight_space is not None:
-            return self.layers[0].pull_back_orbits(self.pulled_readout(1))
+        self.require("effects")
         chain = self._block_layers()
         effects = self.pulled_readout(len(chain))
         blocks = (chain[-1].commutants[1] if chain else self.commutant).blocks(effects)
@@ -202,13 +215,16 @@ class Model(AbstractModel):
         return TwirledBatch(inputs.twirled(self.commutant))
 
     def layered(self, data: Dataset) -> tuple[Self, float]:
-        if data.targets is not None:
-            raise ValueError("The layer-wise bounds are for classes, not for real-valued targets.")
-        if not data.inputs.holds_states:
-            raise ValueError("The layer-wise bounds are for states, not for their shadows.")
+        self.require("layerwise", data)
         return self, 1.0
 
-    def adapted(self, data: Dataset) -> Self:
+    def calibrated(self, values: Array) -> Array:
+        if self._ties is None:
+            return super().calibrated(values)
+        gain, bias = self._ties.applied(self.gain, self.bias)
+        return values * gain[None] + bias[None]
+
+    def _reading(self, data: Dataset) -> Self:
         if data.targets is None or self.schema is not None or self.classes is None:
             return self
         if (count := data.targets[0].size) > self.qubits_out:
@@ -217,8 +233,14 @@ class Model(AbstractModel):
                 f"{self.qubits_out}."
             )
         if self.classes != self.layers[-1].reachable_outcomes:
-            warn("The model's `classes` has no effect, since the data has real-valued targets.")
-        return self.with_fields(classes=None, gain=np.ones(count), bias=np.zeros(count))
+            warn(
+                "The model's `classes` has no effect, since the data has real-valued targets.",
+                ModelWarning,
+            )
+        rep, ties = self.layers[-1].rep_out, None
+        if rep is not None and not rep.is_trivial:
+            ties = Ties.of(rep, ValueReadout(count).observables(self.qubits_out))
+        return self.with_fields(classes=None, gain=np.ones(count), bias=np.zeros(count), _ties=ties)
 
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
         if isinstance(data, Dataset) and data.qubits != self.qubits_in:
@@ -243,20 +265,16 @@ class Model(AbstractModel):
         )
 
     def with_valid_parameters(self) -> Self:
-        return self.with_fields(
-            layers=tuple(layer.with_valid_parameters() for layer in self.layers)
-        )
-
-    def remembering(
-        self, schema: Schema | None, certification: Any, seen: Iterable[Fingerprints] = ()
-    ) -> Self:
-        samples = distinct(seen)
-        self._mark_layers(samples)
-        return super().remembering(schema, certification, samples)
+        layers = tuple(layer.with_valid_parameters() for layer in self.layers)
+        gain, bias = given = self.gain, self.bias
+        # Tied values stay as they are, bit for bit, since they may lie on a grid.
+        if self._ties and not np.allclose(tied := self._ties.applied(*given), given, ROUNDING, 0):
+            gain, bias = tied
+        return self.with_fields(layers=layers, gain=gain, bias=bias)
 
     def to_record(self) -> Record:
         tagged = [{"kind": layer.record_kind, "state": layer.to_record()} for layer in self.layers]
-        return {"layers": tagged}
+        return {"layers": tagged, "ties": self._ties and np.array(dataclasses.astuple(self._ties))}
 
     @classmethod
     def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
@@ -265,24 +283,25 @@ class Model(AbstractModel):
             kinds[one["kind"]].from_record(one["state"], functions) for one in record["layers"]
         ]
         own = {name: record[name] for name in ("classes", "gain", "bias")}
-        return cls(layers, record["classes"]).with_fields(**own)
+        ties = None if record.get("ties") is None else Ties.from_arrays(*record["ties"])
+        return cls(layers, record["classes"]).with_fields(**own, _ties=ties)
 
-    def _mark_layers(self, samples: tuple[Fingerprints, ...]) -> None:
+    def _marked(self, samples: tuple[Fingerprints, ...]) -> Self:
         for layer in self.layers if samples else ():
             weakref.finalize(layer, _SEEN_BY_LAYER.pop, id(layer), None)
             _SEEN_BY_LAYER[id(layer)] = samples
+        return self
 
-    def _block_layers(self) -> list[BlockForm]:
-        """The first layers, as far as the effects they receive are invariant by construction."""
-        chain: list[BlockForm] = []
+    def _block_layers(self) -> list[AbstractLayer]:
+        """The first layers, as far as the effects that each receives surely lie in its space."""
+        chain: list[AbstractLayer] = []
         for layer in () if self.reuploads else self.layers:
-            form = layer.block_form()
-            if form is None or (chain and chain[-1].commutants[1] != form.commutants[0]):
+            if chain and chain[-1].commutants[1] != layer.commutants[0]:
                 break
-            chain.append(form)
-        if len(chain) == len(self.layers) and is_invariant(self.readout, chain[-1].commutants[1]):
-            return chain
-        while chain and chain[-1].commutants[1].decomposition is not None:
+            chain.append(layer)
+        while chain and (last := chain[-1].commutants[1]).decomposition is not None:
+            if len(chain) == len(self.layers) and is_invariant(self.readout, last):
+                break
             chain.pop()
         return chain
 
@@ -290,14 +309,14 @@ class Model(AbstractModel):
         if not is_traced(self):
             require_concrete(self)
         if features is not None and not self.reuploads:
-            warn("`features` has no effect: the model re-uploads nothing.")
+            warn("`features` has no effect: the model re-uploads nothing.", ModelWarning)
         if isinstance(states, Dataset):
             if self.schema is not None:
                 self.schema.check_inputs(states)
             features = states.features if features is None else features
         dim = 2**self.qubits_in
         if not is_traced(states):
-            inputs = as_inputs(states, self.qubits_in)
+            inputs = self.inputs_of(states)
         elif states.shape[1:] in ((dim,), (dim, dim)):
             inputs = DenseStates(widen(states))
         else:

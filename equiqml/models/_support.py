@@ -1,0 +1,156 @@
+"""The one table of which kinds of input, model, guarantee and export combine.
+
+The refusals, the table in docs/choosing.md and tests/models/test_support.py all come from it.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+# A predictor is of one of these kinds.
+PREDICTORS = {
+    "layers": "a model of layers",
+    "pauli": "a `PauliReadout`",
+    "reupload": "a re-uploading model",
+    "qnode": "a QNode",
+    "vote": "a plan that votes",
+    "averages": "a plan that averages",
+    "trained": "a trained plan",
+}
+# Kinds of data. Every other kind of input or label allows all that the predictor does.
+DATA = {
+    "targets": "real-valued targets",
+    "shadows": "classical shadows",
+    "classical": "`Dataset.from_inputs`",
+}
+
+
+class Use(NamedTuple):
+    """Something to do with a predictor.
+
+    Attributes:
+        title: What the manual and the refusals call it.
+        call: How to ask for it.
+        gaps: Why not, for each kind that rules it out.
+        instead: Other uses. A refusal names those of them that are open.
+    """
+
+    title: str
+    call: str
+    gaps: Mapping[str, str]
+    instead: tuple[str, ...] = ()
+
+
+_NOT_FIXED = dict.fromkeys(("reupload", "qnode"), "its circuit changes with each sample")
+_PLANS = ("vote", "averages", "trained")
+_HAS_CIRCUITS = dict.fromkeys(_PLANS, "it has its own, in `plan.circuits`")
+_TRAINED = {"trained": "it adds up scores that no model gave"}
+_NO_CLASSES = {"targets": "it is for classes"}
+_MEASURED = {"shadows": "they are measurements already"}
+_ON_A_DEVICE = _NOT_FIXED | _NO_CLASSES | _MEASURED
+
+USES = {
+    "predict": Use("prediction", "model.predict(data)", {}),
+    "holdout": Use("the hold-out bound", "holdout_bound(model, test)", {}),
+    "pac-bayes": Use(
+        "the PAC-Bayes certificate",
+        "certify(model, data)",
+        _NOT_FIXED | _NO_CLASSES | _TRAINED,
+        ("rounded", "holdout"),
+    ),
+    "rounded": Use(
+        "the certificate of rounded parameters",
+        "certify(quantise(model, data), data)",
+        dict.fromkeys(_PLANS, "round the model before you make its plan"),
+        ("holdout",),
+    ),
+    "layerwise": Use(
+        "the paper's layer-wise bound",
+        "compare_bounds(model, data)",
+        _NO_CLASSES | {"shadows": "it is for states"} | dict.fromkeys(_PLANS, "it is for layers"),
+        ("pac-bayes", "holdout"),
+    ),
+    "shots": Use(
+        "the hold-out bound at finite shots",
+        "holdout_bound(model, test, shots=100)",
+        _ON_A_DEVICE,
+        ("holdout",),
+    ),
+    "noise": Use(
+        "the hold-out bound under noise",
+        "holdout_bound(model, test, shots=100, noise=noise)",
+        _ON_A_DEVICE,
+        ("holdout",),
+    ),
+    "certified shots": Use(
+        "a certificate at finite shots",
+        "certify(model, data, shots=100)",
+        _ON_A_DEVICE | _TRAINED,
+        ("shots", "pac-bayes", "rounded"),
+    ),
+    "certified noise": Use(
+        "a certificate under noise",
+        "certify(model, data, shots=100, noise=noise)",
+        _ON_A_DEVICE | _TRAINED | dict.fromkeys(("pauli", "averages"), "noise biases its averages"),
+        ("noise", "pac-bayes", "rounded"),
+    ),
+    "effects": Use(
+        "a matrix of the effects",
+        "model.effects()",
+        _NOT_FIXED | _HAS_CIRCUITS,
+        ("sample circuit",),
+    ),
+    "circuit": Use(
+        "one circuit for all samples",
+        'to_pennylane(model, "gates")',
+        _NOT_FIXED | _HAS_CIRCUITS,
+        ("sample circuit",),
+    ),
+    "sample circuit": Use(
+        "the circuit of one sample",
+        'to_pennylane(model, "gates", input=x)',
+        dict.fromkeys(("layers", "pauli"), "it takes a state on its `input_wires`") | _HAS_CIRCUITS,
+        ("circuit",),
+    ),
+    "plan": Use(
+        "a plan for a device",
+        "measurement_plan(model, 100)",
+        _NOT_FIXED | _NO_CLASSES | _HAS_CIRCUITS,
+        ("circuit", "sample circuit"),
+    ),
+    "pauli plan": Use(
+        "a plan that averages Pauli strings",
+        "measurement_plan(model, 100)",
+        _NOT_FIXED | _NO_CLASSES | _HAS_CIRCUITS | {"layers": "its effects hold every string"},
+        ("plan", "circuit", "sample circuit"),
+    ),
+}
+
+# The pairs of a predictor and a kind of input that do not combine at all.
+_NO_STATES = (
+    "`Dataset.from_inputs` holds no quantum states, so it serves only a model from `from_qnode`. "
+    'For layers, encode the inputs with `Dataset.from_features(X, y, encoding="angle")`.'
+)
+MISMATCHES = {
+    **{(kind, "classical"): _NO_STATES for kind in PREDICTORS if kind != "qnode"},
+    ("qnode", "shadows"): (
+        "Classical shadows are records of measurements, and hold no states to give a QNode. "
+        "Make its gates a layer, with `Model([CircuitLayer(qfunc, params, wires)])`."
+    ),
+}
+
+
+def obstacle(use: str, kinds: Collection[str]) -> str | None:
+    """Why a predictor and data of these kinds have no such use, and what works instead."""
+    title, _, gaps, instead = USES[use]
+    kind = next((kind for kind in gaps if kind in kinds), None)
+    if kind is None:
+        return None
+    refusal = f"{title[0].upper()}{title[1:]} does not cover {(PREDICTORS | DATA)[kind]}"
+    works = (USES[other] for other in instead if not any(k in kinds for k in USES[other].gaps))
+    remedies = [f" For {other.title}, call `{other.call}`." for other in works]
+    return f"{refusal}: {gaps[kind]}.{''.join(remedies)}"
+
+
+def mismatch(kinds: Collection[str]) -> str | None:
+    """Why a predictor does not take this kind of input, and what works instead."""
+    return next((why for pair, why in MISMATCHES.items() if set(pair) <= set(kinds)), None)
