@@ -1,5 +1,7 @@
 """The reader of PennyLane circuits, their intermediate form, and the back ends that run it."""
 
+from typing import TYPE_CHECKING, Any
+
 from equiqml.engine._channel_forms import read_channel
 from equiqml.engine._gates import CONSTANTS, Circuit, Gate, chain, store
 from equiqml.engine._noise import into_range
@@ -16,10 +18,12 @@ from equiqml.engine._simulation import (
     real_form,
     without_outer_unitaries,
 )
-from equiqml.engine._tape import record
 from equiqml.engine.compiled._assembly import link
 from equiqml.engine.compiled._rotations import Rotations
 from equiqml.engine.compiled._tape import LANES, ONE, ZERO, Opcode, Tape
+
+if TYPE_CHECKING:
+    from equiqml.engine._tape import record
 
 __all__ = [
     "CONSTANTS",
@@ -52,3 +56,12 @@ __all__ = [
     "to_paulis",
     "without_outer_unitaries",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # PennyLane takes seconds to import, and a model without circuits never needs it.
+    if name == "record":
+        from equiqml.engine._tape import record
+
+        return record
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
