@@ -163,7 +163,8 @@ AnyModel = TypeVar("AnyModel", bound=AbstractModel)
 
 def matched(model: AnyModel, data: Dataset, name: str = "data") -> tuple[AnyModel, Dataset]:
     """The model with the readout for the answers of `data`, and `data` as the model sees it."""
-    data = require_model(model).aligned(data, name)
+    model = require_model(model)
+    data = model.aligned(data, name)
     return model._reading(data), data
 
 
@@ -195,7 +196,15 @@ def checked_scale(scale: float | None, data: Dataset) -> float | None:
     return None if scale is None else check_interval("scale", scale, 0, np.inf)
 
 
+def require_predictor(predictor: Any) -> Any:
+    """A model or a plan. The result of `learn` stands for the one that its bound is about."""
+    predictor = getattr(predictor, "predictor", predictor)
+    return predictor if isinstance(predictor, AbstractPredictor) else require_model(predictor)
+
+
 def require_model(model: Any) -> Any:
+    """A model of layers or of a QNode. The result of `learn` stands for its model."""
+    model = model.model if hasattr(model, "predictor") else model
     if not isinstance(model, AbstractModel):
         remedy = " Wrap it: `Model([layer])`." if isinstance(model, AbstractLayer) else ""
         remedy = " Wrap it: `from_qnode(qnode, params)`." if hasattr(model, "device") else remedy
@@ -205,7 +214,7 @@ def require_model(model: Any) -> Any:
 
 def require_concrete(model: Any) -> Any:
     """A model whose parameters are finite numbers, as every reported value needs."""
-    if is_traced(require_model(model)):
+    if is_traced(model := require_model(model)):
         raise TypeError(
             "Bounds need concrete parameters, so they cannot run under jax.jit or jax.grad. "
             "To train on one, use `fit` or `complexity`."

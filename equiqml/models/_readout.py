@@ -33,6 +33,10 @@ class AbstractReadout(abc.ABC):
     def probabilities(self, scores: Array) -> Array:
         """(N, K)."""
 
+    def raw(self, scores: Array) -> Array:
+        """What the model itself returns: a QNode's outputs, probabilities or real values."""
+        return self.probabilities(scores)
+
     def predictions(self, scores: Array) -> Array:
         """What the model answers for each sample."""
         return scores.argmax(axis=1)
@@ -87,6 +91,9 @@ class OutputReadout(AbstractReadout):
     def scores(self, expectations: Array) -> Array:
         return expectations * np.array([[-0.5, 0.5]]) if self.outputs == 1 else expectations
 
+    def raw(self, scores: Array) -> Array:
+        return scores[:, 1] - scores[:, 0] if self.outputs == 1 else scores
+
     def probabilities(self, scores: Array) -> Array:
         if self.is_distribution:
             return scores
@@ -115,6 +122,8 @@ class ValueReadout(AbstractReadout):
 
     def predictions(self, scores: Array) -> Array:
         return squeezed(scores)
+
+    raw = predictions
 
     def check(self, data: Dataset, name: str) -> None:
         if (count := data.targets[0].size) != self.outputs:
