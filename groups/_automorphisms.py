@@ -8,7 +8,7 @@ from groups._generators import check_qubits
 from groups._graph_colours import colour_table
 from groups._group import Group
 from groups._tolerances import ACCUMULATED_SINGLE
-from groups._warn import warn
+from groups._warn import SymmetryWarning, warn
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -56,7 +56,7 @@ def automorphism_group(
 
     for key in _attributes(on_edges) if weight is None else []:
         if not _preserve(generators, colour_table(graph, [key], [])):
-            warn(_ignored("edge", key, "weight"))
+            warn(_ignored("edge", key, "weight"), SymmetryWarning)
     for key in _attributes(on_nodes) if node_weight is None else []:
         # Coordinates differ from node to node by their nature.
         single = all(np.isscalar(data[key]) for data in on_nodes if key in data)
@@ -65,14 +65,15 @@ def automorphism_group(
             and key not in _BOOKKEEPING
             and not _preserve(generators, colour_table(graph, [], [key]))
         ):
-            warn(_ignored("node", key, "node_weight"))
+            warn(_ignored("node", key, "node_weight"), SymmetryWarning)
     if any(keys) and not _preserve(
         _generators(colour_table(graph, *keys, ACCUMULATED_SINGLE)), table
     ):
         warn(
             f"The group would be larger if weights within a relative {ACCUMULATED_SINGLE:g} "
             "counted as equal. If they are meant to be, compute them in double precision or "
-            "round them."
+            "round them.",
+            SymmetryWarning,
         )
     if set(graph) == set(range(nodes)):
         by_label = np.argsort(list(graph))
@@ -80,7 +81,8 @@ def automorphism_group(
             warn(
                 f"Wires follow the order of `graph.nodes`, {list(graph)!r:.60}, and not the nodes' "
                 "numbers, which would give another group. To make node i wire i, start from "
-                f"`nx.empty_graph({nodes})` and add the edges to it."
+                f"`nx.empty_graph({nodes})` and add the edges to it.",
+                SymmetryWarning,
             )
     return Group(generators or [np.arange(nodes)], name=f"Aut({graph.name or 'graph'})")
 

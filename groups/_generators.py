@@ -16,7 +16,7 @@ from groups._limits import TooLargeError, require_memory
 from groups._matrices import Matrix
 from groups._tolerances import MAX_DEFECT
 from groups._unitaries import PAULI_LETTERS, PAULIS, Unitary, WireUnitary, compose, simplest_form
-from groups._warn import warn
+from groups._warn import SymmetryWarning, warn
 
 MAX_QUBITS = 256
 _KINDS = "a permutation, a Pauli string, a matrix or a PennyLane operator"
@@ -73,7 +73,8 @@ def warn_of_idle_first_wire(kind: str, size: int) -> None:
     """Wires that were counted from 1 add a qubit, where nothing else gives the register's size."""
     warn(
         f"No {kind} touches wire 0, so the register has {size} qubits and the first is left alone. "
-        f"Number the wires from 0, or confirm that size with `qubits={size}`."
+        f"Number the wires from 0, or confirm that size with `qubits={size}`.",
+        SymmetryWarning,
     )
 
 

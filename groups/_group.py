@@ -14,11 +14,13 @@ from groups._limits import TooLargeError
 from groups._representation import Representation
 from groups._rotation_structure import unmatched_rotation
 from groups._tolerances import NEGLIGIBLE
-from groups._unitaries import Unitary, WireUnitary, unitary_from_record
+from groups._unitaries import Unitary, WireUnitary, unitary_from_record, wire_permutations
 from groups._value import AbstractValue, Record
-from groups._warn import warn
+from groups._warn import SymmetryWarning, warn
 
 _MAX_NAME = 60
+# On more wires, the order of a group of permutations can take seconds.
+_MAX_COMPARED_WIRES = 24
 
 
 class Group(AbstractValue):
@@ -74,7 +76,8 @@ class Group(AbstractValue):
             if axis.terms is not None and not axis.terms.any():
                 warn(
                     f"`{label}` generates nothing, as entries below {NEGLIGIBLE:g} count as zero. "
-                    "Give it in units in which they are about 1."
+                    "Give it in units in which they are about 1.",
+                    SymmetryWarning,
                 )
         self._set(
             _discrete=tuple(discrete.values()), _continuous=tuple(continuous.values()), _name=name
@@ -162,7 +165,8 @@ class Group(AbstractValue):
         if cause := unmatched_rotation(own, given):
             warn(
                 f"In {self.name}, {cause}, but its image is not that rotation's. The two will "
-                "count as separate elements. Leave that generator out, or give it that image."
+                "count as separate elements. Leave that generator out, or give it that image.",
+                SymmetryWarning,
             )
         return Representation(self, _images=own.unitaries(given))
 
@@ -171,11 +175,31 @@ class Group(AbstractValue):
             return NotImplemented
         if other.qubits != self.qubits:
             raise ValueError(f"{self!r} and {other!r} must act on the same qubits to be combined.")
-        return Group._of(
+        product = Group._of(
             self._discrete + other._discrete,
             self._continuous + other._continuous,
             f"{self.name}·{other.name}",
         )
+        for whole, part in ((self, other), (other, self)):
+            if not part.natural().is_trivial and whole._is_all_of(product):
+                warn(
+                    f"The factors of a product act on the same wires, so {part.name} adds nothing "
+                    f"to {whole.name}. Give factors on separate wires by their generators, as in "
+                    "`read_group('(0 1), (2 3)')`.",
+                    SymmetryWarning,
+                )
+                break
+        return product
+
+    def _is_all_of(self, larger: "Group") -> bool:
+        """Whether a group with further generators is seen, at little cost, to be no larger."""
+        if {*self._discrete, *self._continuous} == {*larger._discrete, *larger._continuous}:
+            return True
+        if not self._discrete or {*self._continuous} != {*larger._continuous}:
+            return False
+        if self.qubits > _MAX_COMPARED_WIRES or wire_permutations(larger._discrete) is None:
+            return False
+        return self._generating_set.order == larger._generating_set.order
 
     @cached_property
     def _generating_set(self) -> GeneratingSet:

@@ -20,7 +20,7 @@ from groups._generators import (
 )
 from groups._group import Group
 from groups._limits import require_memory
-from groups._warn import warn
+from groups._warn import SymmetryWarning, warn
 
 _SIZED = {"s": symmetric, "c": cyclic, "d": dihedral, "a": alternating}
 _UNSIZED = {
@@ -85,11 +85,6 @@ def _from_names(names: list[str], qubits: int | None) -> Group:
         (_UNSIZED.get(name) or _SIZED[name[0]])(check_qubits(name.upper(), sized.get(name, size)))
         for name in names
     ]
-    if len(set(names)) < len(names):
-        warn(
-            "The factors of a product act on the same wires, so a repeated one adds nothing. "
-            "Give factors on separate wires by their generators, as in '(0 1), (2 3)'."
-        )
     return functools.reduce(operator.mul, factors)
 
 
@@ -142,7 +137,10 @@ def _cycle_images(text: str) -> dict[int, int]:
                 )
             images[wire] = image
     if all(wire == image for wire, image in images.items()) and re.search(r"\d\d", text):
-        warn(f"{text!r:.60} moves nothing. Put spaces between the wires of a cycle, as in (0 1).")
+        warn(
+            f"{text!r:.60} moves nothing. Put spaces between the wires of a cycle, as in (0 1).",
+            SymmetryWarning,
+        )
     return images
 
 

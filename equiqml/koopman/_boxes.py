@@ -2,13 +2,13 @@
 
 import dataclasses
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from equiqml._core import Array, check_choice, check_interval, namespace
 from equiqml.koopman._arrays import read_array
+from groups import ModelWarning, warn
 
 ACTIVATIONS = ("tanh", "sigmoid", "leaky_relu")
 DEFAULT_SLOPE = 0.1
@@ -99,7 +99,7 @@ def read_activation(activation: Any, slope: Any) -> Activation:
     name = check_choice("activation", activation, ACTIVATIONS)
     slope = check_interval("slope", slope, 0, math.inf)
     if name != "leaky_relu" and slope != DEFAULT_SLOPE:
-        warnings.warn(f'`slope` has no effect on {name}. It belongs to "leaky_relu".', stacklevel=3)
+        warn(f'`slope` has no effect on {name}. It belongs to "leaky_relu".', ModelWarning)
     return Activation(name, slope)
 
 

@@ -1,7 +1,6 @@
 """The deep model of Section 3 of arXiv 2509.21895, for a representation on qubits."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from equiqml._core import SINGLE_PRECISION, check_count, private_stream
 from equiqml.koopman._arrays import read_array, read_list, read_rows, read_shaped
 from equiqml.koopman._enumeration import has_every_phase, orbit, require_listable
 from groups import Representation, TooLargeError, check_representation, require_memory
+from groups import ModelWarning, warn
 
 _MAX_SUMS = 2**32
 _SUMS_AT_ONCE = 2**22
@@ -105,7 +105,7 @@ class GroupModel(eqx.Module):
         probes = self._read_probes(probes)
         count = 2 ** len(probes) if draws is None else check_count("draws", draws)
         if draws is None and seed != 0:
-            warnings.warn("`seed` has no effect without `draws`: the value is exact.", stacklevel=2)
+            warn("`seed` has no effect without `draws`: the value is exact.", ModelWarning)
         overlaps, every_phase = self._overlaps(probes)
         if count * overlaps.shape[1] > _MAX_SUMS:
             raise TooLargeError(

@@ -1,26 +1,23 @@
 """The file that keeps a sweep's finished runs: a header line, then one JSON line for each run.
 
+Before the first run stands a line of what the function depends on. Older files lack it.
 Lines are only ever appended, so a kill can at worst tear the last one, and that run is repeated.
 """
 
-import dataclasses
 import functools
-import hashlib
 import json
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from equiqml._core import check_folder
-from equiqml.data import Dataset
-from equiqml.sweeps._plain import decode, encode
-from groups import Group, Representation
+from equiqml.sweeps._dependencies import dependencies
+from equiqml.sweeps._plain import decode, describe, encode
+from groups import DataWarning, warn
 
 _FORMAT = "equiqml sweep 1"
+_DEPENDS, _CHANGED = "depends on", "changed by the runs"
 
 
 class Checkpoint:
@@ -34,25 +31,42 @@ class Checkpoint:
         settings: Mapping[str, Any],
     ) -> None:
         self._path = Path(path)
-        self._items = [_describe(item) for item in items]
+        self._items = [describe(item) for item in items]
         self._settings = _describe_function(function) | {
-            str(name): _describe(value) for name, value in settings.items()
+            str(name): describe(value) for name, value in settings.items()
         }
         self.finished: dict[int, Any] = {}
+        self._function, self._dependencies = function, dependencies(function)
+        self._recorded: dict[str, str] = {}
         self._open()
         unseen = [name for name, text in self._settings.items() if text.startswith("a ")]
-        if self.finished and unseen and not settings:
-            warnings.warn(
-                f"Runs are taken from {self._path}, which cannot tell whether `{unseen[0]}`, "
-                f"{self._settings[unseen[0]]}, has changed. Describe it in `settings`.",
-                stacklevel=3,
+        if self.finished and unseen and not settings and not self._recorded:
+            warn(
+                f"Runs are taken from {self._path}, which is too old to show whether "
+                f"`{unseen[0]}`, {self._settings[unseen[0]]}, has changed.",
+                DataWarning,
             )
 
     def add(self, index: int, result: Any) -> Any:
         """Keep a result, and return it as a resumed sweep would read it."""
         content = encode(result)
+        if not self._recorded:
+            self._recorded = self._dependencies
+            self._append(_line({_DEPENDS: self._recorded}))
+            self.note_changes()
         self._append(_line({"index": index, "item": self._items[index], "result": content}))
         return decode(content)
+
+    def note_changes(self) -> None:
+        """What the runs themselves have changed, such as a counter or a cache, is no setting."""
+        before, now = self._dependencies, dependencies(self._function)
+        if changed := [path for path in self._recorded if now.get(path) != before.get(path)]:
+            self._append(_line({_CHANGED: changed}))
+            self._forget(changed)
+
+    def _forget(self, paths: list[str]) -> None:
+        starts = tuple(f"{path}." for path in paths)
+        self._recorded = {k: v for k, v in self._recorded.items() if not f"{k}.".startswith(starts)}
 
     def _open(self) -> None:
         header = _line({"format": _FORMAT, "settings": self._settings})
@@ -66,9 +80,17 @@ class Checkpoint:
         first, *runs = map(_parse, stored.split(b"\n"))
         self._check_header(first)
         for run in runs:
-            if run.keys() == {"index", "item", "result"} and run["index"] < len(self._items):
+            if run.keys() == {_DEPENDS}:
+                self._recorded = run[_DEPENDS]
+            elif run.keys() == {_CHANGED}:
+                self._forget(run[_CHANGED])
+            elif run.keys() == {"index", "item", "result"} and run["index"] < len(self._items):
                 self._check_same(f"item {run['index']}", run["item"], self._items[run["index"]])
                 self.finished[run["index"]] = decode(run["result"])
+        if self.finished:
+            self._check_dependencies()
+        else:
+            self._recorded = {}
         self._append(b"" if stored.endswith(b"\n") else b"\n")
 
     def _check_header(self, header: dict[str, Any]) -> None:
@@ -82,6 +104,15 @@ class Checkpoint:
             self._check_same(
                 f"`{name}`", stored.get(name, "unset"), self._settings.get(name, "unset")
             )
+
+    def _check_dependencies(self) -> None:
+        for path, text in self._recorded.items():
+            if self._dependencies.get(path, text) != text:
+                raise ValueError(
+                    f"{self._path} was made by another function: `{path}` has changed. Go back to "
+                    "that, or choose another path, or delete the file. If the change cannot alter "
+                    f'the finished runs, keep them by deleting the line "{_DEPENDS}" of the file.'
+                )
 
     def _check_same(self, name: str, stored: str, given: str) -> None:
         if stored != given:
@@ -116,31 +147,7 @@ def _describe_function(function: Callable[..., Any]) -> dict[str, str]:
     described = _describe_function(function.func)
     for name, value in bound.items():
         try:
-            described[name] = _describe(value)
+            described[name] = describe(value)
         except TypeError:
             described[name] = f"a {type(value).__name__}"
     return described
-
-
-def _describe(value: Any) -> str:
-    """Readable text that is the same in every process and differs when the value does."""
-    if isinstance(value, np.generic | os.PathLike):
-        return repr(value.item() if isinstance(value, np.generic) else os.fspath(value))
-    if value is None or isinstance(value, int | float | complex | str):
-        return repr(value)
-    if isinstance(value, list | tuple | range):
-        return f"[{', '.join(map(_describe, value))}]"
-    if isinstance(value, Mapping):
-        entries = sorted(f"{_describe(key)}: {_describe(entry)}" for key, entry in value.items())
-        return f"{{{', '.join(entries)}}}"
-    if isinstance(value, Dataset):
-        return f"dataset {value.digest[:16]} with features {_describe(value.features)}"
-    if isinstance(value, Group | Representation):
-        return f"{value!r} {_digest(_describe(value.to_record()))}"
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return _describe({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
-    return f"array {_digest(encode(value)['array'])}"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

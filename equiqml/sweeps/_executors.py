@@ -12,6 +12,8 @@ from multiprocessing.connection import Connection, wait
 from equiqml._core import check_count
 
 _CONNECT_SECONDS = 10
+# Otherwise each process takes three quarters of a GPU's memory as soon as it uses JAX.
+GPU_ON_DEMAND = ("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @contextlib.contextmanager
@@ -42,12 +44,24 @@ def _process_pool(workers: int) -> Iterator[Executor]:
     context = multiprocessing.get_context("spawn")
     lifeline, held_end = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(workers, context, initializer=_follow_parent, initargs=(lifeline,))
-    with lifeline, held_end, pool:
+    with _inherited(*GPU_ON_DEMAND), lifeline, held_end, pool:
         try:
             yield pool
         except BaseException:
             held_end.close()
             raise
+
+
+@contextlib.contextmanager
+def _inherited(name: str, default: str) -> Iterator[None]:
+    """A worker imports the user's script before any initializer, so it must be born with this."""
+    is_set = name in os.environ
+    os.environ.setdefault(name, default)
+    try:
+        yield
+    finally:
+        if not is_set:
+            os.environ.pop(name, None)
 
 
 def _follow_parent(lifeline: Connection) -> None:

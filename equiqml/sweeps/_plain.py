@@ -1,12 +1,18 @@
-"""Plain values as JSON and back, exactly: types, dtypes, NaN and every bit of a float survive."""
+"""Plain values as text, and as JSON and back: types, NaN and every bit of a float survive."""
 
 import base64
+import dataclasses
+import hashlib
 import io
+import os
 from collections.abc import Mapping
 from typing import Any
 
 import jax
 import numpy as np
+
+from equiqml.data import Dataset
+from groups import Group, Representation
 
 
 def encode(value: Any) -> Any:
@@ -53,3 +59,28 @@ def _encode_array(value: Any) -> str:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return base64.b64encode(buffer.getvalue()).decode()
+
+
+def describe(value: Any) -> str:
+    """Readable text that is the same in every process and differs when the value does."""
+    if isinstance(value, np.generic | os.PathLike):
+        return repr(value.item() if isinstance(value, np.generic) else os.fspath(value))
+    if value is None or isinstance(value, int | float | complex | str):
+        return repr(value)
+    if isinstance(value, list | tuple | range):
+        return f"[{', '.join(map(describe, value))}]"
+    if isinstance(value, Mapping):
+        entries = sorted(f"{describe(key)}: {describe(entry)}" for key, entry in value.items())
+        return f"{{{', '.join(entries)}}}"
+    if isinstance(value, Dataset):
+        return f"dataset {value.digest[:16]} with features {describe(value.features)}"
+    if isinstance(value, Group | Representation):
+        return f"{value!r} {digest(describe(value.to_record()))}"
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return describe({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+    return f"array {digest(encode(value)['array'])}"
+
+
+def digest(content: str | bytes) -> str:
+    content = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    return hashlib.sha256(content).hexdigest()[:16]

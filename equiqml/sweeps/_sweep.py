@@ -3,13 +3,13 @@
 import contextlib
 import functools
 import math
+import multiprocessing
 import os
 import pickle
 import queue
 import sys
 import time
 import uuid
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from typing import Any, TypeVar
@@ -19,7 +19,8 @@ from threadpoolctl import ThreadpoolController
 
 from equiqml._core import progress_bar
 from equiqml.sweeps._checkpoint import Checkpoint
-from equiqml.sweeps._executors import open_executor
+from equiqml.sweeps._executors import GPU_ON_DEMAND, open_executor
+from groups import DataWarning, warn
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,9 +59,9 @@ def sweep(
         workers: instead of `executor`, the number of local processes to start.
         checkpoint: a file that keeps finished runs, so that the same call goes on where it
             stopped. Results must then be numbers, text and arrays, in lists, tuples and dicts.
-        settings: whatever else the results depend on. A checkpoint is refused if these, the items,
-            the function's name or the arguments of a `partial` have changed. Items may be
-            added at the end.
+        settings: whatever else the results depend on, such as the version of a file. A checkpoint
+            is refused if these, the items, the function's code or a value that it reads have
+            changed. Items may be added at the end.
         progress: whether to draw a bar on standard error.
 
     Returns:
@@ -71,10 +72,10 @@ def sweep(
     """
     _check_arguments(function, executor, workers, settings)
     if settings and checkpoint is None:
-        warnings.warn(
+        warn(
             "`settings` has no effect without a `checkpoint`. "
             "To pass values to `function`, bind them with `functools.partial`.",
-            stacklevel=2,
+            DataWarning,
         )
     items = list(items)
     store = None if checkpoint is None else Checkpoint(checkpoint, function, items, settings or {})
@@ -84,7 +85,10 @@ def sweep(
         open_executor(workers) if executor is None else contextlib.nullcontext(executor) as pool,
         progress_bar("Runs", len(items), show=progress) as advance,
         _one_blas_thread(),
+        contextlib.ExitStack() as at_the_end,
     ):
+        if store and waiting:
+            at_the_end.callback(store.note_changes)
 
         def keep(index: int, result: Any) -> None:
             results[index] = store.add(index, result) if store else result
@@ -179,6 +183,8 @@ def _lost_worker_errors() -> tuple[type[Exception], ...]:
 
 def _run_batch(function: Callable[[Any], Any], batch: Batch, x64: bool, _call: str) -> Batch:
     """The results of the first items of `batch`: at least one, and more while time is left."""
+    if multiprocessing.parent_process():  # a worker of the user's own pool or cluster
+        os.environ.setdefault(*GPU_ON_DEMAND)
     deadline = time.monotonic() + _TASK_SECONDS
     finished = []
     with jax.enable_x64(x64), _one_blas_thread():

@@ -167,3 +167,24 @@ def test_equal_groups_keep_their_own_names():
         assert groups.decompose(rep.tensor(rep)).input.rep.group.name == name
         nested = groups.decompose(plain.tensor(plain.tensor(rep)))
         assert nested.output.output.rep.group.name == name
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [
+        (groups.cyclic(3), groups.cyclic(3)),
+        (groups.cyclic(3), groups.symmetric(3)),
+        (groups.symmetric(4), groups.dihedral(4)),
+        (groups.su2(2), groups.su2(2)),
+        (groups.su2(40) * groups.cyclic(40), groups.cyclic(40)),
+    ],
+)
+def test_a_factor_that_adds_nothing_is_warned_of(factors):
+    with pytest.warns(groups.SymmetryWarning, match="same wires"):
+        factors[0] * factors[1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_product_of_different_symmetries_is_not():
+    assert (groups.cyclic(4) * groups.Group([[0, 3, 2, 1]]) * groups.Group(["XXXX"])).order == 16
+    assert (groups.cyclic(3) * groups.Group(["III"])).order == 3

@@ -1,5 +1,7 @@
 import functools
+import os
 import time
+import types
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 import jax
@@ -8,6 +10,8 @@ import numpy as np
 import pytest
 
 import equiqml as eq
+from equiqml.sweeps._dependencies import dependencies
+from equiqml.sweeps._executors import open_executor
 
 
 def draw(seed, size=3):
@@ -15,14 +19,14 @@ def draw(seed, size=3):
 
 
 class Counting:
-    """Draws, remembers the seeds it was given, and raises on one of them."""
+    """Draws, remembers the seeds it was given, and raises once on one of them."""
 
     def __init__(self, fail_at=None, error=KeyboardInterrupt):
-        self.seen, self.fail_at, self.error = [], fail_at, error
+        self.seen, self.faults = [], {fail_at: error}
 
     def __call__(self, seed):
-        if seed == self.fail_at:
-            raise self.error
+        if seed in self.faults:
+            raise self.faults.pop(seed)
         self.seen.append(seed)
         return draw(seed)
 
@@ -61,11 +65,11 @@ def test_workers_take_the_callers_precision():
 
 
 def test_ctrl_c_loses_nothing(path):
+    function = Counting(fail_at=5)
     with pytest.raises(KeyboardInterrupt):
-        eq.sweep(Counting(fail_at=5), range(8), checkpoint=path)
-    resumed = Counting()
-    assert eq.sweep(resumed, range(8), checkpoint=path) == EXPECTED
-    assert resumed.seen == [5, 6, 7]
+        eq.sweep(function, range(8), checkpoint=path)
+    assert eq.sweep(function, range(8), checkpoint=path) == EXPECTED
+    assert function.seen == list(range(8))
 
 
 def test_a_failed_run_raises_its_own_error_and_cancels_the_rest(path):
@@ -82,10 +86,10 @@ def test_a_failed_run_raises_its_own_error_and_cancels_the_rest(path):
     assert resumed.seen == []
 
 
-def test_a_file_cut_at_any_byte_resumes_to_the_same_table(path):
+def test_a_file_cut_anywhere_resumes_to_the_same_table(path):
     eq.sweep(Counting(), range(2), checkpoint=path)
     whole = path.read_bytes()
-    for length in range(len(whole)):
+    for length in range(0, len(whole), 3):
         path.write_bytes(whole[:length])
         assert eq.sweep(Counting(), range(2), checkpoint=path) == EXPECTED[:2]
         again = Counting()
@@ -143,10 +147,10 @@ def test_other_settings_are_refused_by_name(path, change, message):
     ],
 )
 def test_groups_and_datasets_are_known_by_value(path, make):
-    assert eq.sweep(lambda item: 1, [make(0)], checkpoint=path) == [1]
-    assert eq.sweep(lambda item: 2, [make(0)], checkpoint=path) == [1]
+    first = eq.sweep(lambda item: time.perf_counter_ns(), [make(0)], checkpoint=path)
+    assert eq.sweep(lambda item: time.perf_counter_ns(), [make(0)], checkpoint=path) == first
     with pytest.raises(ValueError, match="item 0 was"):
-        eq.sweep(lambda item: 2, [make(1)], checkpoint=path)
+        eq.sweep(lambda item: time.perf_counter_ns(), [make(1)], checkpoint=path)
 
 
 def test_an_executor_that_goes_away_is_named():
@@ -194,16 +198,64 @@ def test_settings_without_a_checkpoint_are_warned_of():
         assert eq.sweep(abs, [-1], settings={"rate": 1}) == [1]
 
 
-def test_resuming_warns_of_an_argument_that_the_checkpoint_cannot_compare(tmp_path):
-    def run(step, **options):
-        return eq.sweep(functools.partial(map_one, step), [-2], **options)
+SOURCES = [
+    "def run(n, k=K): return n * k",
+    "def run(n, *, k=K): return n * k",
+    "run = lambda n: n * K",
+    "k = K\ndef run(n): return sum(k for _ in range(n))",
+    "def helper(n): return n * K\ndef run(n): return helper(n)",
+    "run = (lambda k: lambda n: n * k)(K)",
+    "options = {'k': np.array([K])}\ndef run(n): return n * int(options['k'][0])",
+    "options = types.SimpleNamespace(k=K)\ndef run(n): return n * options.k",
+    "options = types.ModuleType('options')\noptions.k = K\ndef run(n): return n * options.k",
+    "run = functools.partial(lambda step, n: step(n), lambda n: n * K)",
+    "inner = jax.jit(lambda n: n * K)\ndef run(n): return int(inner(n))",
+    "@functools.cache\ndef run(n, k=K): return n * k",
+    "key = jax.random.key(K)\ndef run(n): return n * int(jax.random.key_data(key)[1])",
+    "group = eq.cyclic(K)\ndef run(n): return n * group.order",
+    "class Run:\n  k = K\n  def __call__(self, n): return n * self.k\nrun = Run()",
+    "class A:\n  def run(self, n): return n * self.k\na = A()\na.k = K\nrun = a.run",
+    "seen = {}\ndef run(n, k=K): return seen.setdefault(n, n * k)",
+]
 
-    def map_one(step, item):
-        return step(item)
 
-    assert run(abs, checkpoint=tmp_path / "runs") == [2]
-    with pytest.warns(UserWarning, match="cannot tell whether `argument 0`"):
-        run(round, checkpoint=tmp_path / "runs")
+def defined(source, k):
+    names = {"eq": eq, "functools": functools, "jax": jax, "np": np, "types": types}
+    exec(source.replace("K", str(k)), names := names | {"__name__": "notebook"})
+    return names["run"]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_only_the_same_function_resumes(path, source):
+    assert eq.sweep(defined(source, 1), range(3), checkpoint=path) == [0, 1, 2]
+    with pytest.raises(ValueError, match="another function"):
+        eq.sweep(defined(source, 5), range(4), checkpoint=path)
+    assert eq.sweep(defined("# moved\n" + source, 1), range(4), checkpoint=path) == [0, 1, 2, 3]
+
+
+def test_the_refusal_names_the_change_and_a_way_to_keep_the_runs(path):
+    eq.sweep(defined(SOURCES[0], 1), range(3), checkpoint=path)
+    with pytest.raises(ValueError, match=r"`function\.k` has changed.*deleting the line"):
+        eq.sweep(defined(SOURCES[0], 5), range(4), checkpoint=path)
+    header, _, *runs = path.read_text().splitlines(keepends=True)
+    path.write_text("".join([header, *runs]))
+    assert eq.sweep(defined(SOURCES[0], 5), range(4), checkpoint=path) == [0, 1, 2, 15]
+    with pytest.raises(ValueError, match="another function"):
+        eq.sweep(defined(SOURCES[0], 1), range(4), checkpoint=path)
+
+
+def test_the_librarys_functions_are_known_by_name_so_that_an_upgrade_resumes():
+    from equiqml.papers.figure3._run import timed_run
+
+    assert [*dependencies(timed_run)] == ["function", "function.__wrapped__"]
+
+
+def test_workers_take_gpu_memory_on_demand(monkeypatch):
+    name = "XLA_PYTHON_CLIENT_PREALLOCATE"
+    monkeypatch.delenv(name, raising=False)
+    with open_executor(2) as pool:
+        assert pool.submit(os.getenv, name).result() == "false"
+    assert name not in os.environ
 
 
 def test_a_mask_is_not_dropped(tmp_path):

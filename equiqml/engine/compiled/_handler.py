@@ -4,6 +4,8 @@ The numbers here are places, in words of 64 bits, in the structures of XLA's `xl
 """
 
 import functools
+import re
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,13 +13,21 @@ import jax
 from equiqml.engine.compiled._native import Integer, compile_function, loop
 from equiqml.engine.compiled._state_kernel import PARTS, kernel
 
-_VERSION = 3 << 32  # 0.3
+_MAJOR, _MINOR = 0, 3
 # In a call frame.
 _EXTENSION, _API, _CONTEXT, _ARGUMENTS, _RESULTS, _FUTURE = 1, 2, 3, 7, 12, 21
 # In XLA's table of functions.
 _DESTROY_ERROR, _SCHEDULE, _CREATE_FUTURE, _SET_AVAILABLE = 8, 17, 19, 20
 # What the threads of one call share. Each buffer's address follows, and then each part's ticket.
 _SHARED_API, _SHARED_FUTURE, _UNFINISHED, _BUFFERS = range(4)
+
+
+def knows_xla() -> bool:
+    """Whether the header that jaxlib was built with has the version that these places are for."""
+    header = Path(jax.ffi.include_dir(), "xla", "ffi", "api", "c_api.h")
+    text = header.read_text(errors="replace") if header.is_file() else ""
+    version = re.findall(r"#define XLA_FFI_API_M(?:AJ|IN)OR (\d+)", text)
+    return version == [str(_MAJOR), str(_MINOR)]
 
 
 def call_kernel(arguments: list[Any], results: list[Any], parts: int) -> list[Any]:
@@ -46,7 +56,7 @@ def _handle(task: Any, frame: Integer) -> None:
     extension = frame[_EXTENSION]
     with frame.code.if_else(extension.test("!=", 0)) as (query, work):
         with query, frame.code.if_then((extension[1] * 2**32).test("==", 2**32)):
-            for place, value in enumerate([24, 0, _VERSION, 0, 0], 1):
+            for place, value in enumerate([24, 0, _MAJOR | _MINOR << 32, 0, 0], 1):
                 extension[3][place] = value
         with work:
             _start(frame.address_of(task), frame)

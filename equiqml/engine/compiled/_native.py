@@ -71,7 +71,9 @@ class Integer:
 
     def array(self, *entries: Any) -> "Integer":
         """The address of a new array, which lasts until the function returns."""
-        memory = self.code.alloca(INTEGER, len(entries))
+        # Anywhere else the stack would grow at run time, for which Windows calls `__chkstk`.
+        with self.code.goto_entry_block():
+            memory = self.code.alloca(INTEGER, len(entries))
         address = Integer(self.code, self.code.ptrtoint(memory, INTEGER))
         for index, entry in enumerate(entries):
             address[index] = entry
@@ -146,19 +148,27 @@ def loop(start: Any, stop: Integer, body: Callable[..., Any], *carried: Any, ste
     return now[1:]
 
 
-def compile_function(write: Callable[..., None]) -> Any:
-    """The function of integers that `write` describes. It releases the GIL, and returns 0."""
+def written(write: Callable[..., None]) -> binding.ModuleRef:
+    """The function of integers that `write` describes. It returns 0."""
     count, module = len(inspect.signature(write).parameters), ir.Module()
     function = ir.Function(module, ir.FunctionType(INTEGER, [INTEGER] * count), "kernel")
-    code = ir.IRBuilder(function.append_basic_block())
+    entry, body = function.append_basic_block(), function.append_basic_block()
+    ir.IRBuilder(entry).branch(body)
+    code = ir.IRBuilder(body)
     write(*(Integer(code, argument) for argument in function.args))
     code.ret(INTEGER(0))
+    return binding.parse_assembly(str(module))
+
+
+def compile_function(write: Callable[..., None]) -> Any:
+    """`written(write)` as machine code, which releases the GIL."""
+    count = len(inspect.signature(write).parameters)
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
         binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), jit=True
     )
-    owner = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
+    owner = binding.create_mcjit_compiler(written(write), machine)
     owner.finalize_object()
     compiled: Any = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * count)(
         owner.get_function_address("kernel")

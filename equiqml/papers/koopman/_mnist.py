@@ -4,11 +4,11 @@ import gzip
 import math
 import os
 import re
-import warnings
 import zipfile
 import zlib
 from pathlib import Path
 from typing import NamedTuple
+from groups import DataWarning, warn
 
 import numpy as np
 
@@ -154,10 +154,10 @@ def _read_npz(path: Path) -> tuple[Digits, Digits | None]:
         )
     test = find("_test")
     if arrays:
-        warnings.warn(
+        warn(
             f"The experiments do not use {', '.join(arrays)} of {path}. "
             "A test set must be named x_test and y_test.",
-            stacklevel=4,
+            DataWarning,
         )
     return pool, test
 

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -17,6 +16,7 @@ from equiqml.papers.koopman._mnist import Mnist, load_mnist
 from equiqml.papers.koopman._regression import regression_run
 from equiqml.papers.koopman._results import FIGURE, FILES, KoopmanExperiments
 from equiqml.sweeps import sweep
+from groups import DataWarning, warn
 
 _EPOCHS = {"regression": 100, "dense": 60, "lenet": 400}
 # A checkpoint's header, at the length that version 0.1 gave the classifiers by default.
@@ -56,7 +56,7 @@ def reproduce_koopman(
     length = None if epochs is None else check_count("epochs", epochs)
     digits = load_mnist(mnist) if chosen & _CLASSIFIERS.keys() else None
     if mnist is not None and digits is None:
-        warnings.warn("`mnist` has no effect: the regression uses no digits.", stacklevel=2)
+        warn("`mnist` has no effect: the regression uses no digits.", DataWarning)
     names = sorted(chosen, key=EXPERIMENTS.index)
     if out is not None:
         check_folder(out, {file: FILES[file] for file in [*map("{}.csv".format, names), FIGURE]})
@@ -79,11 +79,11 @@ def _checkpoint(folder: str | os.PathLike[str], name: str, epochs: int | None) -
     if epochs in (None, _EPOCHS[name]) and beside.exists():
         return beside
     if epochs is None and name in _CLASSIFIERS and is_of_kind(usual, _SHORT_RUNS):
-        warnings.warn(
+        warn(
             f"{usual} holds runs of 30 epochs, and the default is {_EPOCHS[name]}. It is kept, and "
             f"new runs go to {beside.name}. To resume it or get its table and figure, give "
             f"--experiment {name} --epochs 30 (`epochs=30`).",
-            stacklevel=4,
+            DataWarning,
         )
         return beside
     return usual
