@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from groups import _display, _generators
+from groups._class_action import class_images, read_class_action
 from groups._generating_set import GeneratingSet
 from groups._hermitian import Hermitian
 from groups._homomorphism import read_images, require_homomorphism
@@ -169,6 +170,29 @@ class Group(AbstractValue):
                 SymmetryWarning,
             )
         return Representation(self, _images=own.unitaries(given))
+
+    def on_classes(self, class_action: Iterable[Any]) -> Representation:
+        """The action on a label that moves with the group, for the output of a layer.
+
+        Class k is basis state k of ⌈log₂ K⌉ qubits, and the spare basis states stay where they are.
+        The result keeps `class_action` and `classes`.
+
+        Args:
+            class_action: For each unitary generator, the permutation p of the K classes that it
+                makes: a sample of class k goes to one of class `p[k]`. A Hermitian generator fixes
+                every class. It needs no entry, unless the group has no other generators.
+
+        Examples:
+            >>> eq.cyclic(5).on_classes([[1, 2, 3, 4, 0]])
+            Representation(C5 on 3 qubits)
+            >>> eq.cyclic(3).on_classes([[1, 0]])
+            Traceback (most recent call last):
+            ValueError: The permutations in `class_action` do not form a representation of C3: ...
+        """
+        own = self._generating_set
+        action = read_class_action(self.name, own, class_action)
+        images = own.unitaries(class_images(self.name, own, action))
+        return Representation(self, _images=images, _class_action=action)
 
     def __mul__(self, other: "Group") -> "Group":
         if not isinstance(other, Group):

@@ -23,10 +23,12 @@ AnyGroup = Any
 class Representation(AbstractValue):
     """A unitary R(g) for each generator g of a group, with R(g)R(h) = R(gh) up to a phase.
 
-    Make one with `Group.natural`, `Group.trivial` or `Group.representation`.
+    Make one with `Group.natural`, `Group.trivial`, `Group.representation` or `Group.on_classes`.
 
     Attributes:
         group: The group that acts.
+        class_action: If it came from `on_classes`, the permutation of the classes that each
+            generator makes, of shape (generators, classes). Otherwise None.
 
     Examples:
         >>> eq.symmetric(3).natural()
@@ -34,6 +36,7 @@ class Representation(AbstractValue):
     """
 
     group: AnyGroup
+    class_action: np.ndarray | None = None
     _images: tuple[Unitary, ...]
     # A tensor product keeps its two factors in place of images.
     _factors: tuple["Representation", ...]
@@ -44,10 +47,18 @@ class Representation(AbstractValue):
         *,
         _images: tuple[Unitary, ...] = (),
         _factors: tuple["Representation", ...] = (),
+        _class_action: np.ndarray | None = None,
     ) -> None:
         if not _images and not _factors:
             raise TypeError("Make a representation with `group.representation(images)`.")
         self._set(group=group, _images=_images, _factors=_factors)
+        if _class_action is not None:
+            self._set(class_action=read_only(_class_action, np.int64))
+
+    @property
+    def classes(self) -> int | None:
+        """The number of classes, if it came from `on_classes`."""
+        return None if self.class_action is None else self.class_action.shape[1]
 
     @property
     def dim(self) -> int:
@@ -110,6 +121,7 @@ class Representation(AbstractValue):
             self.group,
             _images=tuple(image.conj() for image in self._images),
             _factors=tuple(factor.conj() for factor in self._factors),
+            _class_action=self.class_action,
         )
 
     def tensor(self, other: "Representation") -> "Representation":
@@ -138,7 +150,8 @@ class Representation(AbstractValue):
         return tuple(map(tensor_product, left._unitaries, right._unitaries))
 
     def _identity(self) -> Any:
-        return self.group, self._images, self._factors
+        action = () if self.class_action is None else (self.class_action,)
+        return self.group, self._images, self._factors, *action
 
     def to_record(self) -> Record:
         if self._factors:
@@ -146,7 +159,7 @@ class Representation(AbstractValue):
         return {
             "group": self.group.to_record(),
             "images": [image.to_record() for image in self._images],
-        }
+        } | ({} if self.class_action is None else {"class_action": self.class_action})
 
     @classmethod
     def from_record(cls, record: Record) -> "Representation":
@@ -154,7 +167,8 @@ class Representation(AbstractValue):
             factors = tuple(map(cls.from_record, record["factors"]))
             return cls(factors[0].group, _factors=factors)
         images = tuple(map(unitary_from_record, record["images"]))
-        return cls(KINDS["Group"].from_record(record["group"]), _images=images)
+        group = KINDS["Group"].from_record(record["group"])
+        return cls(group, _images=images, _class_action=record.get("class_action"))
 
     @property
     def _names(self) -> tuple[Any, ...]:

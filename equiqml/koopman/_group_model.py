@@ -10,8 +10,14 @@ import numpy as np
 from equiqml._core import SINGLE_PRECISION, check_count, private_stream
 from equiqml.koopman._arrays import read_array, read_list, read_rows, read_shaped
 from equiqml.koopman._enumeration import has_every_phase, orbit, require_listable
-from groups import Representation, TooLargeError, check_representation, require_memory
-from groups import ModelWarning, warn
+from groups import (
+    ModelWarning,
+    Representation,
+    TooLargeError,
+    check_representation,
+    require_memory,
+    warn,
+)
 
 _MAX_SUMS = 2**32
 _SUMS_AT_ONCE = 2**22

@@ -8,9 +8,10 @@ import zipfile
 import zlib
 from pathlib import Path
 from typing import NamedTuple
-from groups import DataWarning, warn
 
 import numpy as np
+
+from groups import DataWarning, warn
 
 SIDE = 28
 CLASSES = 10
