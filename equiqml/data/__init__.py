@@ -1,7 +1,7 @@
 """`Dataset`, kinds of input, encodings and audits of a sample."""
 
 from equiqml.data._columns import is_index_name, name_key
-from equiqml.data._dataset import Dataset, require_two_classes
+from equiqml.data._dataset import Dataset, in_columns, require_two_classes
 from equiqml.data._dicke import DickeStates
 from equiqml.data._encodings import (
     ENCODINGS,
@@ -23,7 +23,9 @@ from equiqml.data._inputs import (
     reusing_twirls,
 )
 from equiqml.data._labels import (
+    ClassNames,
     Names,
+    check_class_names,
     check_names,
     class_key,
     label_array,
@@ -43,6 +45,7 @@ __all__ = [
     "ENCODINGS",
     "FEATURE_ENCODINGS",
     "AbstractInputs",
+    "ClassNames",
     "ClassicalInputs",
     "Dataset",
     "DenseStates",
@@ -57,6 +60,7 @@ __all__ = [
     "amplitude_encode",
     "angle_encode",
     "as_inputs",
+    "check_class_names",
     "check_features",
     "check_names",
     "check_states",
@@ -67,6 +71,7 @@ __all__ = [
     "encode_features",
     "frozen",
     "graph_encode",
+    "in_columns",
     "is_index_name",
     "label_array",
     "list_names",

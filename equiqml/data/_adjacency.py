@@ -9,7 +9,7 @@ import numpy as np
 from equiqml._core import check_count
 from equiqml.data._labels import list_names
 from equiqml.data._rows import RowError, detached, is_reordered, numeric_rows, refuse_rows
-from groups import require_memory, warn
+from groups import DataWarning, require_memory, warn
 
 # networkx's generators leave these on the nodes, as a record of how they built the graph.
 _GENERATOR_ATTRIBUTES = {"pos", "bipartite", "subset", "block", "community"}
@@ -152,7 +152,8 @@ def _warn_of_attributes(graphs: Iterable[Any], *used: Any) -> None:
             warn(
                 f"A graph state records only which edges exist, so it leaves out the {part} "
                 f"attribute {list_names(sorted(map(str, names)))}. Remove it from the graphs, or "
-                f"turn it into gate angles with `{part}_angles` in `Dataset.from_graphs`."
+                f"turn it into gate angles with `{part}_angles` in `Dataset.from_graphs`.",
+                DataWarning,
             )
 
 
@@ -165,6 +166,7 @@ def _warn_of_node_order(graphs: dict[int, Any]) -> None:
             warn(
                 f"Wires follow the order of `graph.nodes`, not the nodes' names, and graph {row} "
                 f"lists them as {nodes}. Add the nodes in the order of the wires before the "
-                "edges, or pass nx.to_numpy_array(graph, nodelist=...)."
+                "edges, or pass nx.to_numpy_array(graph, nodelist=...).",
+                DataWarning,
             )
             return

@@ -10,17 +10,34 @@ from typing import Any, Self
 import numpy as np
 
 from equiqml._core import check_choice
-from equiqml.data._columns import is_index_name
+from equiqml.data._columns import (
+    column_places,
+    feature_columns,
+    frame_names,
+    name_key,
+    refuse_totals,
+)
 from equiqml.data._dicke import DickeStates
 from equiqml.data._encodings import ENCODINGS, FEATURE_ENCODINGS, check_features
 from equiqml.data._graph_states import GraphStates
 from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
-from equiqml.data._labels import Names, check_names, code_labels, recode
+from equiqml.data._labels import (
+    ClassNames,
+    Coded,
+    Names,
+    check_class_names,
+    check_names,
+    class_key,
+    code_labels,
+    list_names,
+    recode,
+    refuse_stray_classes,
+)
 from equiqml.data._mps import MatrixProductStates
 from equiqml.data._product import ProductStates, encode_features
 from equiqml.data._rows import frozen, is_reordered, numeric_rows
 from equiqml.data._shadows import Shadows
-from groups import warn
+from groups import DataWarning, warn
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -30,12 +47,13 @@ class Dataset:
     Args:
         states: State vectors (N, d) or density matrices (N, d, d), with d a power of two. They
             are checked and copied, and rounding errors up to 1e-5 are normalised away.
-        labels: Class numbers 0, 1, 2, …, or words, which are numbered in sorted order, or −1
-            and 1, which become classes 0 and 1.
-        targets: In place of `labels`, a real number (N,) or several (N, M) for each sample.
+        labels: (N,), or (N, L) for several labels. Class numbers 0, 1, 2, …, or else words,
+            booleans or other whole numbers, such as −1, 0, 1, which are numbered in sorted order.
+        targets: In place of `labels`, real numbers of any shape, (N, ...).
         features: The classical data (N, F) behind the states, for models that upload it again.
         encoding: What made the states: "angle", "amplitude" or "graph".
-        class_names: The name of each class, in the order of the class numbers.
+        class_names: The name of each class, in the order of the class numbers. Without it, a
+            class of one row in a large sample, or one in two spellings, is refused as a slip.
         feature_names: The name of each column of `features`; by default, a DataFrame's own.
 
     >>> data = eq.Dataset(np.eye(4), ["even", "odd", "odd", "even"])
@@ -50,8 +68,12 @@ class Dataset:
     targets: Any
     features: np.ndarray | None
     encoding: str | None
-    class_names: Names
+    class_names: ClassNames
     feature_names: Names
+    # Whether the list of classes was read off the sample, and so may lack some.
+    classes_found: bool = field(default=False, init=False)
+    # For "edge" and "node", the pairs of a label and its angle that a folder was read with.
+    angle_tables: tuple[tuple[str, tuple], ...] = field(default=(), init=False)
     # A field, so that `dataclasses.replace` works, but built only on request.
     states: np.ndarray = property(lambda self: self.inputs.dense())  # type: ignore[assignment]  # noqa: RUF009
 
@@ -63,43 +85,35 @@ class Dataset:
         targets: Any = None,
         features: Any = None,
         encoding: str | None = None,
-        class_names: Iterable[str] | None = None,
+        class_names: Iterable[Any] | None = None,
         feature_names: Iterable[str] | None = None,
     ) -> None:
-        inputs = as_inputs(states)
-        if (labels is None) == (targets is None):
-            raise TypeError(
-                "A Dataset needs either `labels`, for classes, or `targets`, for real values. "
-                "To predict without them, pass the array of samples itself, or for states without "
-                "vectors any labels, since `predict` and `unlabelled` do not read them."
-            )
+        samples = self.of_samples(states, features, encoding, feature_names)
         _warn_if_misaligned(features, targets if labels is None else labels)
-        if targets is None:
-            labels, names = code_labels(labels, len(inputs), class_names)
-        elif class_names is None:
-            targets, names = _checked_targets(targets, len(inputs)), None
-        else:
-            raise ValueError("`class_names` belongs to `labels`, but `targets` have no classes.")
-        columns = _column_names(features, check_names("feature_names", feature_names))
-        vars(self).update(
-            inputs=inputs,
-            labels=labels,
-            targets=targets,
-            features=None if features is None else _features_of(features, len(inputs), columns),
-            encoding=None if encoding is None else check_choice("encoding", encoding, ENCODINGS),
-            class_names=names,
-            feature_names=columns,
-        )
+        vars(self).update(vars(samples.with_answers(labels, targets, class_names)))
 
     @classmethod
-    def from_inputs(cls, inputs: Any, labels: Any = None, *, targets: Any = None) -> Self:
+    def from_inputs(
+        cls,
+        inputs: Any,
+        labels: Any = None,
+        *,
+        targets: Any = None,
+        class_names: Iterable[Any] | None = None,
+        columns: Iterable[str] | None = None,
+    ) -> Self:
         """Classical samples of any shape, (N, ...), for a QNode that encodes them itself.
+
+        Of a DataFrame it takes the `columns`, as `from_features` does.
 
         >>> eq.Dataset.from_inputs(np.zeros((5, 3, 3)), targets=np.arange(5))
         Dataset(5 inputs of shape (3, 3), real targets)
         """
-        _warn_if_misaligned(inputs, targets if labels is None else labels)
-        return cls(ClassicalInputs.checked(inputs), labels, targets=targets)
+        answers = targets if labels is None else labels
+        inputs = feature_columns(inputs, columns, answers)
+        _warn_if_misaligned(inputs, answers)
+        names: dict[str, Any] = {"class_names": class_names, "feature_names": frame_names(inputs)}
+        return cls(ClassicalInputs.checked(inputs), labels, targets=targets, **names)
 
     @classmethod
     def from_features(
@@ -108,20 +122,27 @@ class Dataset:
         labels: Any = None,
         *,
         targets: Any = None,
+        class_names: Iterable[Any] | None = None,
         encoding: str,
         feature_names: Iterable[str] | None = None,
+        columns: Iterable[str] | None = None,
     ) -> Self:
         """Encode a real table of shape (N, F); `encoding` is "angle" or "amplitude".
+
+        `columns` picks and orders the columns of a DataFrame. Without it all are features, and one
+        that counts the rows or holds the labels is refused.
 
         >>> eq.Dataset.from_features([[1, 2, 3], [3, 2, 1]], [0, 1], encoding="amplitude")
         Dataset(2 state vectors on 2 qubits, 2 classes)
         """
+        features = feature_columns(features, columns, targets if labels is None else labels)
         return cls(
             encode_features(features, check_choice("encoding", encoding, FEATURE_ENCODINGS)),
             labels,
             targets=targets,
             features=features,
             encoding=encoding,
+            class_names=class_names,
             feature_names=feature_names,
         )
 
@@ -132,6 +153,7 @@ class Dataset:
         labels: Any = None,
         *,
         targets: Any = None,
+        class_names: Iterable[Any] | None = None,
         pad_to: int | None = None,
         edge_angles: Any = None,
         node_angles: Any = None,
@@ -152,42 +174,59 @@ class Dataset:
         Dataset(2 graph states on 30 qubits, 2 classes)
         """
         inputs = GraphStates.checked(graphs, pad_to, edge_angles, node_angles)
-        return cls(inputs, labels, targets=targets, encoding="graph")
+        return cls(inputs, labels, targets=targets, class_names=class_names, encoding="graph")
 
     @classmethod
-    def from_bloch(cls, vectors: Any, labels: Any = None, *, targets: Any = None) -> Self:
+    def from_bloch(
+        cls, vectors: Any, labels: Any = None, *, targets: Any = None, class_names: Any = None
+    ) -> Self:
         """Product states from Bloch vectors (N, n, 3). A vector shorter than 1 is a mixed qubit.
 
         >>> eq.Dataset.from_bloch(np.full((2, 100, 3), 0.5), [0, 1])
         Dataset(2 product states on 100 qubits, 2 classes)
         """
-        return cls(ProductStates.checked(vectors), labels, targets=targets)
+        return cls(ProductStates.checked(vectors), labels, targets=targets, class_names=class_names)
 
     @classmethod
-    def from_dicke(cls, amplitudes: Any, labels: Any = None, *, targets: Any = None) -> Self:
+    def from_dicke(
+        cls, amplitudes: Any, labels: Any = None, *, targets: Any = None, class_names: Any = None
+    ) -> Self:
         """Symmetric states (N, n + 1). Entry k is the amplitude of the Dicke state with k ones.
 
         >>> eq.Dataset.from_dicke([[0, 1, 0], [1, 0, 0]], [0, 1]).states.round(2)
         array([[0.  , 0.71, 0.71, 0.  ],
                [1.  , 0.  , 0.  , 0.  ]])
         """
-        return cls(DickeStates.checked(amplitudes), labels, targets=targets)
+        return cls(
+            DickeStates.checked(amplitudes), labels, targets=targets, class_names=class_names
+        )
 
     @classmethod
-    def from_mps(cls, tensors: Any, labels: Any = None, *, targets: Any = None) -> Self:
+    def from_mps(
+        cls, tensors: Any, labels: Any = None, *, targets: Any = None, class_names: Any = None
+    ) -> Self:
         """Matrix-product states of norm 1, in any gauge: for each sample, n arrays (χ, 2, χ').
 
-        The bonds at the two ends have size 1, or are left out as in `qml.MPSPrep`.
+        The bonds at the two ends have size 1, or are left out as in `qml.MPSPrep`. A sample may
+        also be quimb's `MatrixProductState` or TeNPy's `MPS`, in which spin up is |0⟩.
 
         >>> zeros = [np.array([1, 0]).reshape(1, 2, 1)] * 50
         >>> eq.Dataset.from_mps([zeros], targets=[0.5])
         Dataset(1 matrix-product states on 50 qubits, real targets)
         """
-        return cls(MatrixProductStates.checked(tensors), labels, targets=targets)
+        return cls(
+            MatrixProductStates.checked(tensors), labels, targets=targets, class_names=class_names
+        )
 
     @classmethod
     def from_shadows(
-        cls, bits: Any, recipes: Any, labels: Any = None, *, targets: Any = None
+        cls,
+        bits: Any,
+        recipes: Any,
+        labels: Any = None,
+        *,
+        targets: Any = None,
+        class_names: Any = None,
     ) -> Self:
         """Classical shadows, twice (N, snapshots, n), as `qml.classical_shadow` gives them.
 
@@ -196,7 +235,7 @@ class Dataset:
         >>> eq.Dataset.from_shadows(np.zeros((2, 5, 8)), np.ones((2, 5, 8)), [0, 1])
         Dataset(2 shadows of 5 snapshots on 8 qubits, 2 classes)
         """
-        return cls(Shadows.checked(bits, recipes), labels, targets=targets)
+        return cls(Shadows.checked(bits, recipes), labels, targets=targets, class_names=class_names)
 
     @property
     def qubits(self) -> int:
@@ -220,22 +259,24 @@ class Dataset:
         """The SHA-256 of the samples and their labels or targets, in hexadecimal."""
         digest = hashlib.sha256()
         self.inputs.update_digest(digest)
-        digest.update(self.labels.tobytes() if self.targets is None else b"targets")
-        digest.update(b"" if self.targets is None else (self.targets + 0.0).tobytes())
+        if self.labels is not None:
+            digest.update(self.labels.tobytes())
+        if self.targets is not None:
+            digest.update(b"targets" + (self.targets + 0.0).tobytes())
         return digest.hexdigest()
 
-    def with_class_names(self, names: Iterable[str] | None) -> Self:
+    def with_class_names(self, names: Iterable[Any] | None) -> Self:
         """The same samples, with the classes numbered in the order of `names`.
 
         Classes are matched by name, in any letter case, and one without a name by its number.
         With `names=None`, names like "3" become that class number.
         """
-        names = check_names("class_names", names)
-        if names == self.class_names:
+        names = check_class_names(names)
+        if names == self.class_names and not self.classes_found:
             return self
         if self.labels is None:
             raise ValueError("The data has real-valued `targets`, and so no classes to name.")
-        return self._replace(labels=recode(self.labels, self.class_names, names), class_names=names)
+        return self._replace(**Coded(recode(self.labels, self.class_names, names), names)._asdict())
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -252,16 +293,112 @@ class Dataset:
         )
 
     def __repr__(self) -> str:
-        answers = f"{self.classes} classes" if self.targets is None else "real targets"
+        answers = "no labels" if self.targets is None else "real targets"
+        if self.labels is not None:
+            several = f"{self.labels.shape[1]} labels of " if self.labels.ndim > 1 else ""
+            answers = f"{several}{self.classes} classes"
         return f"Dataset({self.inputs}, {answers})"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "states" in state:  # an earlier release's pickle
             state["inputs"] = DenseStates(frozen(state.pop("states")))
         state.setdefault("targets", None)
+        state["class_names"] = check_class_names(state["class_names"])
         # Pickled and copied arrays come back writable.
         vars(self).update(
             {k: frozen(v) if isinstance(v, np.ndarray) else v for k, v in state.items()}
+        )
+
+    # The rest serves the other packages, and is no part of the public interface.
+
+    @classmethod
+    def of_samples(
+        cls,
+        states: Any,
+        features: Any = None,
+        encoding: str | None = None,
+        feature_names: Iterable[str] | None = None,
+        angle_tables: tuple[tuple[str, tuple], ...] = (),
+    ) -> Self:
+        """Samples with neither labels nor targets, which a model can check and predict."""
+        data, inputs = object.__new__(cls), as_inputs(states)
+        columns = _column_names(features, check_names("feature_names", feature_names))
+        vars(data).update(
+            inputs=inputs,
+            labels=None,
+            targets=None,
+            features=None if features is None else _features_of(features, len(inputs), columns),
+            encoding=None if encoding is None else check_choice("encoding", encoding, ENCODINGS),
+            class_names=None,
+            feature_names=columns,
+            angle_tables=angle_tables,
+        )
+        return data
+
+    def with_answers(self, labels: Any, targets: Any = None, class_names: Any = None) -> Self:
+        """The same samples with these labels or targets."""
+        if (labels is None) == (targets is None):
+            raise TypeError(
+                "A Dataset needs either `labels`, for classes, or `targets`, for real values. "
+                "To predict without them, pass the array of samples itself, or for states without "
+                "vectors any labels, since `predict` and `unlabelled` do not read them."
+            )
+        if targets is None:
+            coded = code_labels(labels, len(self), class_names)
+            data = self._replace(targets=None, **coded._asdict())
+        elif class_names is None:
+            targets = _checked_targets(targets, len(self))
+            data = self._replace(targets=targets, labels=None, class_names=None)
+        else:
+            raise ValueError("`class_names` belongs to `labels`, but `targets` have no classes.")
+        data.refuse_totals()
+        return data
+
+    def with_found_classes(self) -> Self:
+        """The same data, once it is known that a file's labels alone gave its list of classes."""
+        names = self.class_names
+        if self.classes > 2 or names is not None:
+            refuse_stray_classes(self.labels, names)
+        return self._replace(classes_found=names is not None)
+
+    def refuse_totals(self) -> None:
+        """Refuse a last row that sums up the others, unless its class shows it to be a sample."""
+        if self.labels is not None and (self.labels[:-1] == self.labels[-1:]).any():
+            return
+        numbers = self.features
+        if numbers is None and self.feature_names and isinstance(self.inputs, ClassicalInputs):
+            numbers = self.inputs.values()
+        parts = [
+            part.reshape(len(self), -1) for part in (numbers, self.targets) if part is not None
+        ]
+        if parts and not any(map(np.iscomplexobj, parts)):
+            refuse_totals(
+                "targets" if numbers is None else "features", np.hstack(parts, dtype=float)
+            )
+
+    def numbered_for(self, classes: int | None, *, training: bool = False) -> Self:
+        """The data as a model of so many classes reads it, if that has no names of its own.
+
+        Training may leave a class unused. A model from elsewhere needs to know which is which.
+        """
+        if self.labels is None or classes is None:
+            return self
+        names = self.class_names
+        if names is None:
+            present = np.unique(self.labels)
+            fills_model = len(present) == classes < self.classes
+            return (
+                self.with_class_names(present)._replace(classes_found=True) if fills_model else self
+            )
+        if not self.classes_found or len(names) >= classes:
+            return self
+        if all((name if training else class_key(name)) in range(classes) for name in names):
+            return self.with_class_names(None)
+        if training:
+            return self.with_class_names(names)
+        raise ValueError(
+            f"The model has {classes} classes, but the labels show only {list_names(names)}, so "
+            "their numbers are unknown. Name all classes, in the model's order, with `class_names`."
         )
 
     def _replace(self, **checked_fields: Any) -> Self:
@@ -275,7 +412,7 @@ def require_two_classes(data: Dataset) -> None:
     """Refuse training data in which every sample has the same label."""
     if data.labels is None:
         return
-    first = int(data.labels[0])
+    first = int(data.labels.flat[0])
     if (data.labels == first).all():
         name = data.class_names[first] if data.class_names else first
         raise ValueError(
@@ -284,28 +421,44 @@ def require_two_classes(data: Dataset) -> None:
         )
 
 
+def in_columns(samples: Any, names: Names) -> Any:
+    """A DataFrame or a `Dataset` with the columns `names`, in order. Anything else as it is."""
+    is_dataset = isinstance(samples, Dataset)
+    own = samples.feature_names if is_dataset else frame_names(samples)
+    if not names or not own or [*map(name_key, own)] == [*map(name_key, names)]:
+        return samples
+    if not is_dataset:
+        return feature_columns(samples, names, None)
+    if not isinstance(samples.inputs, ClassicalInputs):
+        raise ValueError(
+            f"The model was trained on data with feature_names = {names!r}, but this data has "
+            f"{own!r}. Read or encode it with `columns=model.schema.feature_names`, or if they are "
+            "the same columns, rename them."
+        )
+    table = samples.inputs.values()[:, column_places(names, own, "the data")]
+    return samples._replace(inputs=ClassicalInputs.checked(table), feature_names=names)
+
+
 def _checked_targets(targets: Any, samples: int) -> np.ndarray:
     array = numeric_rows("targets", targets, least_axes=1)
-    if len(array) != samples or array.ndim > 2 or np.iscomplexobj(array):
+    if len(array) != samples or np.iscomplexobj(array):
         raise ValueError(
-            f"`targets` must be real, of shape ({samples},) or ({samples}, M), but has shape "
+            f"`targets` must be real, of shape ({samples},) or ({samples}, ...), but has shape "
             f"{array.shape} and dtype {array.dtype}."
         )
     return frozen(array[:, 0] if array.shape[1:] == (1,) else array)
 
 
 def _column_names(features: Any, given: Names) -> Names:
-    own = list(getattr(features, "columns", ()))
-    if not own or not all(isinstance(name, str) for name in own) or len(set(own)) < len(own):
+    if (own := frame_names(features)) is None:
         return given
-    for name in filter(is_index_name, own):
-        warn(f"Column {name!r} is a row index, but is used as a feature. Drop it from `features`.")
     if given is not None and is_reordered(given, own):
         warn(
             "`feature_names` renames the columns of `features`, and does not reorder them. "
-            "To reorder them, pass features[list(feature_names)]."
+            "To reorder them, pass features[list(feature_names)].",
+            DataWarning,
         )
-    return tuple(own) if given is None else given
+    return own if given is None else given
 
 
 def _warn_if_misaligned(features: Any, labels: Any) -> None:
@@ -316,7 +469,8 @@ def _warn_if_misaligned(features: Any, labels: Any) -> None:
     ):
         warn(
             "`features` and `labels` are paired by position, but their indices are in different "
-            "orders. To pair them by index, pass labels.loc[features.index]."
+            "orders. To pair them by index, pass labels.loc[features.index].",
+            DataWarning,
         )
 
 

@@ -1,19 +1,30 @@
 """What a fitted model remembers besides its parameters."""
 
 import dataclasses
-from itertools import zip_longest
 from typing import Any, Self
 
+import numpy as np
+
 from equiqml._core import Record
-from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, class_key, name_key
-from groups import warn
+from equiqml.data import (
+    AbstractInputs,
+    ClassNames,
+    Dataset,
+    Fingerprints,
+    Names,
+    check_class_names,
+    class_key,
+    in_columns,
+    spelled,
+)
+from groups import BoundWarning, warn
 
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
     """How the training data named its classes and features and was encoded; its hash; the seed."""
 
-    class_names: Names
+    class_names: ClassNames
     feature_names: Names
     encoding: str | None
     seed: int | None
@@ -24,50 +35,92 @@ class Schema:
     examples: Any = dataclasses.field(default=None, compare=False, repr=False)
     padded: bool = False
     snapshots: int | None = None
+    # For "edge" and "node", if the graphs had angles there: the pairs of a label and its angle, or
+    # none if another rule gave them. None where that is not known.
+    angles: tuple[tuple[str, tuple], ...] | None = None
+    # The shape of one sample's targets, where it has several axes.
+    target_shape: tuple[int, ...] | None = None
 
     @classmethod
     def of(cls, data: Dataset, classes: int, seed: int | None) -> Self:
         names = data.class_names
         if names is not None:
             names += tuple(f"unused class {index}" for index in range(len(names), classes))
-        kind: dict[str, Any] = {"padded": data.inputs.padded, "snapshots": data.inputs.snapshots}
-        return cls(names, data.feature_names, data.encoding, seed, data.digest, **kind)
+        shape = np.shape(data.targets)[1:]
+        return cls(
+            names,
+            data.feature_names,
+            data.encoding,
+            seed,
+            data.digest,
+            padded=data.inputs.padded,
+            snapshots=data.inputs.snapshots,
+            angles=_angles(data),
+            target_shape=shape if shape[1:] else None,
+        )
+
+    def matched(self, samples: Any) -> Any:
+        """Any samples to predict, with their columns as in training, or a refusal.
+
+        A DataFrame is matched by name. What `read_inputs` returned becomes the `Dataset` behind it.
+        """
+        samples = getattr(samples, "read_from", None) or samples
+        if isinstance(samples, Dataset):
+            self._check_encoding(samples)
+        return in_columns(samples, self.feature_names)
 
     def check_inputs(self, data: Dataset) -> None:
         """Refuse data that was encoded otherwise than in training."""
+        if self.matched(data) is not data:
+            raise ValueError(f"Give the columns in the order of training, {self.feature_names}.")
+
+    def spelled(self, answers: np.ndarray) -> np.ndarray:
+        """Class numbers as the labels of training, or outputs in the shape of its targets."""
+        if self.target_shape:
+            return answers.reshape(-1, *self.target_shape)
+        return spelled(answers, self.class_names)
+
+    def _check_encoding(self, data: Dataset) -> None:
         if self.encoding and data.encoding and self.encoding != data.encoding:
             raise ValueError(
                 f"The model was trained on data with encoding = {self.encoding!r}, "
                 f"but this data has {data.encoding!r}."
             )
-        trained, given = (list(map(name_key, one.feature_names or ())) for one in (self, data))
-        if trained and given and trained != given:
-            message = (
-                f"The model was trained on data with feature_names = {self.feature_names!r}, "
-                f"but this data has {data.feature_names!r}."
-            )
-            moved = any(
-                name in trained and name != old for name, old in zip_longest(given, trained)
-            )
-            if moved or len(trained) != len(given):
-                raise ValueError(message)
-            warn(f"{message} The columns are matched by position.")
+        if self.angles is None or (angles := _angles(data)) is None:
+            return
+        trained, given = dict(self.angles), dict(angles)
+        for part in ("edge", "node"):
+            if (part in trained) != (part in given):
+                had, has = ("with", "none") if part in trained else ("without", "some")
+                raise ValueError(
+                    f"The model was trained on graphs {had} `{part}_angles`, but these have {has}. "
+                    "Make them by the same rule, with `read_inputs` or `Dataset.from_graphs`."
+                )
+            table = dict(trained.get(part, ()))
+            if any(table.get(label, angle) != angle for label, angle in given.get(part, ())):
+                raise ValueError(f"The model was trained with other `{part}_angles`: {table}.")
 
     def check_length(self, inputs: AbstractInputs) -> None:
         if self.snapshots and inputs.snapshots and self.snapshots != inputs.snapshots:
             warn(
                 f"The model was trained on shadows of {self.snapshots} snapshots, so its "
-                f"certificate says nothing about these, of {inputs.snapshots}."
+                f"certificate says nothing about these, of {inputs.snapshots}.",
+                BoundWarning,
             )
 
     def aligned(self, data: Dataset) -> Dataset:
-        """`data` with its classes numbered as in training."""
-        self.check_inputs(data)
+        """`data` with its columns ordered and its classes numbered as in training."""
+        data = self.matched(data)
         self.check_length(data.inputs)
-        # Integer labels are class numbers, unless the names are numbers themselves.
-        numeric = any(isinstance(class_key(name), int) for name in self.class_names or ())
-        if data.class_names is None and not numeric:
+        if data.labels is None:
             return data
+        # Whole numbers and booleans are class numbers, unless the names are of their kind.
+        keys, given = [*map(class_key, self.class_names or ())], data.class_names or ()
+        numeric = any(isinstance(key, int) for key in keys)
+        if given == (False, True) and "true" not in keys:
+            data, given = data.with_class_names(None), ()
+        if not numeric and all(type(name) is int and name >= 0 for name in given):
+            return data.with_class_names(None)
         return data.with_class_names(self.class_names)
 
     def to_record(self) -> Record:
@@ -75,9 +128,19 @@ class Schema:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        classes, features = (
-            record[key] and tuple(record[key]) for key in ("class_names", "feature_names")
-        )
-        rest = {key: record[key] for key in ("encoding", "seed", "data_digest")}
-        later = {key: record[key] for key in ("examples", "padded", "snapshots") if key in record}
-        return cls(classes, features, **rest, **later)
+        known = {field.name for field in dataclasses.fields(cls)}
+        fields = {name: _tuples(value) for name, value in record.items() if name in known}
+        return cls(**fields | {"class_names": check_class_names(record["class_names"])})
+
+
+def _angles(data: Dataset) -> tuple[tuple[str, tuple], ...] | None:
+    if not hasattr(data.inputs, "adjacency"):
+        return None
+    parts = [
+        part for part in ("edge", "node") if getattr(data.inputs, f"{part}_angles") is not None
+    ]
+    return tuple((part, dict(data.angle_tables).get(part, ())) for part in parts)
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value

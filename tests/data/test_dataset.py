@@ -79,7 +79,7 @@ def test_the_register_size_is_checked():
     ("labels", "codes", "names"),
     [
         ([1.0, 0.0], [1, 0], None),
-        ([True, False], [1, 0], None),
+        ([True, False], [1, 0], (False, True)),
         ([np.int8(1), jnp.array(0)], [1, 0], None),
         (pd.Series(["dog", "cat"], index=[5, 3]), [1, 0], ("cat", "dog")),
     ],
@@ -90,7 +90,7 @@ def test_labels_are_coded(labels, codes, names):
 
 
 @pytest.mark.parametrize(
-    "labels", [[0, -1], [0, 0.5], [0, np.nan], [0, None], [0, 2**70], ["a", np.nan], ["a", " "]]
+    "labels", [[0, 0.5], [0, np.nan], [0, None], [0, 2**70], ["a", np.nan], ["a", " "]]
 )
 def test_a_faulty_label_is_named_by_its_row(labels):
     with pytest.raises((ValueError, TypeError), match="Row 1 of `labels`"):
@@ -101,7 +101,7 @@ def test_a_faulty_label_is_named_by_its_row(labels):
     ("arguments", "cause"),
     [
         ({"labels": [0]}, "each of the 2 states"),
-        ({"labels": np.eye(2)}, "each of the 2 states"),
+        ({"labels": np.ones((2, 2, 2))}, "each of the 2 states"),
         ({"class_names": ["a"]}, "only 1 classes"),
         ({"class_names": ["a", "a"]}, "differ"),
         ({"features": [[1.0]]}, "1 rows"),
@@ -151,7 +151,6 @@ def test_the_digest_sees_states_labels_and_order():
     ("labels", "names", "codes"),
     [
         (["Oak", "elm"], ["oak", "ash", "elm"], [0, 2]),
-        (["a", "A"], ["a", "A"], [0, 1]),
         ([1, 1], ["-1", "+1"], [1, 1]),
         (["2.0", "0"], None, [2, 0]),
     ],

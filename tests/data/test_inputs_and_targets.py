@@ -45,7 +45,6 @@ def test_the_digest_tells_targets_from_each_other_and_from_labels():
         ({"targets": [1j] * 4}, "must be real"),
         ({"targets": [0] * 4, "class_names": ["a"]}, "no classes"),
         ({"labels": [0.5] * 4}, "as `targets`"),
-        ({"labels": [-1, 0, 1, 1]}, "or -1 and 1"),
     ],
 )
 def test_bad_answers_are_refused(arguments, message):

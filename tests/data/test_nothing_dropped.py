@@ -79,7 +79,6 @@ def test_a_frame_names_its_features():
 @pytest.mark.parametrize(
     ("features", "labels", "names", "warning"),
     [
-        (FRAME.assign(**{"Unnamed: 0": [0, 1]}), [0, 1], None, "row index"),
         (FRAME, [0, 1], ["b", "a"], "does not reorder"),
         (FRAME[::-1], pd.Series([0, 1]), None, "paired by position"),
     ],
