@@ -18,33 +18,26 @@ from equiqml.engine._simulation import (
     real_form,
     without_outer_unitaries,
 )
-from equiqml.engine.compiled._assembly import link
-from equiqml.engine.compiled._rotations import Rotations
-from equiqml.engine.compiled._tape import LANES, ONE, ZERO, Opcode, Tape
+from equiqml.engine.compiled._processor import WIDTH, aligned_zeros
 
 if TYPE_CHECKING:
     from equiqml.engine._tape import record
 
 __all__ = [
     "CONSTANTS",
-    "LANES",
-    "ONE",
     "QUICK_COMPILATION",
-    "ZERO",
+    "WIDTH",
     "Circuit",
     "Gate",
-    "Opcode",
     "Program",
     "QNodeProgram",
-    "Rotations",
-    "Tape",
+    "aligned_zeros",
     "chain",
     "factors",
     "first_derivatives_only",
     "frobenius_sq",
     "from_paulis",
     "into_range",
-    "link",
     "ptm",
     "pull_back",
     "push_forward",

@@ -5,7 +5,7 @@ from typing import Any
 
 from equiqml._core import Array
 from equiqml.koopman._arrays import foreign_gradient, read_list
-from equiqml.koopman._boxes import DEFAULT_SLOPE, read_activation, read_domain
+from equiqml.koopman._boxes import DEFAULT_SLOPE, Activation, read_activation, read_domain
 from equiqml.koopman._linear import Convolution
 from equiqml.koopman._network import log_unit_head_norm, propagate, read_layers, read_log_scale
 
@@ -55,3 +55,9 @@ def _refuse_lost_gradients(weights: list[Any], others: Any) -> None:
             "differentiate it, so in your loss it would be a constant and regularise nothing. "
             "Take its gradient with `jax.grad`. For the value alone, detach the arrays first."
         )
+
+
+def log_tanh_norms(weights: Sequence[Any]) -> Array:
+    """ln Π ‖A_l‖ over the hidden layers of a tanh network on [−1, 1]^d, without biases."""
+    box = read_domain((-1, 1), weights[0].shape[1])
+    return propagate(read_layers(weights, None), box, Activation("tanh", 1))[0].log_activation

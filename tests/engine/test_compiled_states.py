@@ -8,14 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import pytest
-from numba.core.caching import CacheImpl
 from scipy.stats import unitary_group
 
 from equiqml import engine
 from equiqml.engine._gates import Circuit, Gate
 from equiqml.engine.compiled import _states
-from equiqml.engine.compiled._plan import CELL, Plan
-from equiqml.engine.compiled._vectors import entry_point
+from equiqml.engine.compiled._routine import CELL, Routine
 
 KINDS = [
     *(qml.RX, qml.RY, qml.RZ, qml.Rot, qml.PhaseShift, qml.H, qml.X, qml.Y, qml.S),
@@ -142,11 +140,6 @@ def test_the_adjoint_method_gives_the_cotangents_of_jax(seed, wires, monkeypatch
         np.testing.assert_allclose(found, expected, atol=1e-11)
 
 
-def test_a_kernel_compiles_where_numba_can_keep_no_cache(monkeypatch):
-    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
-    assert entry_point()(lambda x: x + 1)(1) == 2
-
-
 def test_a_deeper_circuit_keeps_no_more_states():
     def cells(depth):
         ring = [Gate((wire,), np.arange(2, 6).reshape(1, 2, 2)) for wire in range(12)]
@@ -154,7 +147,8 @@ def test_a_deeper_circuit_keeps_no_more_states():
             Gate((w, (w + 1) % 12), np.eye(4, dtype=int)[None, [0, 1, 3, 2]]) for w in range(12)
         ]
         return (
-            Plan(Circuit(np.zeros(6), ring * depth, (), tuple(range(12))), 0).backward.size / CELL
+            Routine(Circuit(np.zeros(6), ring * depth, (), tuple(range(12))), 0).backward.size
+            / CELL
         )
 
     assert 2 * 2**12 < cells(2) <= cells(40) < 2.1 * 2**12

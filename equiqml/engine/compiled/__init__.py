@@ -1,1 +1,1 @@
-"""The CPU back end: numba kernels, and the plans that they run."""
+"""The CPU back end: a kernel for state vectors, and the routines that it runs."""

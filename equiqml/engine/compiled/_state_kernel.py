@@ -25,7 +25,7 @@ def kernel() -> Callable[..., None]:
 
 
 def _run(buffers: Integer, part: Integer) -> None:
-    """Run a `Plan` on one part of the rows.
+    """Run a `Routine` on one part of the rows.
 
     `buffers` holds the addresses of the settings, the instructions, the tables, the shared values,
     the ports, and a memory for each part. A port is a matrix with a row for each sample: first the
@@ -103,9 +103,9 @@ class _Instruction:
                     with two:
                         self._apply_small(2)
                     with many:
-                        self._sweep(self._apply_large)
+                        self._visit_all(self._apply_large)
 
-    def _sweep(self, body: Callable[..., Any], *carried: Cell) -> list[Cell]:
+    def _visit_all(self, body: Callable[..., Any], *carried: Cell) -> list[Cell]:
         """A Gray code visits the other wires' basis states, with one step for each wire."""
 
         def visit(n: Integer, base: Integer, *cells: Cell) -> list[Any]:
@@ -128,7 +128,7 @@ class _Instruction:
             for row, place in zip(rows, places, strict=True):
                 dot(*zip(row, before, strict=True)).store(place)
 
-        self._sweep(apply)
+        self._visit_all(apply)
 
     def _apply_large(self, base: Integer) -> None:
         """Two rows at a time. M̄ x is the conjugate of M x̄."""
@@ -163,7 +163,7 @@ class _Instruction:
                 pairs = itertools.product(slopes, values)
                 return [dot(pair, onto=total) for pair, total in zip(pairs, totals, strict=True)]
 
-            for k, total in enumerate(self._sweep(add, *[Cell(row.code)] * side**2)):
+            for k, total in enumerate(self._visit_all(add, *[Cell(row.code)] * side**2)):
                 place = self._entry(row + k // side, column + k % side)
                 (total + Cell.load(place)).store(place)
 

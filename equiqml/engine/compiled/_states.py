@@ -12,8 +12,8 @@ import numpy as np
 from equiqml._core import Array, is_traced
 from equiqml.engine._gates import Circuit
 from equiqml.engine.compiled._handler import call_kernel
-from equiqml.engine.compiled._plan import Code, plan_of
 from equiqml.engine.compiled._processor import CORES, WIDTH, aligned_zeros
+from equiqml.engine.compiled._routine import Code, routine_of
 from equiqml.engine.compiled._state_kernel import kernel
 
 # Fewer multiplications than this take less time than waking a thread.
@@ -25,21 +25,21 @@ def compiled_states(circuit: Circuit, sample_values: Array, vectors: Array) -> A
 
     Traced arrays must be of double precision.
     """
-    plan, width = plan_of(circuit, sample_values.shape[1]), 2 ** len(circuit.outputs)
+    routine, width = routine_of(circuit, sample_values.shape[1]), 2 ** len(circuit.outputs)
     arguments = [array.astype(complex) for array in (circuit.values, sample_values, vectors)]
     if not is_traced(arguments):
-        return _run(plan.forward, *arguments, width=width)
+        return _run(routine.forward, *arguments, width=width)
 
     def evolve(*arrays: Array) -> Array:
-        return _run_traced(plan.forward, arrays, [width])[0]
+        return _run_traced(routine.forward, arrays, [width])[0]
 
     def keeping(values: Array, own: Array, vectors: Array) -> tuple[Array, Any]:
         states = evolve(values, own, vectors)
         return states, (values, own, states)
 
     def undo(kept: Any, slopes: Array) -> tuple[Array, ...]:
-        widths, blank = [array.shape[1] for array in arguments[1:]], plan.backward.blank
-        *found, memories = _run_traced(plan.backward, [*kept, slopes], widths)
+        widths, blank = [array.shape[1] for array in arguments[1:]], routine.backward.blank
+        *found, memories = _run_traced(routine.backward, [*kept, slopes], widths)
         total = memories[:, blank // 2 : blank].reshape(len(memories), -1, 2, WIDTH).sum((0, 3))
         return jax.lax.complex(total[:, 0], total[:, 1]), *found
 

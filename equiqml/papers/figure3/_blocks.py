@@ -1,12 +1,14 @@
-"""The circuit of some layers, cut into the blocks whose matrices go on the tape."""
+"""The circuit of some layers, cut into the blocks whose matrices go on the sheet."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiqml.engine import Circuit, Gate, Program, Rotations, Tape, chain
+from equiqml.engine import Circuit, Gate, Program, chain
 from equiqml.papers.figure3._models import with_parameters
+from equiqml.papers.figure3._rotations import Rotations
+from equiqml.papers.figure3._sheet import Sheet
 
 
 class Block(NamedTuple):
@@ -24,7 +26,7 @@ class Block(NamedTuple):
         return [wire for wire in self.span if wire in self.rotations.circuit.inputs]
 
 
-def read_blocks(tape: Tape, layers: Sequence[Any], count: int) -> tuple[list[Block], Circuit]:
+def read_blocks(sheet: Sheet, layers: Sequence[Any], count: int) -> tuple[list[Block], Circuit]:
     """Each of the layers' parameters must hold its own index, below `count`."""
 
     def read(parameters: np.ndarray) -> Circuit:
@@ -32,7 +34,7 @@ def read_blocks(tape: Tape, layers: Sequence[Any], count: int) -> tuple[list[Blo
         params = with_parameters([layer.params for layer in layers], parameters)
         return chain(list(map(Program.circuit, programs, params)))[0]
 
-    rotations = Rotations(tape, read, count)
+    rotations = Rotations(sheet, read, count)
     blocks: list[Block] = []
     for gate in rotations.circuit.gates:
         # A repeated first parameter starts a block, so that a shared gate is built only once.

@@ -1,23 +1,24 @@
-"""Training and scoring an architecture on its compiled tape."""
+"""Training and scoring an architecture on its compiled sheet."""
 
 import functools
 
 import numpy as np
 
 from equiqml.datasets import cluster_basis, cluster_coefficients
-from equiqml.engine import LANES, Tape, link
+from equiqml.papers.figure3._assembly import link
 from equiqml.papers.figure3._objective import PROJECTORS, write_objective
 from equiqml.papers.figure3._settings import CLASSES, LEARNING_RATE, Points
+from equiqml.papers.figure3._sheet import LANES, Sheet
 
 
 class FastPath:
     """One architecture in one mode. Each call has its own memory, so threads are safe."""
 
     def __init__(self, architecture: str, mode: str) -> None:
-        tape = Tape()
-        self._objective = objective = write_objective(tape, architecture, mode)
-        self._forward = link(tape, objective.probability.value)
-        self._both_ways = link(tape, objective.value, gradient=True)
+        sheet = Sheet()
+        self._objective = objective = write_objective(sheet, architecture, mode)
+        self._forward = link(sheet, objective.probability.value)
+        self._both_ways = link(sheet, objective.value, gradient=True)
 
         # The ground states span eight dimensions, so each class's probability is an 8 × 8 form,
         # which its values on the 36 sums of two basis vectors determine.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiqml.engine import ONE, Gate, Tape, from_paulis, real_form, to_paulis
+from equiqml.engine import Gate, from_paulis, real_form, to_paulis
 from equiqml.papers.figure3._blocks import Block
 from equiqml.papers.figure3._matrices import (
     act,
@@ -21,6 +21,7 @@ from equiqml.papers.figure3._matrices import (
     pull_back,
 )
 from equiqml.papers.figure3._settings import QUBITS
+from equiqml.papers.figure3._sheet import ONE, Sheet
 
 _PAIR_PAULIS = from_paulis(4 * np.eye(16))
 
@@ -43,25 +44,25 @@ class _Observable(NamedTuple):
 
 
 def expectation(
-    tape: Tape, blocks: Sequence[Block], factors: Mapping[int, np.ndarray], basis: np.ndarray
+    sheet: Sheet, blocks: Sequence[Block], factors: Mapping[int, np.ndarray], basis: np.ndarray
 ) -> Expectation:
     """⟨ψ|φ†(M)|ψ⟩, for M with Pauli `factors` on some wires and ψ in the span of a real `basis`."""
     unitaries = list(itertools.takewhile(lambda block: block.span == block.wires, blocks))
-    observable = _observable(tape, ptm_steps(tape, blocks[len(unitaries) :]), factors)
+    observable = _observable(sheet, ptm_steps(sheet, blocks[len(unitaries) :]), factors)
     if not unitaries:
-        return _by_paulis(tape, observable, basis)
+        return _by_paulis(sheet, observable, basis)
     present = basis.any(axis=0)
     state = np.zeros((2, 2**QUBITS), int)
-    state[0, present] = inputs = tape.allocate(present.sum())
+    state[0, present] = inputs = sheet.allocate(present.sum())
     state = state.reshape((2,) * (1 + QUBITS))
     for block in unitaries:
-        state = act(tape, block_unitary(tape, block), state, [0, *(1 + w for w in block.wires)])
-    value = _by_amplitudes(tape, observable, state)
+        state = act(sheet, block_unitary(sheet, block), state, [0, *(1 + w for w in block.wires)])
+    value = _by_amplitudes(sheet, observable, state)
     return Expectation(value, inputs, lambda coordinates: coordinates @ basis[:, present])
 
 
 def _observable(
-    tape: Tape, steps: Sequence[Gate], factors: Mapping[int, np.ndarray]
+    sheet: Sheet, steps: Sequence[Gate], factors: Mapping[int, np.ndarray]
 ) -> _Observable:
     separate = list(itertools.takewhile(lambda step: _within(step, 2), steps))
     end = steps[len(separate) :]
@@ -70,12 +71,12 @@ def _observable(
         read = [wire for wire in factors if wire in wires]
         product = np.array([[ONE]])
         for wire in read:
-            product = tape.matmul(product, factors[wire][None]).reshape(-1, 1)
-        return pull_back(tape, product, read, [s for s in end if s.wires[0] in wires], wires)
+            product = sheet.matmul(product, factors[wire][None]).reshape(-1, 1)
+        return pull_back(sheet, product, read, [s for s in end if s.wires[0] in wires], wires)
 
     def through_pair(columns: np.ndarray, pair: tuple[int, int] = (2, 3)) -> np.ndarray:
         own = [step for step in separate if step.wires[0] in pair]
-        return pull_back(tape, columns, pair, own, pair).reshape(16, -1)
+        return pull_back(sheet, columns, pair, own, pair).reshape(16, -1)
 
     first = last = mixing = np.eye(16, dtype=int)
     if all(_within(step, 3) for step in end):  # the two halves of the register stay apart
@@ -94,12 +95,12 @@ def _within(step: Gate, width: int) -> bool:
     return len({wire // width for wire in step.wires}) == 1
 
 
-def _by_paulis(tape: Tape, observable: _Observable, basis: np.ndarray) -> Expectation:
+def _by_paulis(sheet: Sheet, observable: _Observable, basis: np.ndarray) -> Expectation:
     """The Pauli vector's entries are quadratic forms in the coordinates. Most vanish or repeat."""
     products = np.einsum("ia,jb->ijab", basis, basis).reshape(len(basis) ** 2, 2**QUBITS, -1)
     forms = to_paulis(products + products.mT) / 2
     _, distinct, which = np.unique(forms.round(9), True, True, axis=0)
-    inputs = tape.allocate(len(distinct))
+    inputs = sheet.allocate(len(distinct))
     paulis = inputs[which.ravel()] * forms.round(9).any(axis=1)
     forms = forms[distinct].T
 
@@ -107,27 +108,29 @@ def _by_paulis(tape: Tape, observable: _Observable, basis: np.ndarray) -> Expect
         return np.einsum("ni,nj->nij", coordinates, coordinates).reshape(-1, len(forms)) @ forms
 
     first, last, mixing, through_middle = observable
-    reduced = tape.matmul(first.T, paulis.reshape(16, -1)).reshape(-1, 16)
-    middle = tape.matmul(matrix_of(tape, through_middle, 16), mixing).reshape(16, -1, last.shape[1])
-    value = tape.dot(tape.matmul(middle.T.reshape(last.shape[1], -1), reduced), last.T)
+    reduced = sheet.matmul(first.T, paulis.reshape(16, -1)).reshape(-1, 16)
+    middle = sheet.matmul(matrix_of(sheet, through_middle, 16), mixing).reshape(
+        16, -1, last.shape[1]
+    )
+    value = sheet.dot(sheet.matmul(middle.T.reshape(last.shape[1], -1), reduced), last.T)
     return Expectation(value, inputs, encode)
 
 
-def _by_amplitudes(tape: Tape, observable: _Observable, state: np.ndarray) -> np.ndarray:
+def _by_amplitudes(sheet: Sheet, observable: _Observable, state: np.ndarray) -> np.ndarray:
     """A^a acts on the bra and C^c on the ket, which leaves a Hermitian ρ^ac on the middle pair.
 
     Re ρ + Im ρ holds all of it, and a factor 1 − i on the ket gives that sum directly.
     """
 
     def applied(columns: np.ndarray, factor: complex, pair: int) -> np.ndarray:
-        operators = tape.combine(real_form(factor * _PAIR_PAULIS).reshape(16, -1).T, columns)
+        operators = sheet.combine(real_form(factor * _PAIR_PAULIS).reshape(16, -1).T, columns)
         amplitudes = np.moveaxis(state.reshape(2, 4, 4, 4), pair, 1).reshape(8, 16)
-        result = tape.matmul(operators.T.reshape(-1, 8), amplitudes).reshape(-1, 2, 4, 4, 4)
+        result = sheet.matmul(operators.T.reshape(-1, 8), amplitudes).reshape(-1, 2, 4, 4, 4)
         return np.moveaxis(result, 2, 1 + pair).transpose(0, 3, 1, 2, 4).reshape(-1, 32)
 
     first, last, mixing, through_middle = observable
-    reduced = tape.matmul(applied(first, 1, pair=1), applied(last, 1 - 1j, pair=3).T)
+    reduced = sheet.matmul(applied(first, 1, pair=1), applied(last, 1 - 1j, pair=3).T)
     packed = (_PAIR_PAULIS.real - _PAIR_PAULIS.imag).reshape(16, -1).T
-    middle = tape.combine(packed, through_middle(np.eye(16, dtype=int)))
+    middle = sheet.combine(packed, through_middle(np.eye(16, dtype=int)))
     entries = reduced.reshape(first.shape[1], 4, -1, 4).transpose(1, 3, 0, 2).reshape(16, -1)
-    return tape.dot(tape.matmul(middle.T, entries), mixing)
+    return sheet.dot(sheet.matmul(middle.T, entries), mixing)

@@ -23,7 +23,7 @@ _OPTIMISER = optax.adam(1e-3)
 _TESTS = 10
 
 
-class Network(NamedTuple):
+class Classifier(NamedTuple):
     """How to start a classifier (layers and regulariser's state), apply and regularise it."""
 
     start: Callable[[np.random.Generator], tuple[Layers, Any]]
@@ -36,7 +36,7 @@ def no_regulariser(layers: Layers, state: Any) -> tuple[Array, Any]:
 
 
 def train_classifier(
-    network: Network, regulariser: Regulariser, mnist: Mnist, seed: int, epochs: int
+    network: Classifier, regulariser: Regulariser, mnist: Mnist, seed: int, epochs: int
 ) -> list[dict[str, float]]:
     """Accuracy at up to ten epochs. The seed fixes the split, the start and the batches."""
     rng = np.random.default_rng(seed)
@@ -76,7 +76,7 @@ def _step(
     return optax.apply_updates(layers, updates), moments, state
 
 
-def _accuracy(network: Network, layers: Layers, test: Digits) -> float:
+def _accuracy(network: Classifier, layers: Layers, test: Digits) -> float:
     logits = jax.jit(network.logits)
     chunks = np.split(test.images, range(500, len(test.labels), 500))
     scores = np.concatenate([logits(layers, chunk / np.float32(255)) for chunk in chunks])

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from equiqml._core import Array
-from equiqml.papers.koopman._classifier import Layers, Network, no_regulariser
+from equiqml.papers.koopman._classifier import Classifier, Layers, no_regulariser
 from equiqml.papers.koopman._starts import orthogonal
 
 WIDTHS = (784, 1024, 2048, 2048, 10)
@@ -106,4 +106,4 @@ def _earlier(layers: Layers, directions: Any) -> tuple[Array, Any]:
     return _STRENGTH * total, kept
 
 
-DENSE = Network(_start, _logits, {"koopman": _koopman, "2024": _earlier, "none": no_regulariser})
+DENSE = Classifier(_start, _logits, {"koopman": _koopman, "2024": _earlier, "none": no_regulariser})

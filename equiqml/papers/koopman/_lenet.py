@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equiqml._core import Array
-from equiqml.papers.koopman._classifier import Layers, Network, no_regulariser
+from equiqml.papers.koopman._classifier import Classifier, Layers, no_regulariser
 
 # Outputs, inputs, and a filter's height and width.
 _SHAPES = ((6, 1, 5, 5), (16, 6, 5, 5), (120, 400), (84, 120), (10, 84))
@@ -56,4 +56,4 @@ def _koopman(layers: Layers, state: Any) -> tuple[Array, Any]:
     return _STRENGTH * total, state
 
 
-LENET = Network(_start, _logits, {"koopman": _koopman, "none": no_regulariser})
+LENET = Classifier(_start, _logits, {"koopman": _koopman, "none": no_regulariser})

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equiqml._core import Array, double_precision
-from equiqml.koopman import Activation, propagate, read_domain, read_layers
+from equiqml.koopman import log_tanh_norms
 from equiqml.papers.koopman._starts import orthogonal
 
 _TRAIN, _TEST, _BATCH = 1000, 10_000, 50
@@ -20,10 +20,8 @@ Parameters = tuple[Array, Array, Array]
 def regulariser(parameters: Parameters) -> Array:
     """r = |w| Π cosh² m_i / (pdet W_1 pdet W_2)^½. The bound itself has cosh, not cosh²."""
     *weights, scale = parameters
-    box = read_domain((-1, 1), weights[0].shape[1])
-    hidden, _ = propagate(read_layers(weights, None), box, Activation("tanh", 1))
     log_pdets = sum(jnp.linalg.slogdet(weight.T @ weight)[1] for weight in weights) / 2
-    return abs(scale) * jnp.exp(2 * hidden.log_activation - log_pdets / 2)
+    return abs(scale) * jnp.exp(2 * log_tanh_norms(weights) - log_pdets / 2)
 
 
 def regression_run(seed: int, *, epochs: int) -> list[dict[str, Any]]:

@@ -63,7 +63,7 @@ def reproduce_koopman(
     checkpoints = {} if out is None else {name: _checkpoint(out, name, length) for name in names}
     rows = {}
     for name in names:
-        function, items = _plan(name, seeds, length or _EPOCHS[name], digits)
+        function, items = _runs(name, seeds, length or _EPOCHS[name], digits)
         checkpoint = checkpoints.get(name)
         tables = sweep(function, items, executor=executor, checkpoint=checkpoint, progress=progress)
         rows[name] = [row for table in tables for row in table]
@@ -89,7 +89,7 @@ def _checkpoint(folder: str | os.PathLike[str], name: str, epochs: int | None) -
     return usual
 
 
-def _plan(
+def _runs(
     name: str, seeds: range, epochs: int, digits: Mnist | None
 ) -> tuple[Callable[[Any], list[dict[str, Any]]], Sequence[Any]]:
     if digits is None or name not in _CLASSIFIERS:

@@ -1,13 +1,12 @@
-"""The matrices of a circuit's rotations on a tape, as functions of its parameters."""
+"""The matrices of a circuit's rotations on a sheet, as functions of its parameters."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from equiqml.algebra import choi_to_ptm, kraus_to_choi
-from equiqml.engine._gates import Circuit, Gate
-from equiqml.engine._simulation import real_form
-from equiqml.engine.compiled._tape import ONE, ZERO, Tape
+from equiqml.engine import Circuit, Gate, real_form
+from equiqml.papers.figure3._sheet import ONE, ZERO, Sheet
 
 # The entries of a rotation, controlled or not, and of its PTM are sums of these waves.
 _FREQUENCIES = np.array([0.5, 1.0])
@@ -18,8 +17,8 @@ _PROBE = 2.0**-8
 class Rotations:
     """A circuit whose gates are each fixed, or exp(−i p H) for one of the parameters p."""
 
-    def __init__(self, tape: Tape, read: Callable[[np.ndarray], Circuit], count: int) -> None:
-        self.tape, self.circuit = tape, read(_PROBE * (1 + np.arange(count)))
+    def __init__(self, sheet: Sheet, read: Callable[[np.ndarray], Circuit], count: int) -> None:
+        self.sheet, self.circuit = sheet, read(_PROBE * (1 + np.arange(count)))
         # With every parameter equal an angle shows its scale, and otherwise also its index.
         level = read(np.full(count, _PROBE))
         self._parameters = np.full(len(self.circuit.values), -1)
@@ -53,12 +52,12 @@ class Rotations:
         ]
         fourier = [wave(f * angles) for f in _FREQUENCIES for wave in (np.cos, np.sin)]
         weights = np.stack(forms, axis=-1) @ np.linalg.inv([np.ones(5), *fourier])
-        weights = weights.round(12) + 0.0  # exact zeros and ones, which the tape exploits
+        weights = weights.round(12) + 0.0  # exact zeros and ones, which the sheet exploits
         for i, frequency in enumerate(_FREQUENCIES):
             if weights[..., 1 + 2 * i : 3 + 2 * i].any():
                 scale = round(2 * _angle(unitary) / (_PROBE * (1 + parameters[0])), 9)
-                waves[i] = self.tape.wave(parameters, scale * frequency)
-        return self.tape.combine(weights, np.append(ONE, waves))
+                waves[i] = self.sheet.wave(parameters, scale * frequency)
+        return self.sheet.combine(weights, np.append(ONE, waves))
 
 
 def _angle(unitary: np.ndarray) -> float:

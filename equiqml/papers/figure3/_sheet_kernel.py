@@ -1,4 +1,4 @@
-"""The compiled loops: run a tape's instructions, and train on them with Adam."""
+"""The compiled loops: run a sheet's instructions, and train on them with Adam."""
 
 import math
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from equiqml.engine.compiled._tape import FIELD_BITS, LANES, ZERO, Opcode
-from equiqml.engine.compiled._vectors import add, add_product, entry_point, load_cell, store
+from equiqml.papers.figure3._sheet import FIELD_BITS, LANES, ZERO, Opcode
+from equiqml.papers.figure3._vectors import add, add_product, entry_point, load_cell, store
 
 
 @njit

@@ -1,4 +1,4 @@
-"""From a tape to the stream of instructions that the kernel reads.
+"""From a sheet to the stream of instructions that the kernel reads.
 
 The stream is made of 64-bit words of four fields. An instruction is (opcode, count), then count
 words. A tile computes 2 × 2 or 4 × 4 entries of a product, so that each cell it loads serves
@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiqml.engine.compiled._processor import WIDTH, aligned_zeros
-from equiqml.engine.compiled._tape import (
+from equiqml.engine import WIDTH, aligned_zeros
+from equiqml.papers.figure3._sheet import (
     FIELD_BITS,
     LANES,
     SCRATCH,
@@ -23,7 +23,7 @@ from equiqml.engine.compiled._tape import (
     Opcode,
     Operation,
     Product,
-    Tape,
+    Sheet,
     overlap,
 )
 
@@ -32,7 +32,7 @@ _WORD_COSTS = {2: 1.0, 4: 1.4} if WIDTH == LANES else {2: 1.0}
 
 
 class Executable(NamedTuple):
-    """Instructions, the cell of each address of the tape, and the first cells' fixed values.
+    """Instructions, the cell of each address of the sheet, and the first cells' fixed values.
 
     `waves` and `frequencies` are the tables by which the kernel gives it the parameters.
     """
@@ -61,25 +61,25 @@ class Executable(NamedTuple):
 
 
 def _kernel() -> Any:
-    from equiqml.engine.compiled import _tape_kernel  # numba is slow to import
+    from equiqml.papers.figure3 import _sheet_kernel  # numba is slow to import
 
-    return _tape_kernel
+    return _sheet_kernel
 
 
-def link(tape: Tape, wanted: np.ndarray, *, gradient: bool = False) -> Executable:
+def link(sheet: Sheet, wanted: np.ndarray, *, gradient: bool = False) -> Executable:
     """The instructions that compute the `wanted` addresses, and nothing that they do not need.
 
     With `gradient` they also differentiate it by the parameters.
     An address that they never touch lives in the cell of SCRATCH.
     """
-    waves = np.array(list(tape.waves.values()), int).reshape(-1, 2)
-    waves = np.hstack([waves, tape.gradient(wanted, waves)]) if gradient else waves
+    waves = np.array(list(sheet.waves.values()), int).reshape(-1, 2)
+    waves = np.hstack([waves, sheet.gradient(wanted, waves)]) if gradient else waves
     wanted = np.append(waves, wanted)
-    operations = _needed(tape, wanted)
-    cells, fixed = _share_cells(operations, tape.size, wanted)
-    offsets, written = cells * LANES, np.zeros(tape.size, bool)
+    operations = _needed(sheet, wanted)
+    cells, fixed = _share_cells(operations, sheet.size, wanted)
+    offsets, written = cells * LANES, np.zeros(sheet.size, bool)
     if offsets.max() >> FIELD_BITS:
-        raise ValueError(f"The tape needs {cells.max()} cells, more than a field can address.")
+        raise ValueError(f"The sheet needs {cells.max()} cells, more than a field can address.")
     fields = np.concatenate(
         [
             _product(op, offsets, written) if isinstance(op, Product) else _entrywise(op, offsets)
@@ -88,10 +88,10 @@ def link(tape: Tape, wanted: np.ndarray, *, gradient: bool = False) -> Executabl
     )
     code = np.bitwise_or.reduce(fields << FIELD_BITS * np.arange(4), axis=1).view(np.uint64)
     constants = np.zeros((fixed, LANES))
-    for values, address in tape.constants.items():
+    for values, address in sheet.constants.items():
         constants[cells[address]] = values
     rows, frequencies = [], []
-    for (parameters, frequency), own in zip(tape.waves, cells[waves], strict=True):
+    for (parameters, frequency), own in zip(sheet.waves, cells[waves], strict=True):
         for lane, parameter in enumerate(parameters):
             rows.append([parameter, lane, lane + 1 if len(parameters) > 1 else LANES, *own])
             frequencies.append(frequency)
@@ -104,11 +104,11 @@ def link(tape: Tape, wanted: np.ndarray, *, gradient: bool = False) -> Executabl
     )
 
 
-def _needed(tape: Tape, wanted: np.ndarray) -> list[Operation]:
-    live = np.zeros(tape.size, bool)
+def _needed(sheet: Sheet, wanted: np.ndarray) -> list[Operation]:
+    live = np.zeros(sheet.size, bool)
     live[wanted] = True
     kept: list[Operation] = []
-    for operation in tape.operations[::-1]:
+    for operation in sheet.operations[::-1]:
         out = operation.writes * live[operation.writes]
         if not out.any():
             continue

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, models, register_model
 
-from equiqml.engine.compiled._tape import LANES
+from equiqml.papers.figure3._sheet import LANES
 
 _FUSED = ("contract",)
 

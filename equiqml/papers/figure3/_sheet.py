@@ -1,4 +1,4 @@
-"""A tape of small sparse matrix products, with its adjoint, for the compiled kernel to run.
+"""A sheet of small sparse matrix products and their adjoints, which `_sheet_kernel` runs.
 
 A value is an address in a memory whose cells hold `LANES` numbers side by side, and a tensor is a
 NumPy array of addresses. Reshaping and transposing thus cost nothing at run time, and an entry
@@ -60,7 +60,7 @@ class Function(NamedTuple):
 Operation = Product | Function
 
 
-class Tape:
+class Sheet:
     """Records operations on addresses. Asking twice for the same thing records it once."""
 
     def __init__(self) -> None:

@@ -1,11 +1,13 @@
-"""The tape and its kernel, against NumPy and finite differences."""
+"""The sheet and its kernel, against NumPy and finite differences."""
 
 import numpy as np
 import pytest
+from numba.core.caching import CacheImpl
 
-from equiqml.engine.compiled import _assembly
-from equiqml.engine.compiled._assembly import link
-from equiqml.engine.compiled._tape import LANES, Opcode, Tape
+from equiqml.papers.figure3 import _assembly
+from equiqml.papers.figure3._assembly import link
+from equiqml.papers.figure3._sheet import LANES, Opcode, Sheet
+from equiqml.papers.figure3._vectors import entry_point
 
 
 @pytest.mark.parametrize("side", [2, 4])
@@ -13,23 +15,23 @@ from equiqml.engine.compiled._tape import LANES, Opcode, Tape
 def test_a_random_sparse_expression_and_its_gradient(seed, side, monkeypatch):
     monkeypatch.setattr(_assembly, "_WORD_COSTS", {side: 1})
     rng = np.random.default_rng(seed)
-    tape = Tape()
-    inputs = tape.allocate(12)
+    sheet = Sheet()
+    inputs = sheet.allocate(12)
     # Entries repeat, and some are the constants 0 and 1, which have the addresses 0 and 1.
     choices = [0, 0, 0, 1, *inputs]
     left, right = (rng.choice(choices, shape) for shape in [(5, 3), (3, 7)])
     weights = rng.normal(size=(5, 7, LANES))
-    moduli = tape.apply(Opcode.ABS, tape.matmul(left, right))
-    squares = tape.dot(tape.constant(weights**2), tape.spread(moduli))
-    result = tape.dot(tape.apply(Opcode.SQRT, squares), inputs[0])
-    slopes = tape.gradient(result, inputs)
+    moduli = sheet.apply(Opcode.ABS, sheet.matmul(left, right))
+    squares = sheet.dot(sheet.constant(weights**2), sheet.spread(moduli))
+    result = sheet.dot(sheet.apply(Opcode.SQRT, squares), inputs[0])
+    slopes = sheet.gradient(result, inputs)
 
     def expected(values):
         cells = np.vstack([np.zeros(LANES), np.ones(LANES), np.zeros(LANES), values])
         product = np.einsum("ikl,kjl->ijl", cells[left], cells[right])
         return np.sqrt((weights**2 * abs(product)).sum()) * values[0]
 
-    executable = link(tape, np.append(slopes, result))
+    executable = link(sheet, np.append(slopes, result))
     memory, cells = executable.memory(np.zeros(0)), executable.cells
     values, direction = rng.normal(size=(2, len(inputs), LANES))
     memory[cells[inputs]] = values
@@ -38,3 +40,8 @@ def test_a_random_sparse_expression_and_its_gradient(seed, side, monkeypatch):
         np.testing.assert_allclose(memory[cells[result]], expected(values), rtol=1e-12)
         change = expected(values + 1e-7 * direction) - expected(values - 1e-7 * direction)
         assert np.vdot(memory[cells[slopes]], direction) == pytest.approx(change.sum() / 2e-7, 1e-6)
+
+
+def test_a_kernel_compiles_where_numba_can_keep_no_cache(monkeypatch):
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    assert entry_point()(lambda x: x + 1)(1) == 2

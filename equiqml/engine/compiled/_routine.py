@@ -40,7 +40,7 @@ class Code(NamedTuple):
     multiplications: int
 
 
-class Plan:
+class Routine:
     """The state on `circuit.outputs`, which are all its wires, and the cotangents of its inputs.
 
     `forward` takes (sample values, vectors) to the states. `backward` takes (sample values,
@@ -151,19 +151,19 @@ class Plan:
         return Code(instructions, np.concatenate(tables, dtype=np.int64), *sizes, work)
 
 
-def plan_of(circuit: Circuit, own: int) -> Plan:
-    """The last few plans are kept, since they do not depend on the values."""
+def routine_of(circuit: Circuit, own: int) -> Routine:
+    """The last few routines are kept, since they do not depend on the values."""
     gates = tuple((on, entries.astype(np.int64).tobytes()) for on, entries in circuit.gates)
-    return _planned(len(circuit.values), gates, circuit.inputs, circuit.outputs, own)
+    return _arranged(len(circuit.values), gates, circuit.inputs, circuit.outputs, own)
 
 
 @functools.lru_cache(4)
-def _planned(shared: int, packed: tuple, inputs: tuple, outputs: tuple, own: int) -> Plan:
+def _arranged(shared: int, packed: tuple, inputs: tuple, outputs: tuple, own: int) -> Routine:
     gates = [
         Gate(on, np.frombuffer(entries, np.int64).reshape(1, 2 ** len(on), -1))
         for on, entries in packed
     ]
-    return Plan(Circuit(np.zeros(shared), gates, inputs, outputs), own)
+    return Routine(Circuit(np.zeros(shared), gates, inputs, outputs), own)
 
 
 def _span(masks: Collection[int]) -> np.ndarray:
