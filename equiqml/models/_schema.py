@@ -59,7 +59,7 @@ class Schema:
             target_shape=shape if shape[1:] else None,
         )
 
-    def matched(self, samples: Any) -> Any:
+    def conformed(self, samples: Any) -> Any:
         """Any samples to predict, with their columns as in training, or a refusal.
 
         A DataFrame is matched by name. What `read_inputs` returned becomes the `Dataset` behind it.
@@ -71,7 +71,7 @@ class Schema:
 
     def check_inputs(self, data: Dataset) -> None:
         """Refuse data that was encoded otherwise than in training."""
-        if self.matched(data) is not data:
+        if self.conformed(data) is not data:
             raise ValueError(f"Give the columns in the order of training, {self.feature_names}.")
 
     def spelled(self, answers: np.ndarray) -> np.ndarray:
@@ -110,7 +110,7 @@ class Schema:
 
     def aligned(self, data: Dataset) -> Dataset:
         """`data` with its columns ordered and its classes numbered as in training."""
-        data = self.matched(data)
+        data = self.conformed(data)
         self.check_length(data.inputs)
         if data.labels is None:
             return data
