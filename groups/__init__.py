@@ -9,6 +9,7 @@ from groups._elements import listed_elements as listed_elements
 from groups._elements import random_permutations as random_permutations
 from groups._families import alternating, cyclic, dihedral, su2, symmetric, u1
 from groups._from_escnn import from_escnn
+from groups._generators import hermitian_matrix as hermitian_matrix
 from groups._generators import label_each as label_each
 from groups._generators import read_hermitian as read_hermitian
 from groups._group import Group
@@ -22,14 +23,15 @@ from groups._notation import read_group
 from groups._representation import Representation, decompose
 from groups._representation import check_representation as check_representation
 from groups._representation import decompose_layer as decompose_layer
+from groups._representation import representation_of as representation_of
 from groups._summary import summarise as summarise
 from groups._to_escnn import to_escnn
-from groups._twirl import isotypic_amplitudes as isotypic_amplitudes
-from groups._twirl import operators_of_blocks as operators_of_blocks
-from groups._twirl import to_isotypic_basis as to_isotypic_basis
-from groups._twirl import twirled_blocks as twirled_blocks
 from groups._warn import BoundWarning, DataWarning, EquiqmlWarning, ModelWarning, SymmetryWarning
 from groups._warn import warn as warn
+
+isotypic_amplitudes, to_isotypic_basis = Decomposition.amplitudes, Decomposition.in_basis
+twirled_blocks = Decomposition.twirled_blocks
+operators_of_blocks = Decomposition.operators_of_blocks
 
 __all__ = [
     "BoundWarning",

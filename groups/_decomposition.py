@@ -12,6 +12,7 @@ from groups._block_basis import BlockBasis, Blocks
 from groups._irrep_tables import symmetric_table
 from groups._isotypic_basis import isotypic_basis
 from groups._limits import TooLargeError, format_bytes, require_memory
+from groups._matrices import adjoint
 from groups._value import KINDS, AbstractValue, Record
 
 # A `Representation`, whose twirl rests on this file.
@@ -32,6 +33,7 @@ class Decomposition(AbstractValue):
     """basis† R(g) basis = ⊕ ρ_λ(g) ⊗ I_m, over the complex irreps λ that occur in R.
 
     Dimensions and multiplicities are unique. The basis is a choice, and always the same one.
+    Methods with `xp` compute in that array library, such as `jax.numpy`, and write U for the basis.
 
     Attributes:
         rep: The representation R.
@@ -80,6 +82,49 @@ class Decomposition(AbstractValue):
     def to_isotypic(self, vectors: np.ndarray) -> np.ndarray:
         """Take each row v of an (n, dim) array to basis† v."""
         return _block_basis.times_conjugate(np.asarray(vectors), self._blocks)
+
+    def from_isotypic(self, vectors: np.ndarray) -> np.ndarray:
+        """Undo `to_isotypic`."""
+        return _block_basis.times_conjugate(np.asarray(vectors), _block_basis.adjoint(self._blocks))
+
+    def amplitudes(self, vectors: Any, xp: Any = np) -> list[Any]:
+        """U† v for (N, dim) vectors, as one (N, d, m) array for each irrep."""
+        rotated = self.to_isotypic(vectors) if xp is np else vectors @ self.basis.conj()
+        return [rotated[:, own].reshape(-1, d, m) for own, d, m in self._sectors]
+
+    def in_basis(self, operators: Any, xp: Any = np) -> Any:
+        """U† A U, for (K, dim, dim) operators."""
+        if xp is np:
+            return _conjugated(np.asarray(operators), self._blocks)
+        return adjoint(self.basis) @ operators @ self.basis
+
+    def twirled_blocks(self, operators: Any, xp: Any = np) -> list[Any]:
+        """The A_λ of (K, dim, dim) operators, as one (K, m, m) array for each irrep.
+
+        By Schur's lemma the twirl of A is U (⊕ I_d ⊗ A_λ) U†, where A_λ is the partial trace
+        Tr_d / d of irrep λ's diagonal block of U† A U.
+        """
+        rotated = self.in_basis(operators, xp)
+        return [
+            xp.einsum("kiaib->kab", rotated[:, own, own].reshape(-1, d, m, d, m)) / d
+            for own, d, m in self._sectors
+        ]
+
+    def operators_of_blocks(self, blocks: Sequence[Any], xp: Any = np) -> Any:
+        """The (K, dim, dim) operators U (⊕ I_d ⊗ A_λ) U†."""
+        count, dim = len(blocks[0]), self.rep.dim
+        pairs = zip(self._sectors, blocks, strict=True)
+        if xp is np and self._blocks[-1].rows.shape[1] < dim:
+            summed = np.zeros((count, dim, dim), dtype=complex)
+            for (own, d, _), block in pairs:
+                summed[:, own, own] = np.kron(np.eye(d), block)
+            return _conjugated(summed, _block_basis.adjoint(self._blocks))
+        # With U as one matrix, the blocks save one of the two large products.
+        columns = [
+            (self.basis[:, own].reshape(dim * d, m) @ block).reshape(count, dim, d * m)
+            for (own, d, m), block in pairs
+        ]
+        return xp.concatenate(columns, axis=-1) @ adjoint(self.basis)
 
     @cached_property
     def _sectors(self) -> list[tuple[slice, int, int]]:
@@ -162,3 +207,9 @@ class SpinDecomposition(Decomposition):
 
     def to_record(self) -> Record:
         return {"basis": "spin"}
+
+
+def _conjugated(operators: np.ndarray, basis: BlockBasis) -> np.ndarray:
+    """U† A U."""
+    half = _block_basis.times_conjugate(operators.swapaxes(-1, -2), basis)
+    return _block_basis.times_conjugate(adjoint(half), basis).conj()

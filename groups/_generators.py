@@ -128,6 +128,11 @@ def read_hermitian(label: str, item: Any, qubits: int) -> Hermitian:
     return simplest_hermitian((matrix + matrix.conj().T) / 2)
 
 
+def hermitian_matrix(label: str, item: Any, qubits: int) -> np.ndarray:
+    """What `read_hermitian` reads, as a dense matrix."""
+    return _matrices.dense(read_hermitian(label, item, qubits).matrix())
+
+
 def read_operators(label: str, item: Any, dim: int) -> np.ndarray:
     """An array of shape (..., dim, dim), from that, a Pauli string or a PennyLane operator."""
     qubits = dim.bit_length() - 1

@@ -12,8 +12,13 @@ from groups._generators import describe_dim, read_operators
 from groups._irrep_tables import swap_and_cycle
 from groups._layer_decomposition import LayerDecomposition, split, split_product
 from groups._limits import require_memory
-from groups._twirl import twirl
-from groups._unitaries import Unitary, tensor_product, unitary_from_record, wire_permutations
+from groups._unitaries import (
+    Unitary,
+    WireUnitary,
+    tensor_product,
+    unitary_from_record,
+    wire_permutations,
+)
 from groups._value import KINDS, AbstractValue, Record, read_only
 
 # A `Group`, which makes its representations and so is defined after them.
@@ -106,6 +111,17 @@ class Representation(AbstractValue):
         return wire_permutations(self._unitaries)
 
     @cached_property
+    def monomials(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Sources and phases, each (generators, dim), with (R v)[i] = phases[i] v[sources[i]].
+
+        None unless each generator only moves wires, and flips them or changes their phases.
+        """
+        if not all(isinstance(u, WireUnitary) and u.width == 1 for u in self._unitaries):
+            return None
+        matrices = [u.matrix() for u in self._unitaries]
+        return read_only([m.indices for m in matrices], int), read_only([m.data for m in matrices])
+
+    @cached_property
     def has_spin_blocks(self) -> bool:
         """Whether the invariant operators are those of S_n on the wires, one block for each spin.
 
@@ -140,7 +156,12 @@ class Representation(AbstractValue):
         """
         require_memory(f"Twirling over {self._title}", 4 * self.dim**2, limit=2**31)
         operators = read_operators("operator", operator, self.dim)
-        return twirl(split(self), operators)
+        irreps, result = split(self), np.empty(operators.shape, dtype=complex)
+        for index in np.ndindex(operators.shape[:-2]):  # one at a time, to save memory
+            (result[index],) = irreps.operators_of_blocks(
+                irreps.twirled_blocks(operators[index][None])
+            )
+        return result
 
     @cached_property
     def _unitaries(self) -> tuple[Unitary, ...]:
@@ -198,8 +219,22 @@ def check_representation(name: str, value: Any) -> None:
         raise TypeError(f"`{name}` must be a Representation, but got {value!r:.80}.{hint}")
 
 
-def decompose(rep: Representation) -> Decomposition:
+def representation_of(symmetry: Any, name: str = "symmetry") -> Representation:
+    """A representation as it is, or the action that a group was defined by."""
+    if isinstance(symmetry, KINDS["Group"]):
+        return symmetry.natural()
+    if not isinstance(symmetry, Representation):
+        hint = " `read_group` makes a group from its name." * isinstance(symmetry, str)
+        raise TypeError(
+            f"`{name}` must be a Group or a Representation, but got {symmetry!r:.80}.{hint}"
+        )
+    return symmetry
+
+
+def decompose(rep: Representation | AnyGroup) -> Decomposition:
     """Split a representation into complex irreps, from its generators alone.
+
+    A group stands for its `natural` representation.
 
     `symmetric`, `u1`, `su2` and trivial actions get their table from a formula, at any size. Their
     basis is built only when asked for, as is that of a tensor product, which is split factor by
@@ -213,8 +248,7 @@ def decompose(rep: Representation) -> Decomposition:
             1          2             1
             2          3             3
     """
-    check_representation("rep", rep)
-    return split(rep)
+    return split(representation_of(rep, "rep"))
 
 
 def decompose_layer(rep_in: Representation, rep_out: Representation) -> LayerDecomposition:
