@@ -31,13 +31,16 @@ class Gate(NamedTuple):
         return len(self.entries) == 1
 
 
-class Circuit(NamedTuple):
+class GateList(NamedTuple):
     """Gates in time order. Wires not in `inputs` start in |0⟩; those not in `outputs` are lost."""
 
     values: Array
     gates: list[Gate]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+
+
+Circuit = GateList
 
 
 def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -76,8 +79,8 @@ def matrices(values: Array, gates: Sequence[Gate]) -> list[Array]:
 
 
 def chain(
-    circuits: Sequence[Circuit], sample_values: Sequence[Array] = ()
-) -> tuple[Circuit, Array]:
+    circuits: Sequence[GateList], sample_values: Sequence[Array] = ()
+) -> tuple[GateList, Array]:
     """Each circuit on the outputs of the one before, and their sample values side by side."""
     sample_values = sample_values or [np.zeros((1, 0))] * len(circuits)
     values = namespace([each.values for each in circuits]).concatenate([c.values for c in circuits])
@@ -93,10 +96,10 @@ def chain(
         outputs = tuple(number[wire] for wire in circuit.outputs)
         shared, own = shared + size, own + columns.shape[1]
     side_by_side = namespace(sample_values).concatenate(sample_values, axis=1)
-    return Circuit(values, gates, inputs, outputs), side_by_side
+    return GateList(values, gates, inputs, outputs), side_by_side
 
 
-def light_cone(circuit: Circuit) -> Circuit:
+def light_cone(circuit: GateList) -> GateList:
     """Drop the gates that cannot reach an output."""
     reached, gates = set(circuit.outputs), []
     for gate in reversed(circuit.gates):
@@ -106,7 +109,7 @@ def light_cone(circuit: Circuit) -> Circuit:
     return circuit._replace(gates=gates[::-1])
 
 
-def absorb_ancillas(circuit: Circuit) -> Circuit:
+def absorb_ancillas(circuit: GateList) -> GateList:
     """Replace an ancilla that only one gate touches by the Kraus operators ⟨b|U|0⟩."""
     uses = Counter(wire for gate in circuit.gates for wire in gate.wires)
     uses.update(circuit.inputs + circuit.outputs)
@@ -123,7 +126,7 @@ def absorb_ancillas(circuit: Circuit) -> Circuit:
     return circuit._replace(gates=[absorbed(gate) for gate in circuit.gates])
 
 
-def fuse(circuit: Circuit, width: int, base: int = 2) -> Circuit:
+def fuse(circuit: GateList, width: int, base: int = 2) -> GateList:
     """Multiply neighbouring one-matrix gates into blocks of up to `width` wires of size `base`."""
     blocks = gather_blocks(circuit.gates, width)
     gates = [block[0] for block in blocks]

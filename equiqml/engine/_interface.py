@@ -11,7 +11,7 @@ import pennylane as qml
 from pennylane import measurements as mp
 
 from equiqml.engine._labels import Wires, read_labels, wires_of
-from equiqml.engine._tape import MEASUREMENTS, Instruction, Recording
+from equiqml.engine._recording import MEASUREMENTS, Instruction, Recording
 from groups import warn
 
 _READS_BITS = (mp.ProbabilityMP, mp.SampleMP, mp.CountsMP, mp.ExpectationMP, mp.StateMP)

@@ -10,7 +10,7 @@ from equiqml._core import Array, namespace
 from equiqml.algebra import from_pauli_rows, to_pauli_rows, y_counts
 from equiqml.engine._gates import (
     CONSTANTS,
-    Circuit,
+    GateList,
     Gate,
     absorb_ancillas,
     fetch,
@@ -45,7 +45,7 @@ def from_paulis(traces: Array) -> Array:
     return (1 + 1j) * packed + (1 - 1j) * packed.mT
 
 
-def pauli_steps(circuit: Circuit) -> list[Step]:
+def pauli_steps(circuit: GateList) -> list[Step]:
     """The circuit as few PTMs as possible, with Kraus operators for the gates too wide for one."""
     circuit = absorb_ancillas(fuse(light_cone(circuit), 2))
     gates = list(circuit.gates)

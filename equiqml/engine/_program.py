@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from equiqml._core import double_precision, is_traced
-from equiqml.engine._gates import Circuit, light_cone
+from equiqml.engine._gates import GateList, light_cone
 from equiqml.engine._labels import read_labels
 
 
@@ -28,7 +28,7 @@ class Program:
     @classmethod
     def unread(cls, qfunc: Any, wires: Any, keep: Any = None) -> Self:
         """Check the function and the wire labels, without calling the function."""
-        from equiqml.engine._tape import check_function
+        from equiqml.engine._recording import check_function
 
         check_function(qfunc)
         wires = read_labels("wires", wires)
@@ -72,7 +72,7 @@ class Program:
 
         return [operation for operation, _ in trace(self.qfunc, argument).instructions]
 
-    def circuit(self, argument: Any, clip: bool = True) -> Circuit:
+    def circuit(self, argument: Any, clip: bool = True) -> GateList:
         """The gates. Concrete values are checked; traced probabilities are clipped, or give NaN."""
         from equiqml.engine._reading import to_circuit, trace
 

@@ -17,7 +17,7 @@ from equiqml.engine._labels import Wires, plain, wires_of
 from equiqml.engine._powers import has_traced_values
 from equiqml.engine._qnode_call import Call
 from equiqml.engine._qnode_trace import STAND_INS, measured_wires
-from equiqml.engine._tape import MEASUREMENTS, Instruction
+from equiqml.engine._recording import MEASUREMENTS, Instruction
 
 Split = tuple[Callable[[Any], None], Callable[[dict], None], Wires, list[Any]]
 

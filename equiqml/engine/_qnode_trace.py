@@ -17,14 +17,14 @@ import pennylane as qml
 import scipy.linalg
 
 from equiqml._core import Array, is_traced
-from equiqml.engine._gates import Circuit
+from equiqml.engine._gates import GateList
 from equiqml.engine._labels import Wires, plain, wires_of
 from equiqml.engine._powers import unknowns
 from equiqml.engine._qnode_call import Call
 from equiqml.engine._reading import prepared_state, to_sample_circuit
 from equiqml.engine._samples import QUICK_COMPILATION
 from equiqml.engine._symbols import symbols
-from equiqml.engine._tape import Recording, record
+from equiqml.engine._recording import Recording, record
 from groups import require_memory
 
 # An observable on more wires is measured term by term.
@@ -50,7 +50,7 @@ class Trace:
     """
 
     arrays: Callable[[dict, Array], tuple[Array, Array, Array]]
-    circuit: Circuit
+    circuit: GateList
     observables: list[tuple[tuple[int, ...], np.ndarray | None]]
     weights: np.ndarray
 
@@ -75,7 +75,7 @@ def measured_wires(measurement: Any, used: Wires, device: Any) -> Wires:
 
 
 def _trace(call: Call, params: dict, x: Array, for_params: Any, for_x: Any) -> Trace:
-    found: list[tuple[Circuit, Any, Any]] = []
+    found: list[tuple[GateList, Any, Any]] = []
 
     def read(params: dict, x: Array) -> tuple[Array, Array, Array]:
         def reads_sample(operation: Any) -> bool:

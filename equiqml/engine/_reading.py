@@ -13,14 +13,14 @@ import numpy as np
 import pennylane as qml
 
 from equiqml._core import Array, is_traced
-from equiqml.engine._gates import CONSTANTS, Circuit, Gate, group_by, store
+from equiqml.engine._gates import CONSTANTS, GateList, Gate, group_by, store
 from equiqml.engine._interface import check_preparations
 from equiqml.engine._labels import Wires
 from equiqml.engine._noise import clipped
 from equiqml.engine._operators import kraus_of
 from equiqml.engine._powers import has_traced_values, with_traceable_powers
 from equiqml.engine._symbols import is_symbolic, is_unknown, stack, to_array
-from equiqml.engine._tape import Instruction, Recording, decomposition, record, untraceable
+from equiqml.engine._recording import Instruction, Recording, decomposition, record, untraceable
 from equiqml.engine._waves import waves_of
 from groups import TooLargeError, require_memory
 
@@ -52,14 +52,14 @@ def trace(qfunc: Callable[..., Any], argument: Any) -> Recording:
         ) from error
 
 
-def to_circuit(recording: Recording, wires: Wires, keep: Wires, clip: bool) -> Circuit:
+def to_circuit(recording: Recording, wires: Wires, keep: Wires, clip: bool) -> GateList:
     """Measurements are deferred: a measured wire lives on as the control of later gates."""
     return to_sample_circuit(recording, wires, keep, clip, lambda operation: False)[0]
 
 
 def to_sample_circuit(
     recording: Recording, wires: Wires, keep: Wires, clip: bool, reads_sample: Callable[[Any], bool]
-) -> tuple[Circuit, Array]:
+) -> tuple[GateList, Array]:
     """The circuit, and apart from its values those of the gates that read a sample."""
     check_preparations(recording, wires)
     with qml.QueuingManager.stop_recording():
@@ -85,7 +85,7 @@ def to_sample_circuit(
                 gates.append(Gate((bits[operation], *on), entries[position]))
             else:
                 gates += _conditioned(Gate(on, entries[position]), conditions, bits, fresh)
-    return Circuit(values, gates, inputs, tuple(numbers[label] for label in keep)), sample_values
+    return GateList(values, gates, inputs, tuple(numbers[label] for label in keep)), sample_values
 
 
 def _split(recorded: Iterable[Instruction], outer: tuple[Any, ...] = ()) -> Iterator[Instruction]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from equiqml._core import Array, double_precision, is_traced, namespace, widen_leaves
 from equiqml.algebra import by_chunks
-from equiqml.engine._gates import Circuit, all_wires, group_by, light_cone
+from equiqml.engine._gates import GateList, all_wires, group_by, light_cone
 from equiqml.engine._simulation import final_states, push_forward
 from equiqml.engine.compiled._processor import CORES
 from equiqml.engine.compiled._states import compiled_states
@@ -31,7 +31,7 @@ _WIDEST_VECTOR = 22
 
 
 def sample_expectations(
-    circuit: Circuit,
+    circuit: GateList,
     sample_values: Array,
     observables: Sequence[Observable],
     vectors: Array | None = None,
@@ -68,7 +68,7 @@ def sample_expectations(
     return by_chunks(samples, 2 ** len(wires) if is_pure else 4 ** min(len(wires), 10), evaluate)
 
 
-def _states(circuit: Circuit, sample_values: Array, vectors: Array) -> Array:
+def _states(circuit: GateList, sample_values: Array, vectors: Array) -> Array:
     is_concrete = not is_traced(circuit.values, sample_values, vectors)
     if is_concrete and len(vectors) == 1:  # NumPy is done before the kernel is planned
         values = np.append(circuit.values, sample_values)
@@ -82,7 +82,7 @@ def _states(circuit: Circuit, sample_values: Array, vectors: Array) -> Array:
     return _each_sample(final_states, circuit, sample_values, vectors)
 
 
-def _each_sample(function: Any, circuit: Circuit, sample_values: Array, starts: Array) -> Array:
+def _each_sample(function: Any, circuit: GateList, sample_values: Array, starts: Array) -> Array:
     def one(values: Array, row: Array, start: Array) -> Array:
         own = circuit._replace(values=namespace(row).concatenate([values, row]))
         return function(own, start[None])[0]
@@ -133,7 +133,7 @@ def _measured(states: Array, wires: tuple[int, ...], observables: list[Any]) -> 
 
 
 def _by_density_matrices(
-    circuit: Circuit, observables: list[Any], sample_values: Array, vectors: Array
+    circuit: GateList, observables: list[Any], sample_values: Array, vectors: Array
 ) -> Array:
     starts = vectors[:, :, None] * vectors.conj()[:, None]
     read = [*dict.fromkeys(on for on, _ in observables)]

@@ -7,9 +7,9 @@ import networkx as nx
 import numpy as np
 
 from equiqml._core import Array, namespace
-from equiqml.engine._gates import Circuit, Gate, fuse, light_cone, matrices
+from equiqml.engine._gates import GateList, Gate, fuse, light_cone, matrices
 from equiqml.engine._paulis import Step, from_paulis, pauli_steps, to_paulis
-from equiqml.engine._sweep import Ends, Tensor, run_steps
+from equiqml.engine._contraction import Ends, Tensor, run_steps
 from groups import require_memory
 
 # The Pauli traces of |0⟩⟨0|, and the Pauli coefficients of the identity.
@@ -23,7 +23,7 @@ _VECTOR_BLOCK = 4
 _PART = -1
 
 
-def pull_back(circuit: Circuit, effects: Array) -> Array:
+def pull_back(circuit: GateList, effects: Array) -> Array:
     """φ†(M) for Hermitian (K, d_out, d_out)."""
     d_in, d_out = 2 ** len(circuit.inputs), 2 ** len(circuit.outputs)
     require_memory("The effects on the circuit's input", len(effects) * d_in**2)
@@ -33,14 +33,14 @@ def pull_back(circuit: Circuit, effects: Array) -> Array:
     return from_paulis(end.ordered(circuit.inputs).reshape(d_in**2, -1))
 
 
-def push_forward(circuit: Circuit, states: Array) -> Array:
+def push_forward(circuit: GateList, states: Array) -> Array:
     """φ(ρ) for (N, d_in, d_in)."""
     start = _spread(to_paulis(states), circuit.inputs, 4)
     end = run_steps(start, pauli_steps(circuit), Ends(_ZERO_STATE, _IDENTITY, circuit.outputs))
     return from_paulis(end.ordered(circuit.outputs).reshape(-1, len(states)))
 
 
-def final_states(circuit: Circuit, vectors: Array) -> Array:
+def final_states(circuit: GateList, vectors: Array) -> Array:
     """(N, 2^n): what unitary gates make of state vectors. The outputs must be all the wires."""
     values, gates, inputs, outputs = fuse(fuse(circuit, 2), _VECTOR_BLOCK)
     steps = [
@@ -53,12 +53,12 @@ def final_states(circuit: Circuit, vectors: Array) -> Array:
     return (real + 1j * imag).reshape(-1, len(vectors)).T
 
 
-def ptm(circuit: Circuit) -> Array:
+def ptm(circuit: GateList) -> Array:
     """The PTM, of shape (d_out², d_in²)."""
     return _ptm(pauli_steps(circuit), circuit.inputs, circuit.outputs)
 
 
-def factors(circuit: Circuit) -> list[Array]:
+def factors(circuit: GateList) -> list[Array]:
     """The PTMs of the parts of the circuit that share no wire, by their lowest wire."""
     steps = pauli_steps(circuit)
     graph = nx.empty_graph(circuit.inputs + circuit.outputs)
@@ -74,13 +74,13 @@ def factors(circuit: Circuit) -> list[Array]:
     ]
 
 
-def without_outer_unitaries(circuit: Circuit) -> Circuit:
+def without_outer_unitaries(circuit: GateList) -> GateList:
     """Drop the unitaries that act last on outputs or first on inputs: they keep the PTM's norm."""
     gates = _peeled(reversed(light_cone(circuit).gates), circuit.outputs)
     return circuit._replace(gates=_peeled(reversed(gates), circuit.inputs))
 
 
-def frobenius_sq(circuit: Circuit) -> Array:
+def frobenius_sq(circuit: GateList) -> Array:
     """‖W‖_F², where W is the PTM without its first row.
 
     A factor's first row has the squared norm b = d_in/d_out, and its other rows w. So

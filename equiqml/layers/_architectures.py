@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from equiqml import engine
 from equiqml._core import Array, namespace
-from equiqml.engine import Circuit
+from equiqml.engine import GateList
 from equiqml.layers._built_layer import BuiltLayer
 from equiqml.layers._circuit_layer import CircuitLayer
 
@@ -92,7 +92,7 @@ def qcnn_layer(width: int, params: Mapping[str, Array]) -> QCNNLayer:
     return QCNNLayer(_QCNNBlock(width, ring), params, range(width), keep)
 
 
-def _wire_ptms(circuit: Circuit) -> Array:
+def _wire_ptms(circuit: GateList) -> Array:
     parts = engine.factors(engine.without_outer_unitaries(circuit))
     return namespace(parts).stack(parts)
 

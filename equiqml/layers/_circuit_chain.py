@@ -9,7 +9,7 @@ import numpy as np
 
 from equiqml import engine
 from equiqml._core import Array, double_precision, is_traced, widen
-from equiqml.engine import Circuit, Program
+from equiqml.engine import GateList, Program
 from equiqml.layers._layer import AbstractLayer
 
 # A pull-back takes about as long as this many amplitudes for each entry of an effect.
@@ -104,7 +104,7 @@ def _expectations(
 _traced_expectations = jax.jit(_expectations, static_argnums=(0, 1, 2))
 
 
-def _encoded(program: Program, features: Array) -> tuple[Circuit, Array]:
+def _encoded(program: Program, features: Array) -> tuple[GateList, Array]:
     """The encoder's gates, and each sample's values for all but the positions of 0 and 1."""
     structure, values = _read_encoder(program, features)
     return structure.circuit, values if is_traced(values) else np.asarray(values)
@@ -112,7 +112,7 @@ def _encoded(program: Program, features: Array) -> tuple[Circuit, Array]:
 
 @jax.tree_util.register_static
 class _Structure:
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: GateList) -> None:
         self.circuit = circuit._replace(values=np.arange(2.0))
 
 

@@ -56,7 +56,7 @@ class Tensor(NamedTuple):
 
 
 class Ends(NamedTuple):
-    """What happens to a wire when a sweep first meets it, and when it is done with it.
+    """What happens to a wire when the first step meets it, and after the last.
 
     A wire that the tensor lacks is fed `opening`; or, if it is in `free`, gets an axis
     ("free", wire). A wire that is not in `wanted` ends in `closing`.
