@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from equiqml.engine._channel_forms import read_channel
-from equiqml.engine._gates import CONSTANTS, Circuit, Gate, chain, store
+from equiqml.engine._gates import CONSTANTS, Circuit, Gate, GateList, chain, store
+from equiqml.engine._lock import using_pennylane
 from equiqml.engine._noise import into_range
 from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._program import Program
@@ -21,7 +22,7 @@ from equiqml.engine._simulation import (
 from equiqml.engine.compiled._processor import WIDTH, aligned_zeros
 
 if TYPE_CHECKING:
-    from equiqml.engine._tape import record
+    from equiqml.engine._recording import record
 
 __all__ = [
     "CONSTANTS",
@@ -29,6 +30,7 @@ __all__ = [
     "WIDTH",
     "Circuit",
     "Gate",
+    "GateList",
     "Program",
     "QNodeProgram",
     "aligned_zeros",
@@ -47,6 +49,7 @@ __all__ = [
     "sample_expectations",
     "store",
     "to_paulis",
+    "using_pennylane",
     "without_outer_unitaries",
 ]
 
@@ -54,7 +57,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # PennyLane takes seconds to import, and a model without circuits never needs it.
     if name == "record":
-        from equiqml.engine._tape import record
+        from equiqml.engine._recording import record
 
         return record
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -105,7 +105,9 @@ def _cheapest(*networks: tuple[list[Operand], Legs]) -> Operand:
     for (operands, output), way in itertools.product(networks, (1, -1)):
         # Each product goes to the end of the list, where the next operand meets it.
         path = [(0,), *((0, last) for last in range(len(operands) - 1, 0, -1))]
-        _, cost = opt_einsum.contract_path(*itertools.chain(*operands[::way]), output, optimize=path)
+        _, cost = opt_einsum.contract_path(
+            *itertools.chain(*operands[::way]), output, optimize=path
+        )
         options.append((cost, [array for array, _ in operands[::way]], output))
     require_memory(
         "Reading the channel of `qfunc`",
@@ -116,7 +118,9 @@ def _cheapest(*networks: tuple[list[Operand], Legs]) -> Operand:
     feasible = [each for each in options if 16 * each[0].largest_intermediate <= _MAX_BYTES]
     cost, arrays, output = min(feasible, key=lambda each: sum(each[0].size_list))
     # Where a leg runs on through a gate, NumPy uses BLAS and `opt_einsum.contract` does not.
-    for (positions, _, formula, *_), size in zip(cost.contraction_list, cost.size_list, strict=True):
+    for (positions, _, formula, *_), size in zip(
+        cost.contraction_list, cost.size_list, strict=True
+    ):
         formula = opt_einsum.parser.convert_to_valid_einsum_chars(formula)
         arrays.append(np.einsum(formula, *map(arrays.pop, positions), optimize=size > 256))
     return arrays[0].astype(complex, copy=False), output

@@ -10,8 +10,8 @@ from equiqml._core import Array, namespace
 from equiqml.algebra import from_pauli_rows, to_pauli_rows, y_counts
 from equiqml.engine._gates import (
     CONSTANTS,
-    GateList,
     Gate,
+    GateList,
     absorb_ancillas,
     fetch,
     fuse,

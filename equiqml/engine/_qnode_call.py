@@ -17,6 +17,7 @@ import pennylane as qml
 from jax.flatten_util import ravel_pytree
 
 from equiqml._core import Array, double_precision
+from equiqml.engine._lock import using_pennylane
 from groups import warn
 
 _STEP = 1e-6
@@ -52,13 +53,13 @@ class Call:
 
     def tape(self, params: dict, x: Any) -> Any:
         """What the QNode applies and measures, after its transforms."""
-        with qml.QueuingManager.stop_recording():
+        with using_pennylane():
             return self.apply(qml.workflow.construct_tape(self.qnode, level="user"), params, x)
 
     def concretely(self, function: Callable[[dict, Any], Any], params: dict, x: Any) -> Any:
         """`function(params, x)` in double precision, on the first kind of array that it takes."""
         errors = []
-        with jax.enable_x64(True), jax.core.eval_context(), qml.QueuingManager.stop_recording():
+        with jax.enable_x64(True), jax.core.eval_context(), using_pennylane():
             for like in _interfaces("numpy"):
                 try:
                     return function(*jax.tree.map(functools.partial(_copy, like), (params, x)))

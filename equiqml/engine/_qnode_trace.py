@@ -22,9 +22,9 @@ from equiqml.engine._labels import Wires, plain, wires_of
 from equiqml.engine._powers import unknowns
 from equiqml.engine._qnode_call import Call
 from equiqml.engine._reading import prepared_state, to_sample_circuit
+from equiqml.engine._recording import Recording, record
 from equiqml.engine._samples import QUICK_COMPILATION
 from equiqml.engine._symbols import symbols
-from equiqml.engine._recording import Recording, record
 from groups import require_memory
 
 # An observable on more wires is measured term by term.

@@ -13,14 +13,15 @@ import numpy as np
 import pennylane as qml
 
 from equiqml._core import Array, is_traced
-from equiqml.engine._gates import CONSTANTS, GateList, Gate, group_by, store
+from equiqml.engine._gates import CONSTANTS, Gate, GateList, group_by, store
 from equiqml.engine._interface import check_preparations
 from equiqml.engine._labels import Wires
+from equiqml.engine._lock import using_pennylane
 from equiqml.engine._noise import clipped
 from equiqml.engine._operators import kraus_of
 from equiqml.engine._powers import has_traced_values, with_traceable_powers
-from equiqml.engine._symbols import is_symbolic, is_unknown, stack, to_array
 from equiqml.engine._recording import Instruction, Recording, decomposition, record, untraceable
+from equiqml.engine._symbols import is_symbolic, is_unknown, stack, to_array
 from equiqml.engine._waves import waves_of
 from groups import TooLargeError, require_memory
 
@@ -62,7 +63,7 @@ def to_sample_circuit(
 ) -> tuple[GateList, Array]:
     """The circuit, and apart from its values those of the gates that read a sample."""
     check_preparations(recording, wires)
-    with qml.QueuingManager.stop_recording():
+    with using_pennylane():
         recorded = list(_split(recording.instructions))
         operations = [operation for operation, _ in recorded]
         values, sample_values, entries = _all_entries(operations, clip, reads_sample)

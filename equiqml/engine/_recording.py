@@ -14,6 +14,7 @@ from pennylane.ops import Conditional, MidMeasure, PauliMeasure
 
 from equiqml._core import is_traced, widen
 from equiqml.engine._labels import Wires, plain, wires_of
+from equiqml.engine._lock import using_pennylane
 from equiqml.engine._symbols import is_unknown
 
 MEASUREMENTS = (MidMeasure, PauliMeasure)
@@ -74,7 +75,7 @@ class Recording:
 def record(qfunc: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Recording:
     """Run the function on these arguments."""
     check_function(qfunc)
-    with qml.QueuingManager.stop_recording():
+    with using_pennylane():
         try:
             return _record(qfunc, arguments, keywords)
         except (qml.exceptions.WireError, jax.errors.JAXTypeError):

@@ -10,6 +10,7 @@ from equiqml._core import Array, double_precision, is_traced, namespace, widen_l
 from equiqml.algebra import by_chunks
 from equiqml.engine._gates import GateList, all_wires, group_by, light_cone
 from equiqml.engine._simulation import final_states, push_forward
+from equiqml.engine.compiled._handler import knows_xla
 from equiqml.engine.compiled._processor import CORES
 from equiqml.engine.compiled._states import compiled_states
 from groups import require_memory
@@ -73,7 +74,7 @@ def _states(circuit: GateList, sample_values: Array, vectors: Array) -> Array:
     if is_concrete and len(vectors) == 1:  # NumPy is done before the kernel is planned
         values = np.append(circuit.values, sample_values)
         return final_states(circuit._replace(values=values), vectors)
-    may_compile = first_derivatives_only.value and jax.default_backend() == "cpu"
+    may_compile = first_derivatives_only.value and jax.default_backend() == "cpu" and knows_xla()
     is_narrow = all(len(gate.wires) <= _WIDEST_COMPILED_GATE for gate in circuit.gates)
     if is_narrow and (may_compile or is_concrete):
         return compiled_states(circuit, sample_values, vectors)

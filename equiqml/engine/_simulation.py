@@ -7,9 +7,9 @@ import networkx as nx
 import numpy as np
 
 from equiqml._core import Array, namespace
-from equiqml.engine._gates import GateList, Gate, fuse, light_cone, matrices
-from equiqml.engine._paulis import Step, from_paulis, pauli_steps, to_paulis
 from equiqml.engine._contraction import Ends, Tensor, run_steps
+from equiqml.engine._gates import Gate, GateList, fuse, light_cone, matrices
+from equiqml.engine._paulis import Step, from_paulis, pauli_steps, to_paulis
 from groups import require_memory
 
 # The Pauli traces of |0⟩⟨0|, and the Pauli coefficients of the identity.

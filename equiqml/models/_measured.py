@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import Array
+from equiqml.engine import using_pennylane
 from equiqml.layers import AbstractLayer, CircuitLayer
 from groups import require_memory
 
@@ -40,7 +41,8 @@ def measured_layer(
     keep = list(dict.fromkeys(wire for each in measurements for wire in each.wires))
     dim, classes = 2 ** len(keep), model.classes
     require_memory(f"The QNode's observables on {len(keep)} wires", 4 * classes * dim**2)
-    observables = np.concatenate([_observables(each, keep) for each in measurements])
+    with using_pennylane():
+        observables = np.concatenate([_observables(each, keep) for each in measurements])
     # The scores are affine in the outputs, so their operators follow from unit vectors.
     points = np.eye(len(observables) + 1, len(observables))
     scores = model.readout.scores(model.calibrated(points))
