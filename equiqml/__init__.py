@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from equiqml.channels import Channel
     from equiqml.circuits import Circuit, CircuitCost, circuit_cost, to_openqasm, to_pennylane
     from equiqml.compare import ModelComparison, compare_models
-    from equiqml.data import Dataset, amplitude_encode, angle_encode, graph_encode
+    from equiqml.data import Dataset, amplitude_encode, angle_encode, graph_encode, without_copies
     from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
     from equiqml.io import load, read_dataset, read_inputs, save
     from equiqml.layers import (
@@ -194,6 +194,7 @@ __all__ = [
     "to_openqasm",
     "to_pennylane",
     "u1",
+    "without_copies",
 ]
 
 # Names are imported at their first use, so that `equiqml --help` need not wait for JAX.

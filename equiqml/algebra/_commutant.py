@@ -129,6 +129,16 @@ class Commutant:
         }
         return tuple(found[irrep] for irrep in range(len(found)))
 
+    @property
+    def segments(self) -> list[tuple[int, int]]:
+        """Each irrep with the number of its `coordinates`, in their order."""
+        return [(mu, m * m) for stack in self.stacks for mu, m in zip(*stack, strict=True)]
+
+    @functools.cached_property
+    def identity(self) -> np.ndarray:
+        """(p,): the `coordinates` of I."""
+        return self.coordinates(self.stack([np.eye(m)[None] for m in self.multiplicities]))[0]
+
     def sectors(self) -> list[tuple[slice, int, int]]:
         """The columns of the isotypic basis that each irrep takes, with its d and m."""
         return sectors(self.dims, self.multiplicities)

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import weakref
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -19,8 +18,6 @@ from groups import Representation, require_memory
 
 # Expectation values are asked for so many at a time.
 _CHUNK_ENTRIES = 2**22
-# Training and certifying ask for the same features several times.
-_FEATURES: weakref.WeakKeyDictionary[Any, dict[Any, np.ndarray]] = weakref.WeakKeyDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +57,14 @@ class PauliOrbits(Commutant):
     def scales(self) -> np.ndarray:
         """(p,): B_k over the mean of its strings, which bounds its operator norm."""
         return self.unit * np.sqrt(self.orbits.sizes)
+
+    @property
+    def segments(self) -> list[tuple[int, int]]:
+        return [(0, self.dimension)]
+
+    @functools.cached_property
+    def identity(self) -> np.ndarray:
+        return np.eye(1, self.dimension)[0] / self.unit
 
     def with_symmetry(self, rep: Representation) -> "PauliOrbits":
         return pauli_orbits(rep, self.orbits.max_weight)
@@ -101,11 +106,9 @@ class PauliOrbits(Commutant):
 
     def features(self, inputs: Any) -> "OrbitStates":
         """Those of any kind of inputs. For shadows they are unbiased estimates."""
-        known = _FEATURES.setdefault(inputs, {})
-        if self not in known:
-            known[self] = self._sums(inputs) * (self.scales / self.orbits.sizes)
-            known[self].flags.writeable = False
-        return OrbitStates(vectors=known[self], commutant=self)
+        vectors = self._sums(inputs) * (self.scales / self.orbits.sizes)[None]
+        vectors.flags.writeable = False
+        return OrbitStates(vectors=vectors, commutant=self)
 
     def _sums(self, inputs: Any) -> np.ndarray:
         require_memory(

@@ -1,12 +1,10 @@
 """States twirled over S_n, from their spin blocks R_t and with no state vector."""
 
 import functools
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol, Self
 
 import equinox as eqx
-import jax
 import numpy as np
 
 from equiqml._core import Array, is_traced
@@ -18,7 +16,7 @@ from groups import MAX_ARRAY_BYTES, TooLargeError, format_bytes
 # A block of smaller Frobenius norm counts as zero. The rule reads one sample at a time, and
 # prediction follows it too, so it is part of the feature map on which certificates rest.
 _EMPTY_BLOCK = 1e-14
-# Blocks cost far more to compute than to use, so this many bytes of them are kept between calls.
+# Blocks cost far more to compute than to use, so inputs keep up to this many bytes of them.
 _KEPT_BYTES = 3 * MAX_ARRAY_BYTES
 _CHUNK_ENTRIES = 2**22
 
@@ -31,9 +29,6 @@ class SpinInputs(Protocol):
     def __getitem__(self, rows: slice | np.ndarray) -> Self: ...
 
     def spin_blocks(self) -> list[np.ndarray]: ...
-
-
-_KEPT: weakref.WeakKeyDictionary[SpinInputs, Forms] = weakref.WeakKeyDictionary()
 
 
 class SpinStates(AbstractTwirledStates):
@@ -117,10 +112,8 @@ def twirl_spin_blocks(commutant: Commutant, inputs: SpinInputs) -> AbstractTwirl
     if not commutant.in_spin_basis:
         parts = [_coordinates(commutant, blocks) for _, blocks in _chunks(inputs, commutant)]
         return CoordinateStates(vectors=np.concatenate(parts), commutant=commutant)
-    forms = _KEPT.pop(inputs, None) or _forms(inputs, commutant, _KEPT_BYTES)
-    if forms is None:
+    if (forms := _forms(inputs, commutant, _KEPT_BYTES)) is None:
         return StreamedStates(rows=np.arange(len(inputs)), inputs=inputs, commutant=commutant)
-    _KEPT[inputs] = forms
     return SpinStates(forms=forms, commutant=commutant)
 
 
@@ -179,15 +172,9 @@ def _forms(inputs: SpinInputs, commutant: Commutant, limit: float) -> Forms | No
             if not filled.any():
                 continue
             if forms[t] is None:
-                needed = _bytes(forms) + len(inputs) * form[0].nbytes
-                if needed > limit:
+                needed = sum(kept.nbytes for kept in forms if kept is not None)
+                if needed + len(inputs) * form[0].nbytes > limit:
                     return None
-                while _KEPT and needed + _bytes(list(_KEPT.values())) > limit:
-                    del _KEPT[next(iter(_KEPT))]
                 forms[t] = np.zeros((len(inputs), form.shape[1]))
             np.multiply(form, filled[:, None], out=forms[t][rows])
     return tuple(forms)
-
-
-def _bytes(arrays: Any) -> int:
-    return sum(leaf.nbytes for leaf in jax.tree.leaves(arrays))

@@ -49,14 +49,14 @@ class AbstractTwirledStates(eqx.Module):
         return commutant.stack([parts[irrep] for irrep in sorted(parts)])
 
     def keys(self) -> np.ndarray:
-        """(N, 3): generic numbers of order 1 that agree wherever two twirls do."""
+        """(N, 6): generic numbers of order 1 that agree wherever two twirls do."""
         sizes = enumerate(self.commutant.multiplicities)
         vectors = [probes(f"irrep {irrep}", m).T[:, :, None] for irrep, m in sizes]
         return self.expectations(self.commutant.stack([v @ adjoint(v) for v in vectors]))
 
     def kernel(self, other: "AbstractTwirledStates") -> np.ndarray:
         """(N, N'): Tr[T(ρ) T(ρ')]."""
-        return by_chunks(self, self.commutant.dimension, lambda part: _overlaps(part, other))
+        return by_chunks(self, self.commutant.dimension, lambda part: _kernel(part, other))
 
 
 class CoordinateStates(AbstractTwirledStates):
@@ -90,6 +90,12 @@ class AmplitudeStates(AbstractTwirledStates):
             images = (vectors.conj().reshape(-1, m) @ block).reshape(-1, count, d, m)
             total = total + namespace(images).einsum("kndm,ndm->kn", images, vectors).real
         return namespace(total).transpose(total)
+
+    def keys(self) -> np.ndarray:
+        return sum(
+            (abs(overlaps(vectors, probes(f"irrep {irrep}", vectors.shape[2]))) ** 2).sum(axis=1)
+            for irrep, vectors in enumerate(self.amplitudes)
+        )
 
     def purity(self) -> np.ndarray:
         total = np.zeros(len(self))
@@ -151,7 +157,7 @@ def twirl_states(commutant: Commutant, states: Array) -> AbstractTwirledStates:
     return CoordinateStates(vectors=vectors, commutant=commutant)
 
 
-def _overlaps(states: AbstractTwirledStates, other: AbstractTwirledStates) -> np.ndarray:
+def _kernel(states: AbstractTwirledStates, other: AbstractTwirledStates) -> np.ndarray:
     vectors = states.coordinates()
     return by_chunks(other, vectors.shape[1], lambda part: part.coordinates() @ vectors.T).T
 
@@ -170,10 +176,17 @@ def take(items: T, rows: Any) -> T:
     return jax.tree.map(lambda leaf: leaf[rows], items)
 
 
+def overlaps(vectors: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """⟨other|vector⟩ for (..., d) and (d, K), with no complex copy of real vectors."""
+    rows = vectors.reshape(-1, len(others))
+    return (rows @ others.real - 1j * (rows @ others.imag)).reshape(*vectors.shape[:-1], -1)
+
+
 def probes(purpose: str, length: int) -> np.ndarray:
-    """(length, 3): generic complex vectors. Model files hold keys made with them.
+    """(length, 6): generic complex vectors. Stored keys rest on them, older ones on three.
 
     NumPy keeps the raw bits of a generator the same across releases, but not its distributions.
     """
-    bits = private_stream(f"probes for {purpose}").bit_generator.random_raw((length, 6))
-    return 2 * (np.asarray(bits) / 2.0**64 - 0.5).view(complex)
+    streams = (private_stream(f"probes for {purpose}", half).bit_generator for half in range(2))
+    bits = np.hstack([stream.random_raw((length, 6)) for stream in streams])
+    return 2 * (bits / 2.0**64 - 0.5).view(complex)

@@ -38,6 +38,7 @@ from equiqml.data._overlap import copied_rows
 from equiqml.data._product import ProductStates, encode_features
 from equiqml.data._rows import RowError, detached, frozen
 from equiqml.data._shadows import Shadows
+from equiqml.data._split import independent, split, unseen_states, without_copies
 from equiqml.data._states import check_states
 from equiqml.data._symmetry_check import warn_if_labels_contradict
 
@@ -72,6 +73,7 @@ __all__ = [
     "frozen",
     "graph_encode",
     "in_columns",
+    "independent",
     "is_index_name",
     "label_array",
     "list_names",
@@ -82,5 +84,8 @@ __all__ = [
     "require_two_classes",
     "reusing_twirls",
     "spelled",
+    "split",
+    "unseen_states",
     "warn_if_labels_contradict",
+    "without_copies",
 ]

@@ -4,13 +4,13 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
 
-from equiqml.algebra import AbstractTwirledStates, Commutant, probes, twirl_states
-from equiqml.data._inputs import AbstractInputs, DenseStates
+from equiqml.algebra import AbstractTwirledStates, Commutant, twirl_states
+from equiqml.data._inputs import AbstractInputs, DenseStates, projected, sorted_keys
 from equiqml.data._rows import frozen
 from groups import MAX_ARRAY_BYTES, require_memory
 
@@ -22,8 +22,6 @@ _CHUNK_ENTRIES = 2**20
 @dataclasses.dataclass(frozen=True, eq=False)
 class AbstractCompactInputs(AbstractInputs):
     """A description of each state. Each array in a positional field has a row for each sample."""
-
-    noun: ClassVar[str]
 
     def __post_init__(self) -> None:
         jax.tree.map(frozen, self._fields())
@@ -70,9 +68,7 @@ class AbstractCompactInputs(AbstractInputs):
         return self._maker(), self._fields()
 
     def arrays(self) -> dict[str, np.ndarray]:
-        # Released programs expect `states` wherever an encoding gave them.
-        states = super().arrays() if self._is_encoded and self.is_small else {}
-        return self._description() | states
+        return self._description()
 
     def dense(self) -> np.ndarray:
         return self._dense
@@ -108,6 +104,11 @@ class AbstractCompactInputs(AbstractInputs):
         if self.qubits > _SMALL_REGISTER:
             return self._large_keys()
         return np.concatenate([part._small_keys() for part in self._parts()])
+
+    def unordered_keys(self) -> np.ndarray:
+        wires, letters = np.indices((self.qubits, 3)).reshape(2, -1, 1)
+        bloch = self.pauli_expectations(wires, letters + 1).reshape(len(self), -1, 3)
+        return sorted_keys(bloch @ np.array([0.5, 0.3, 0.8]) ** 0.5)
 
     def _twirl_dense(self, commutant: Commutant) -> AbstractTwirledStates:
         if self.is_small:
@@ -145,11 +146,3 @@ class AbstractCompactInputs(AbstractInputs):
     def _parts(self) -> Iterator[Self]:
         step = max(1, _CHUNK_ENTRIES // self._entries)
         return (self[start : start + step] for start in range(0, len(self), step))
-
-
-def projected(numbers: np.ndarray) -> np.ndarray:
-    """(N, 3): keys from real numbers (N, ...) of order 1."""
-    flat = numbers.reshape(len(numbers), -1)
-    generic = probes("descriptions", flat.shape[1]).real / np.sqrt(flat.shape[1])
-    step = max(1, _CHUNK_ENTRIES // flat.shape[1])
-    return np.concatenate([flat[s : s + step] @ generic for s in range(0, len(flat), step)])

@@ -1,13 +1,13 @@
 """A few numbers for each row of a sample, by which to recognise it later."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from equiqml.algebra import Commutant, probes
-from equiqml.data._inputs import AbstractInputs
+from equiqml.data._inputs import AbstractInputs, sorted_keys
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -17,9 +17,10 @@ class Fingerprints:
     Attributes:
         role: "training" or "unlabelled".
         digest: The `Dataset.digest` of labelled data.
-        keys: Under "plain", the keys of the states, or "with features" for re-uploaded samples.
-            Under "twirled", keys that also agree on states which the model's symmetry cannot
-            tell apart. Files of format 1 have none.
+        keys: An array (N, k) for each view of the rows. "plain" tells all states apart, and "with
+            features" all re-uploaded samples. "twirled" agrees on states that the model's symmetry
+            cannot tell apart, and "unordered …" on those that differ in the order of their wires.
+            It is empty for a model that was loaded without its rows.
     """
 
     role: str
@@ -35,17 +36,24 @@ class Fingerprints:
         features: np.ndarray | None = None,
         digest: str | None = None,
     ) -> Self:
-        keys = {"plain": inputs.keys()}
+        keys = dict(inputs.views)
         if features is not None:
-            projections = features @ probes("features", features.shape[1]).real
-            keys = {"with features": np.hstack([keys["plain"], projections])}
+            plain, unordered = keys.values()
+            own = features @ probes("features", features.shape[1]).real
+            keys = {
+                # Older files hold three keys of each, and views are compared from the left.
+                "with features": np.hstack([plain[:, :3], own[:, :3], plain[:, 3:], own[:, 3:]]),
+                f"unordered {inputs.noun} with features": unordered + sorted_keys(features),
+            }
         elif commutant is not None and commutant.decomposition is not None:
             keys["twirled"] = inputs.twirled(commutant).keys()
         return cls(role, digest, keys)
 
-    def views(self, other: "Fingerprints") -> list[tuple[np.ndarray, np.ndarray]]:
-        """The keys of both samples, in each form that both have."""
-        return [(keys, other.keys[name]) for name, keys in self.keys.items() if name in other.keys]
+    def views(self, other: "Fingerprints") -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The keys of both samples, in each view that both have."""
+        for name in filter(other.keys.__contains__, self.keys):
+            width = min(sample.keys[name].shape[1] for sample in (self, other))
+            yield self.keys[name][:, :width], other.keys[name][:, :width]
 
 
 def distinct(samples: Iterable[Fingerprints]) -> tuple[Fingerprints, ...]:

@@ -12,9 +12,9 @@ from equiqml.algebra import (
     weighted_graph_expectations,
 )
 from equiqml.data._adjacency import graph_arrays
-from equiqml.data._compact import AbstractCompactInputs, projected
+from equiqml.data._compact import AbstractCompactInputs
 from equiqml.data._encodings import angle_encode, graph_vectors
-from equiqml.data._inputs import DenseStates
+from equiqml.data._inputs import DenseStates, projected, sorted_keys
 from equiqml.data._product import ProductStates
 from groups import require_memory
 
@@ -86,6 +86,15 @@ class GraphStates(AbstractCompactInputs):
                 added = np.hstack([added, added + edges[:, wire, later, None]])
             phases = np.hstack([phases, phases + added])
         return angle_encode(nodes) * np.exp(1j * phases)
+
+    def unordered_keys(self) -> np.ndarray:
+        """Each vertex takes a colour from its neighbours', three times over."""
+        edges, nodes = self.edge_angles, self.node_angles
+        links = self.adjacency if edges is None else np.sin(edges / 2) ** 2 + np.sin(edges) / 3
+        colours = np.full(links.shape[:2], np.pi / 2) if nodes is None else nodes
+        for _ in range(3):
+            colours = np.sin(1 + colours + np.einsum("nuv,nv->nu", links, colours) / 2)
+        return sorted_keys(colours)
 
     def _large_keys(self) -> np.ndarray:
         """From the gates, since most graph states look alike on a few wires."""

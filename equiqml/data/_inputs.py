@@ -1,11 +1,10 @@
 """Kinds of input: the ways in which a dataset can hold its samples."""
 
 import abc
-import contextvars
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NoReturn, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from equiqml.algebra import (
     PauliOrbits,
     by_chunks,
     dense_expectations,
+    overlaps,
     probes,
     spin_blocks,
     spin_features,
@@ -25,30 +25,19 @@ from equiqml.algebra import (
 from equiqml.data._rows import chunks, detached, frozen, numeric_rows
 from equiqml.data._states import check_states
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
-_LAST_TWIRL: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("last twirl")
 
-
-def reusing_twirls(job: Callable[P, T]) -> Callable[P, T]:
-    """Keep the latest twirl until `job` returns, since it asks for the same one several times."""
-
-    # Not a `contextmanager`, whose frame a warning would name in place of the user's line.
-    @functools.wraps(job)
-    def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        token = _LAST_TWIRL.set({})
-        try:
-            return job(*args, **kwargs)
-        finally:
-            _LAST_TWIRL.reset(token)
-
-    return run
+def reusing_twirls(job: T) -> T:
+    return job
 
 
 class AbstractInputs(abc.ABC):
     """N samples. A kind that holds no state vectors overrides what it can give without them."""
 
+    noun: ClassVar[str]
+    # Its row in the table of what combines: "states", "shadows" or "classical".
+    kind: ClassVar[str] = "states"
     # False for records of measurements, whose features are estimates that no state need have.
     holds_states = True
     # True if the wires of every sample are independent.
@@ -90,7 +79,16 @@ class AbstractInputs(abc.ABC):
 
     @abc.abstractmethod
     def keys(self) -> np.ndarray:
-        """(N, 3): generic numbers of order 1 that agree wherever two samples do."""
+        """(N, k): generic numbers of order 1 that agree wherever two samples do."""
+
+    @abc.abstractmethod
+    def unordered_keys(self) -> np.ndarray:
+        """(N, k): keys that also agree on samples that differ in the order of their wires."""
+
+    @functools.cached_property
+    def views(self) -> dict[str, np.ndarray]:
+        """Both sets of keys. Only the plain ones can be compared with those of another kind."""
+        return {"plain": self.keys(), f"unordered {self.noun}": self.unordered_keys()}
 
     @property
     def is_small(self) -> bool:
@@ -111,18 +109,22 @@ class AbstractInputs(abc.ABC):
 
     def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
         """All that an effect in `commutant` can see of the samples."""
-        kept = _LAST_TWIRL.get({})
-        if kept.get("inputs") is not self or kept["commutant"] != commutant:
-            kept.clear()  # First, so that it never holds two.
-            kept.update(inputs=self, commutant=commutant, twirl=self._twirl(commutant))
-        return kept["twirl"]
-
-    def _twirl(self, commutant: Commutant) -> AbstractTwirledStates:
         if isinstance(commutant, PauliOrbits):
-            return commutant.features(self)
-        if commutant.in_spin_basis or (commutant.is_spin and not self.is_small):
-            return twirl_spin_blocks(commutant, self)
-        return self._twirl_dense(commutant)
+            return self._kept(commutant, None, lambda: commutant.features(self))
+        if commutant.in_spin_basis:  # The blocks are the same whatever the norm.
+            states = self._kept("spin blocks", None, lambda: twirl_spin_blocks(commutant, self))
+            return dataclasses.replace(states, commutant=commutant)
+        if commutant.is_spin and not self.is_small:
+            return self._kept("twirl", commutant, lambda: twirl_spin_blocks(commutant, self))
+        return self._kept("twirl", commutant, lambda: self._twirl_dense(commutant))
+
+    def _kept(self, slot: Any, key: Any, compute: Callable[[], T]) -> T:
+        """The latest value in a slot, since training and every bound ask for the same one."""
+        slots = vars(self).setdefault("_slots", {})
+        if (kept := slots.get(slot)) is None or kept[0] != key:
+            kept = slots[slot] = None  # First, so that there are never two.
+            kept = slots[slot] = key, compute()
+        return kept[1]
 
     def spin_blocks(self) -> list[np.ndarray]:
         """R_t for t = 0, …, n//2, each (N, n + 1 − 2t, n + 1 − 2t). Take a few rows at a time."""
@@ -163,6 +165,7 @@ class DenseStates(AbstractInputs):
     """Checked state vectors (N, d) or density matrices (N, d, d)."""
 
     array: Array
+    noun = "states"
 
     @property
     def qubits(self) -> int:
@@ -181,6 +184,9 @@ class DenseStates(AbstractInputs):
         kind = "state vectors" if self.array.ndim == 2 else "density matrices"
         return f"{len(self)} {kind} on {self.qubits} qubits"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"array": self.array}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(array=frozen(state["array"]))
 
@@ -194,10 +200,16 @@ class DenseStates(AbstractInputs):
 
     def keys(self) -> np.ndarray:
         """Expectation values, the same for a vector, its phases and its density matrix."""
-        states, vectors = self.array, probes("states", self.array.shape[1])
-        if states.ndim == 2:
-            return np.abs(states @ vectors.real - 1j * (states @ vectors.imag)) ** 2
-        return (vectors.conj() * (states @ vectors)).sum(axis=1).real
+        return self._chances(probes("states", self.array.shape[1]))
+
+    def unordered_keys(self) -> np.ndarray:
+        ones = np.bitwise_count(np.arange(self.array.shape[1]))
+        return self._chances(probes("symmetric states", self.qubits + 1)[ones])
+
+    def _chances(self, vectors: np.ndarray) -> np.ndarray:
+        if self.array.ndim == 2:
+            return np.abs(overlaps(self.array, vectors)) ** 2
+        return (vectors.conj()[None] * (self.array @ vectors)).sum(axis=1).real
 
     def vectors(self) -> Array | None:
         return self.array if self.array.ndim == 2 else None
@@ -208,13 +220,17 @@ class ClassicalInputs(AbstractInputs):
     """Arrays of one shape, (N, ...), which the model encodes itself."""
 
     array: np.ndarray
+    noun = "inputs"
+    kind = "classical"
+    is_small = False
 
     @classmethod
     def checked(cls, inputs: Any) -> Self:
         array = numeric_rows("inputs", inputs, least_axes=1)
-        # Whole numbers stay whole, since a circuit may use them as bits or as indices.
-        whole = np.asarray(detached(inputs)).dtype.kind in "biu"
-        return cls(frozen(array.astype(np.int64) if whole else array))
+        # Truth values and whole numbers keep their type, since a circuit may index with them.
+        types = {"b": np.bool_, "i": np.int64, "u": np.int64}
+        own = types.get(np.asarray(detached(inputs)).dtype.kind, array.dtype)
+        return cls(frozen(array.astype(own, copy=False)))
 
     @property
     def qubits(self) -> int:
@@ -241,6 +257,9 @@ class ClassicalInputs(AbstractInputs):
     def values(self) -> np.ndarray:
         return self.array
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"inputs": self.array}
+
     def update_digest(self, digest: Any) -> None:
         digest.update(f"inputs {self.array.shape}".encode() + (self.array + 0.0).tobytes())
 
@@ -250,6 +269,21 @@ class ClassicalInputs(AbstractInputs):
         words = single.view(np.uint32).astype(np.uint64)
         factors = private_stream("keys of inputs").bit_generator.random_raw((words.shape[1], 3))
         return words @ factors / 2.0**64
+
+    def unordered_keys(self) -> np.ndarray:
+        return sorted_keys(self.array.real + 0.7 * self.array.imag)
+
+
+def projected(numbers: np.ndarray) -> np.ndarray:
+    """Keys from real numbers (N, ...) of order 1."""
+    flat = numbers.reshape(len(numbers), -1)
+    generic = probes("descriptions", flat.shape[1]).real / np.sqrt(flat.shape[1])
+    return by_chunks(flat, flat.shape[1], lambda part: part @ generic)
+
+
+def sorted_keys(numbers: np.ndarray) -> np.ndarray:
+    """Keys from real numbers (N, ...) of any size, whatever their order within a row."""
+    return projected(np.arcsinh(np.sort(numbers.reshape(len(numbers), -1), axis=1)))
 
 
 def as_inputs(samples: Any, qubits: int | None = None) -> AbstractInputs:

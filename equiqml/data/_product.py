@@ -99,7 +99,7 @@ class ProductStates(AbstractCompactInputs):
         images = vectors[None]
         for wire, matrices in enumerate(_qubit_matrices(self.bloch)):
             images = matrices[:, None] @ images.reshape(len(images), 2**wire, 2, -1)
-        return (images.reshape(len(self), -1, 3) * vectors.conj()).sum(axis=1).real
+        return (images.reshape(len(self), *vectors.shape) * vectors.conj()[None]).sum(axis=1).real
 
 
 def product_matrices(bloch: np.ndarray) -> np.ndarray:

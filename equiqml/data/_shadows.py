@@ -6,7 +6,8 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from equiqml.algebra import product_spin_blocks, shadow_expectations, shadow_sums
-from equiqml.data._compact import AbstractCompactInputs, projected
+from equiqml.data._compact import AbstractCompactInputs
+from equiqml.data._inputs import projected
 from equiqml.data._product import product_matrices
 from equiqml.data._rows import RowError, detached, numeric_rows
 from groups import require_memory
@@ -19,6 +20,7 @@ class Shadows(AbstractCompactInputs):
     bits: np.ndarray
     recipes: np.ndarray
     noun = "shadows"
+    kind = "shadows"
     holds_states = False
 
     @classmethod

@@ -161,8 +161,6 @@ def test_an_archive_gives_back_the_same_kind_of_input(kind, tmp_path):
     write_dataset(data, tmp_path / "a.npz")
     read = eq.read_dataset(tmp_path / "a.npz")
     assert (type(read.inputs), read.digest) == (type(data.inputs), data.digest)
-    if kind in (angles, graphs):
-        np.testing.assert_array_equal(np.load(tmp_path / "a.npz")["states"], data.states)
 
 
 def test_the_states_of_an_archive_outrank_a_description_that_differs(tmp_path):

@@ -1,0 +1,184 @@
+"""The one split of a sample, and the audit of the independence on which every bound rests."""
+
+import contextlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from equiqml._core import check_interval, private_stream
+from equiqml.algebra import Commutant
+from equiqml.data._dataset import Dataset
+from equiqml.data._fingerprints import Fingerprints
+from equiqml.data._inputs import AbstractInputs
+from equiqml.data._repeats import Copies, copies, fills_orbits, overlap
+from groups import (
+    BoundWarning,
+    DataWarning,
+    Group,
+    Representation,
+    TooLargeError,
+    decompose,
+    warn,
+)
+
+Symmetry = Group | Representation | Commutant | None
+
+# The largest register that is decomposed for the audit alone.
+_TWIRLED_QUBITS = 12
+_FRESH = "A hold-out bound needs fresh samples."
+_SOURCES = {"training": "the training data", "unlabelled": "the `unlabelled` states"}
+
+
+def split(
+    data: Dataset, test_share: float, *, seed: int = 0, symmetry: Symmetry = None
+) -> tuple[Dataset, Dataset]:
+    """The `independent` rows of `data`, dealt at random to a training set and a test set."""
+    data = independent(data, symmetry)
+    held = round(check_interval("test_share", test_share, 0, 1) * len(data))
+    if not 0 < held < len(data):
+        raise ValueError(
+            f"Holding out {test_share:g} of {len(data)} samples leaves none for "
+            f"{'training' if held else 'testing'}."
+        )
+    tested = private_stream("hold-out split", seed, data.digest).permutation(len(data)) < held
+    train, test = data[~tested], data[tested]
+    # A list of classes that was read off the sample must be one that the training rows give.
+    if data.classes_found and (lost := np.setdiff1d(test.labels, train.labels)).size:
+        name = data.class_names[lost[0]] if data.class_names else int(lost[0])
+        raise ValueError(
+            f"The class {name!r} is too rare to have a training row. Leave its rows out, or name "
+            "the classes with `class_names` (--classes)."
+        )
+    return train, test
+
+
+def independent(data: Dataset, symmetry: Symmetry = None) -> Dataset:
+    """`data` itself, if its rows can be independent draws.
+
+    If every row has equally many copies or images, one of each is kept, which leaves every
+    frequency as it was. Other repeats that are too regular for chance are refused.
+    """
+    if (found := _copies_in(data, _commutant(symmetry, data.inputs))) is None:
+        return data
+    _, first, counts = np.unique(found.kinds, return_index=True, return_counts=True)
+    what = "copies of one another, or images under a symmetry"
+    if counts.min() == counts.max():
+        warn(
+            f"The {len(data)} rows are {len(first)} sets of {counts[0]} {what}. A bound needs "
+            "independent draws, so one row of each set is used.",
+            DataWarning,
+        )
+        return independent(data[np.sort(first)], symmetry)
+    one, other = np.flatnonzero(found.kinds == counts.argmax())[:2]
+    raise ValueError(
+        f"Rows such as {one} and {other} (counting from 0) are {what}, and these repeats are far "
+        f"too regular for independent draws: {len(data)} rows are of {len(first)} kinds. No bound "
+        "holds for duplicated or augmented data. Pass the rows as they were drawn, or keep one of "
+        "each kind with `eq.without_copies(data, symmetry)`."
+    )
+
+
+def without_copies(data: Dataset, symmetry: Group | Representation | None = None) -> Dataset:
+    """The first row of each kind, if `data` was duplicated or augmented, and else `data` itself.
+
+    Rows are of one kind if they are equal up to a little noise, up to `symmetry`, or up to the
+    order of their wires. Repeats that the original rows had by chance go too, so a bound is then
+    about a distribution in which common kinds are no likelier than rare ones.
+
+    >>> data = eq.datasets.rod_or_disc(4, samples=60, seed=0)
+    >>> len(eq.without_copies(data[[*range(60), *range(50)]]))
+    60
+    """
+    while found := _copies_in(data, _commutant(symmetry, data.inputs)):
+        data = data[np.sort(np.unique(found.kinds, return_index=True)[1])]
+    return data
+
+
+def repeated_rows(seen: Iterable[Fingerprints], rows: Fingerprints, test: Dataset) -> np.ndarray:
+    """Which `rows` of `test` may copy a `seen` sample. Raises if that is wholesale."""
+    stale, is_certain = np.zeros(len(test), dtype=bool), False
+    is_continuous = _is_continuous(test.inputs, test.features)
+    for sample in seen:
+        views = list(sample.views(rows))
+        # The digest leaves out the features, in which alone re-uploaded samples may differ.
+        if sample.digest == test.digest and not (views and "with features" in rows.keys):
+            raise ValueError(f"`test` is the data that the model was fitted on. {_FRESH}")
+        if not sample.keys:
+            warn(
+                f"The model came without the file of its rows, so `test` was not compared with "
+                f"{_SOURCES[sample.role]} row by row. The bound holds only if they share no rows.",
+                BoundWarning,
+            )
+        for ours, theirs in views:
+            found = overlap(ours, theirs, is_continuous, are_draws=sample.role == "training")
+            if found.is_wholesale:
+                raise ValueError(
+                    f"`test` repeats {_SOURCES[sample.role]} far more than chance allows. {_FRESH}"
+                )
+            stale, is_certain = stale | found.rows, is_certain or found.is_certain
+    if is_certain:
+        warn(
+            f"{stale.sum()} rows of `test` repeat what the model was trained on, exactly or "
+            "nearly. They earn no credit in the hold-out bound.",
+            BoundWarning,
+        )
+    return stale
+
+
+def unseen_states(others: AbstractInputs, data: Dataset, commutant: Commutant) -> AbstractInputs:
+    """`others` without the few rows that copy one of `data`. More copies are refused."""
+    ours, theirs = (Fingerprints.of("", commutant, inputs) for inputs in (data.inputs, others))
+    is_continuous, stale = _is_continuous(data.inputs, None), np.zeros(len(others), dtype=bool)
+    for view in ours.views(theirs):
+        found = overlap(*view, is_continuous)
+        # Among discrete states, leaving out the repeats would itself depend on the sample.
+        if found.is_certain and (found.is_wholesale or not is_continuous):
+            raise ValueError(
+                "`unlabelled` repeats the training states far more than chance allows. Shaped "
+                "noise is valid only for states drawn independently of them: use other samples, or "
+                "another seed."
+            )
+        stale |= found.rows & found.is_certain
+    if not stale.any():
+        return others
+    warn(f"`unlabelled` repeats the training states in {stale.sum()} rows, left out.", DataWarning)
+    return others[np.flatnonzero(~stale)]
+
+
+def _copies_in(data: Dataset, commutant: Commutant | None) -> Copies | None:
+    views = Fingerprints.of("", commutant, data.inputs).keys
+    if data.features is not None and data.encoding is None:
+        views = Fingerprints.of("", None, data.inputs, data.features).keys | views
+    is_continuous = _is_continuous(data.inputs, data.features)
+    # Drawing equally many samples of each class fixes one count for each.
+    fewest = 6 + (data.classes or 1)
+    # From the finest view to the coarsest, so that no more rows are merged than need be.
+    for name in sorted(views, key=lambda name: (name.startswith("unordered"), name == "twirled")):
+        if found := copies(views[name], fewest, is_continuous):
+            return found
+    # A finite set, such as all boards, may well be sampled without replacement.
+    if is_continuous and commutant and commutant.decomposition:
+        with contextlib.suppress(TooLargeError):
+            order = commutant.decomposition.rep.group.order
+            return fills_orbits(views["plain"], views["twirled"], order)
+    return None
+
+
+def _commutant(symmetry: Symmetry, inputs: AbstractInputs) -> Commutant | None:
+    if symmetry is None or isinstance(symmetry, Commutant):
+        return symmetry
+    rep = symmetry.natural() if isinstance(symmetry, Group) else symmetry
+    if inputs.is_small and rep.qubits == inputs.qubits <= _TWIRLED_QUBITS:
+        return Commutant.of(decompose(rep))
+    return None
+
+
+def _is_continuous(inputs: AbstractInputs, features: np.ndarray | None) -> bool:
+    """Whether each kind of row brings a number of its own, unlike graphs, boards or bits."""
+    if features is None:
+        rows = np.sort(np.unique(inputs.views["plain"][:, 0].round(9), return_index=True)[1])[:128]
+        arrays = [array.reshape(len(rows), -1) for array in inputs[rows].arrays().values()]
+    else:
+        arrays = [np.unique(features[:: len(features) // 128 + 1], axis=0)]
+    entries = np.hstack([array[:, :: array.shape[1] // 512 | 1] + 0.0 for array in arrays])
+    return len(np.unique(abs(entries).astype(np.float32))) >= max(8, len(entries))
