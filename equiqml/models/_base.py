@@ -155,7 +155,9 @@ class AbstractModel(eqx.Module, AbstractPredictor):
 
     def _predictions(self, scores: Array, names: Names) -> Array:
         answers = self.readout.predictions(scores)
-        return answers if is_traced(answers) else spelled(answers, names)
+        if is_traced(answers):
+            return answers
+        return self.schema.spelled(answers) if self.schema else spelled(answers, names)
 
 
 AnyModel = TypeVar("AnyModel", bound=AbstractModel)

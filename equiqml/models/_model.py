@@ -172,7 +172,10 @@ class Model(AbstractModel):
 
     def inputs_of(self, samples: Any) -> AbstractInputs:
         """A `Dataset` or an array of states, checked, as the first layer receives them."""
-        return as_inputs(samples, self.qubits_in)
+        return as_inputs(self._conformed(samples), self.qubits_in)
+
+    def _conformed(self, samples: Any) -> Any:
+        return self.schema.conformed(samples) if self.schema else samples
 
     @property
     def low_weight_space(self) -> PauliOrbits | None:
@@ -310,9 +313,10 @@ class Model(AbstractModel):
             require_concrete(self)
         if features is not None and not self.reuploads:
             warn("`features` has no effect: the model re-uploads nothing.", ModelWarning)
+        if self.schema is not None:
+            features = self.schema.conformed(features)
+        states = self._conformed(states)
         if isinstance(states, Dataset):
-            if self.schema is not None:
-                self.schema.check_inputs(states)
             features = states.features if features is None else features
         dim = 2**self.qubits_in
         if not is_traced(states):

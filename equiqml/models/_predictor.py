@@ -3,6 +3,8 @@
 import abc
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from equiqml.data import Dataset, Fingerprints, Names
 from equiqml.models._support import mismatch, obstacle
 
@@ -56,10 +58,12 @@ class AbstractPredictor(abc.ABC):
             raise ValueError(refusal)
 
     def _kinds(self, data: Dataset | None) -> set[str]:
-        if data is None:
-            return {self.kind, "targets" if self._gives_values else "labels"}
-        answers = "labels" if data.targets is None else "targets"
-        return {self.kind, answers, "states" if data.inputs.holds_states else "shadows"}
+        kinds = {self.kind, "targets"} if self._gives_values else {self.kind}
+        if data is not None:
+            kinds.add("states" if data.inputs.holds_states else "shadows")
+            kinds |= {"targets"} if data.targets is not None else set()
+            kinds |= {"several labels"} if np.ndim(data.labels) == 2 else set()
+        return kinds
 
     @property
     def _gives_values(self) -> bool:

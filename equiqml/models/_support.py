@@ -21,6 +21,7 @@ DATA = {
     "targets": "real-valued targets",
     "shadows": "classical shadows",
     "classical": "`Dataset.from_inputs`",
+    "several labels": "several labels for a sample",
 }
 
 
@@ -130,8 +131,13 @@ _NO_STATES = (
     "`Dataset.from_inputs` holds no quantum states, so it serves only a model from `from_qnode`. "
     'For layers, encode the inputs with `Dataset.from_features(X, y, encoding="angle")`.'
 )
+_ONE_LABEL = (
+    "Only a model from `from_qnode` gives several labels for a sample. For one-hot rows, pass "
+    "`labels.argmax(axis=1)`."
+)
 MISMATCHES = {
     **{(kind, "classical"): _NO_STATES for kind in PREDICTORS if kind != "qnode"},
+    **{(kind, "several labels"): _ONE_LABEL for kind in PREDICTORS if kind != "qnode"},
     ("qnode", "shadows"): (
         "Classical shadows are records of measurements, and hold no states to give a QNode. "
         "Make its gates a layer, with `Model([CircuitLayer(qfunc, params, wires)])`."
