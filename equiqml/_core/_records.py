@@ -18,6 +18,6 @@ def record_kinds(base: Any) -> dict[str, Any]:
 
 def assemble(cls: type[T], **fields: Any) -> T:
     """An immutable object with these fields, for constructors other than `__init__`."""
-    instance = object.__new__(cls)
+    instance = cls.__new__(cls)
     vars(instance).update(fields)
     return instance

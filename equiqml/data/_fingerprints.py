@@ -56,6 +56,13 @@ class Fingerprints:
             yield self.keys[name][:, :width], other.keys[name][:, :width]
 
 
+@dataclasses.dataclass(frozen=True)
+class Memory:
+    """Samples in a static field. All memories are equal, so training changes no kind of pytree."""
+
+    samples: tuple[Fingerprints, ...] = dataclasses.field(default=(), compare=False)
+
+
 def distinct(samples: Iterable[Fingerprints]) -> tuple[Fingerprints, ...]:
     """Each sample once, however often it was trained on."""
     found: dict[Any, Fingerprints] = {}
