@@ -7,12 +7,13 @@ from groups._decomposition import sectors as sectors
 from groups._elements import keeps_total_spin as keeps_total_spin
 from groups._elements import listed_elements as listed_elements
 from groups._elements import random_permutations as random_permutations
-from groups._families import alternating, cyclic, dihedral, su2, symmetric, u1
+from groups._families import alternating, cyclic, dihedral, lattice, su2, symmetric, u1
 from groups._from_escnn import from_escnn
 from groups._generators import hermitian_matrix as hermitian_matrix
 from groups._generators import label_each as label_each
 from groups._generators import read_hermitian as read_hermitian
 from groups._group import Group
+from groups._hamiltonian import symmetries_of
 from groups._layer_decomposition import LayerDecomposition as LayerDecomposition
 from groups._limits import MAX_ARRAY_BYTES as MAX_ARRAY_BYTES
 from groups._limits import TooLargeError
@@ -49,9 +50,11 @@ __all__ = [
     "decompose",
     "dihedral",
     "from_escnn",
+    "lattice",
     "read_group",
     "su2",
     "symmetric",
+    "symmetries_of",
     "to_escnn",
     "u1",
 ]

@@ -1,4 +1,4 @@
-"""Generators of a graph's automorphism group, by individualisation and refinement."""
+"""Generators of a graph's automorphism group."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +7,7 @@ import numpy as np
 from groups._generators import check_qubits
 from groups._graph_colours import colour_table
 from groups._group import Group
+from groups._search import Search
 from groups._tolerances import ACCUMULATED_SINGLE
 from groups._warn import SymmetryWarning, warn
 
@@ -116,67 +117,9 @@ def _ignored(owner: str, key: Any, argument: str) -> str:
 
 
 def _generators(edges: np.ndarray) -> list[np.ndarray]:
-    """Fix nodes until none can move, then free them again, last first.
+    def surroundings(colours: np.ndarray) -> np.ndarray:
+        """For each node, its colour and then the sorted pairs (edge, colour at its other end)."""
+        return np.column_stack([colours, np.sort(edges * 2 * len(edges) + colours, axis=1)])
 
-    Each freed node needs one automorphism for every target that those found cannot reach.
-    """
-    colours = _refine(edges, np.unique(edges.diagonal(), return_inverse=True)[1])
-    path = []
-    while len(cell := _target_cell(colours)):
-        path.append((colours, cell))
-        colours = _individualise(edges, colours, cell[0])
-    generators, orbits = [], np.arange(len(edges))
-    for colours, (node, *targets) in reversed(path):
-        fixed = _individualise(edges, colours, node)
-        unreachable: list[int] = []
-        for target in targets:
-            if orbits[target] in orbits[[node, *unreachable]]:
-                continue
-            found = _match(edges, fixed, _individualise(edges, colours, target))
-            if found is None:
-                unreachable.append(target)
-                continue
-            generators.append(found)
-            for start, end in enumerate(found):
-                orbits[orbits == orbits[end]] = orbits[start]
-    return generators
-
-
-def _match(edges: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray | None:
-    """An automorphism that takes one colouring to the other, if there is any."""
-    guess = np.empty(len(edges), dtype=int)
-    guess[np.argsort(source, kind="stable")] = np.argsort(target, kind="stable")
-    if not np.array_equal(_neighbourhoods(edges, source), _neighbourhoods(edges, target)[guess]):
-        return None
-    if np.array_equal(edges[np.ix_(guess, guess)], edges):
-        return guess
-    cell = _target_cell(source)
-    fixed = _individualise(edges, source, cell[0])
-    for node in np.flatnonzero(target == source[cell[0]]).tolist():
-        if (found := _match(edges, fixed, _individualise(edges, target, node))) is not None:
-            return found
-    return None
-
-
-def _target_cell(colours: np.ndarray) -> np.ndarray:
-    """The nodes of the first colour that several share."""
-    shared = np.flatnonzero(np.bincount(colours) > 1)
-    return np.flatnonzero(colours == shared[0]) if len(shared) else shared
-
-
-def _individualise(edges: np.ndarray, colours: np.ndarray, node: int) -> np.ndarray:
-    return _refine(edges, 2 * colours + (np.arange(len(colours)) != node))
-
-
-def _neighbourhoods(edges: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """For each node, its colour and then the sorted pairs (edge, colour at its other end)."""
-    return np.column_stack([colours, np.sort(edges * 2 * len(edges) + colours, axis=1)])
-
-
-def _refine(edges: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """Split colours until nodes of one colour have the same surroundings."""
-    while True:
-        finer = np.unique(_neighbourhoods(edges, colours), axis=0, return_inverse=True)[1].ravel()
-        if np.array_equal(finer, colours):
-            return colours
-        colours = finer
+    search = Search(surroundings, lambda images: _preserve([images], edges))
+    return search.run(np.unique(edges.diagonal(), return_inverse=True)[1])[0]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from groups._hermitian import Hermitian
+from groups._pauli_strings import letters_of
 from groups._tolerances import ROUNDING
 from groups._unitaries import PAULI_LETTERS, PAULIS, Unitary, WireUnitary
 
@@ -20,11 +21,8 @@ def spell(generator: Unitary | Hermitian) -> str:
     cycles = _cycles(generator.permutation.tolist())
     if generator.only_moves_wires:
         return cycles or "identity"
-    overlaps = abs(np.einsum("pij,wji->wp", PAULIS, generator.factors)) / 2
-    if np.allclose(overlaps.max(axis=1), 1, rtol=0, atol=ROUNDING):
-        gates = "".join(PAULI_LETTERS[index] for index in overlaps.argmax(axis=1))
-    else:
-        gates = "one-qubit gates"
+    letters = letters_of(generator)
+    gates = "one-qubit gates" if letters is None else "".join(PAULI_LETTERS[p] for p in letters)
     return f"{gates} then {cycles}" if cycles else gates
 
 

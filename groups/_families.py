@@ -1,5 +1,9 @@
 """Groups that have a name."""
 
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
 from groups._generators import check_qubits
@@ -45,6 +49,47 @@ def alternating(n: int) -> Group:
     """
     n = check_qubits("n", n)
     return Group([cycle(n, 0, 3 if n > 2 else 0), cycle(n, 1 - n % 2, n)], name=f"A{n}")
+
+
+def lattice(
+    shape: int | Sequence[int], *, periodic: bool | Sequence[bool] = True, point_group: bool = True
+) -> Group:
+    """The space group of a chain, or of a square or cubic grid, with wires in row-major order.
+
+    The generators are a step along each periodic axis, then a reflection of each axis, and then
+    exchanges of axes that are alike. Those that move no wire are left out.
+
+    Args:
+        shape: The number of sites along each axis.
+        periodic: Whether the axes close into rings, or that for each axis, as for a cylinder.
+        point_group: Whether to take the reflections and rotations, or the translations alone.
+
+    Examples:
+        >>> eq.lattice((4, 4)).order
+        128
+        >>> eq.lattice((3, 3), periodic=False)
+        Group(lattice(3×3, open) on 9 qubits)
+    """
+    sides = [check_qubits("shape", n) for n in (shape if isinstance(shape, Iterable) else [shape])]
+    closed = list(periodic) if isinstance(periodic, Iterable) else [periodic] * len(sides)
+    if not sides or len(closed) != len(sides) or not {*closed} <= {True, False}:
+        raise ValueError(
+            "`shape` needs one side or more, and `periodic` must be True or False, or one of those "
+            f"for each side. They are {shape!r:.40} and {periodic!r:.40}."
+        )
+    wires = np.arange(check_qubits("shape", math.prod(sides))).reshape(sides)
+    axes = range(len(sides))
+    moves = [np.roll(wires, -1, axis) for axis in axes if closed[axis]]
+    if point_group:
+        moves += [np.roll(np.flip(wires, axis), int(closed[axis]), axis) for axis in axes]
+        for kind in dict.fromkeys(zip(sides, closed, strict=True)):
+            alike = [axis for axis in axes if (sides[axis], closed[axis]) == kind]
+            moves += [wires.swapaxes(*pair) for pair in itertools.pairwise(alike)]
+    words = ["periodic" if each else "open" for each in closed]
+    options = [] if all(closed) else words if any(closed) else ["open"]
+    label = ", ".join(["×".join(map(str, sides)), *options, *["translations"] * (not point_group)])
+    generators = [move.ravel() for move in moves if (move != wires).any()]
+    return Group(generators or [wires.ravel()], name=f"lattice({label})")
 
 
 def u1(n: int) -> Group:

@@ -2,14 +2,18 @@
 
 import dataclasses
 from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from groups import _display
 from groups._alternating import full_order
 from groups._hermitian import Hermitian
 from groups._limits import TooLargeError
 from groups._orbits import MAX_POINTS, Action, permutation_action
+from groups._pauli_strings import closure, letters_of
 from groups._schreier_sims import StabiliserChain
-from groups._unitaries import Unitary, wire_permutations
+from groups._unitaries import Unitary, WireUnitary, wire_permutations
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,9 +53,21 @@ class GeneratingSet:
 
     @cached_property
     def order(self) -> int:
-        moves = wire_permutations(self.gates)
-        return (moves is not None and full_order(moves)) or self.chain.order
+        if (moves := wire_permutations(self.gates)) is not None:
+            return full_order(moves) or self.chain.order
+        moving = tuple(gate for gate in self.gates if wire_permutations([gate]))
+        strings = [_pauli_string(gate) for gate in self.gates if gate not in moving]
+        if any(letters is None for letters in strings):
+            return self.chain.order
+        # Permutations and Pauli strings make a semidirect product.
+        flips = 2 ** len(closure(strings, wire_permutations(moving) or ()))
+        return flips * (GeneratingSet(moving, ()).order if moving else 1)
 
     @cached_property
     def chain(self) -> StabiliserChain:
         return StabiliserChain(*self.action)
+
+
+def _pauli_string(gate: Unitary) -> Any:
+    stays = isinstance(gate, WireUnitary) and (np.diff(gate.permutation) == 1).all()
+    return letters_of(gate) if stays else None

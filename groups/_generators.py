@@ -38,7 +38,7 @@ def label_each(name: str, items: Any) -> dict[str, Any]:
     """Key the entries of a list argument by the way a message should name them."""
     if hasattr(items, "generators") and all(map(_is_sympy_permutation, items.generators)):
         items = items.generators
-    single = _is_operator(items) or _is_sympy_permutation(items)
+    single = is_operator(items) or _is_sympy_permutation(items)
     if single or isinstance(items, str | bytes | Mapping):
         raise TypeError(f"`{name}` must be a list, but got {items!r}. Put it in square brackets.")
     if not isinstance(items, Iterable):
@@ -50,14 +50,14 @@ def register_size(items: Mapping[str, Any], qubits: int | None) -> int:
     """The qubits that operators and cycles are placed on: all that any of the items touches."""
     if qubits is not None:
         return check_qubits("qubits", qubits)
-    if items and all(map(_is_operator, items.values())):
-        wires = {wire for label, item in items.items() for wire in _wires(label, item)}
+    if items and all(map(is_operator, items.values())):
+        wires = {wire for label, item in items.items() for wire in wires_of(label, item)}
         if wires and 0 not in wires:
             warn_of_idle_first_wire("operator", max(wires) + 1)
     sizes = [1]
     for label, item in items.items():
-        if _is_operator(item):
-            sizes.append(max(_wires(label, item), default=0) + 1)
+        if is_operator(item):
+            sizes.append(max(wires_of(label, item), default=0) + 1)
         elif _is_sympy_permutation(item):
             sizes.append(item.size)
         elif isinstance(item, str | Mapping):
@@ -104,7 +104,7 @@ def read_unitary(label: str, item: Any, qubits: int) -> Unitary:
     """A group element from any accepted form. Those of PennyLane and SymPy need `qubits`."""
     if isinstance(item, str):
         return _pauli_string(label, item)
-    if _is_operator(item):
+    if is_operator(item):
         return _placed(label, item, qubits)
     if _is_sympy_permutation(item):
         item = [*item.array_form, *range(item.size, qubits)]
@@ -116,8 +116,8 @@ def read_hermitian(label: str, item: Any, qubits: int) -> Hermitian:
     """A Hermitian generator from a matrix, a PennyLane operator, or Pauli strings with weights."""
     if isinstance(item, str | Mapping):
         matrix = _pauli_sum(label, {item: 1} if isinstance(item, str) else item)
-    elif _is_operator(item):
-        matrix = _embedded(_operator_matrix(label, item), _wires(label, item, qubits), qubits)
+    elif is_operator(item):
+        matrix = _embedded(operator_matrix(label, item), wires_of(label, item, qubits), qubits)
     else:
         matrix = _square(label, _require_double(label, _numbers(label, item)))
     defect = abs(matrix - matrix.conj().T).max()
@@ -138,8 +138,8 @@ def read_operators(label: str, item: Any, dim: int) -> np.ndarray:
     qubits = dim.bit_length() - 1
     if isinstance(item, str):
         item = _pauli_string(label, item).matrix()
-    elif _is_operator(item):
-        item = _embedded(_operator_matrix(label, item), _wires(label, item, qubits), qubits)
+    elif is_operator(item):
+        item = _embedded(operator_matrix(label, item), wires_of(label, item, qubits), qubits)
     array = _numbers(label, item)
     if array.shape[-2:] != (dim, dim):
         raise ValueError(f"`{label}` must have shape ({dim}, {dim}), but has shape {array.shape}.")
@@ -153,7 +153,7 @@ class NotHermitianError(ValueError):
     """A matrix was read, but is not Hermitian."""
 
 
-def _is_operator(item: Any) -> bool:
+def is_operator(item: Any) -> bool:
     return any(kind.__module__.startswith("pennylane.") for kind in type(item).__mro__) and hasattr(
         item, "wires"
     )
@@ -237,7 +237,7 @@ def _unitary(label: str, matrix: Matrix) -> Unitary:
     return unitary
 
 
-def _wires(label: str, operator: Any, qubits: int = MAX_QUBITS) -> list[int]:
+def wires_of(label: str, operator: Any, qubits: int = MAX_QUBITS) -> list[int]:
     # A label may be an array with no axes, as those of `pennylane.numpy` are.
     wires = [wire.item() if getattr(wire, "shape", None) == () else wire for wire in operator.wires]
     for wire in wires:
@@ -249,7 +249,7 @@ def _wires(label: str, operator: Any, qubits: int = MAX_QUBITS) -> list[int]:
     return [int(wire) for wire in wires]
 
 
-def _operator_matrix(label: str, operator: Any) -> Matrix:
+def operator_matrix(label: str, operator: Any) -> Matrix:
     import pennylane as qml
 
     if not isinstance(operator, qml.operation.Operator) or isinstance(
@@ -269,12 +269,12 @@ def _operator_matrix(label: str, operator: Any) -> Matrix:
 
 def _placed(label: str, operator: Any, qubits: int) -> Unitary:
     """A PennyLane gate on the whole register."""
-    wires = _wires(label, operator, qubits)
+    wires = wires_of(label, operator, qubits)
     if not getattr(operator, "has_matrix", True) and operator.has_decomposition:
         # Gate by gate, a template such as `qml.Permute` needs no matrix of the whole register.
         gates = [_placed(label, gate, qubits) for gate in reversed(operator.decomposition())]
         return functools.reduce(compose, gates) if gates else WireUnitary(range(qubits))
-    gate = _unitary(label, _operator_matrix(label, operator))
+    gate = _unitary(label, operator_matrix(label, operator))
     if not isinstance(gate, WireUnitary):
         return simplest_form(_embedded(gate.matrix(), wires, qubits))
     permutation, factors = np.arange(qubits), np.tile(PAULIS[0], (qubits, 1, 1))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from groups._automorphisms import automorphism_group
-from groups._families import alternating, cyclic, dihedral, su2, symmetric, u1
+from groups._families import alternating, cyclic, dihedral, lattice, su2, symmetric, u1
 from groups._generators import (
     MAX_QUBITS,
     check_qubits,
@@ -29,7 +29,8 @@ _UNSIZED = {
     "z2": lambda qubits: Group(["X" * qubits], name=f"Z2 ⟨{'X' * qubits}⟩"),
     "trivial": lambda qubits: Group(["I" * qubits], name="trivial"),
 }
-_NAME = r"[scda]_?(?:\d+|n)|u\(1\)|su\(2\)|u1|su2|z_?2|trivial"
+_LATTICE = r"lattice\s*\([^()]*\)|(?:lattice[\s:=_-]*\d+|\d+[x×]\d+)(?:[x×]\d+)*"
+_NAME = rf"{_LATTICE}|[scda]_?(?:\d+|n)|u\(1\)|su\(2\)|u1|su2|z_?2|trivial"
 _CYCLE = r"\([\d\s,]*\)"
 _GENERATOR = rf"{_CYCLE}(?:\s*{_CYCLE})*|\[[\d\s,]*\]|[+-]?\b[IXYZixyz]+\b|\d+(?:[ ,]+\d+)*"
 _KEYS = ("generators", "hermitian", "edges", "qubits", "name")
@@ -41,9 +42,9 @@ def read_group(source: str | Path, qubits: int | None = None) -> Group:
 
     Args:
         source: A name (`S6`, `C4`, `D5`, `A4`, `U1`, `SU2`, `Z2` for the flip of all spins,
-            `trivial`) or a product of names (`SU2*C6`); generators as Pauli strings (`XX,ZZ`),
-            permutations (`[1,0,2],[1,2,0]`) or cycles (`(0 1)(2 3), (0 1 2 3)`); or the path of a
-            JSON file with `generators` or with a graph's `edges`.
+            `trivial`), a lattice (`4x4`, `lattice(3x3, open)`) or a product of those (`SU2*C6`);
+            generators as Pauli strings (`XX,ZZ`), permutations (`[1,0,2],[1,2,0]`) or cycles
+            (`(0 1)(2 3), (0 1 2 3)`); or the path of a JSON file with `generators` or `edges`.
         qubits: The size of the register. A group of another size is refused.
 
     Examples:
@@ -73,19 +74,35 @@ def read_group(source: str | Path, qubits: int | None = None) -> Group:
 
 
 def _from_names(names: list[str], qubits: int | None) -> Group:
-    names = [re.sub(r"[_()]", "", name) for name in names]
+    grids = {name: _lattice(name) for name in names if re.fullmatch(_LATTICE, name)}
+    names = [name if name in grids else re.sub(r"[_()]", "", name) for name in names]
     sized = {name: int(name[1:]) for name in names if re.fullmatch(r"[scda]\d+", name)}
-    size = next(iter(sized.values()), qubits)
+    size = next(iter([*sized.values(), *(grid.qubits for grid in grids.values())]), qubits)
     if size is None:
         raise ValueError(
             f"The group {names[0].upper()} exists on any number of qubits, so that number is "
             "needed too (`--qubits` on the command line)."
         )
     factors = [
-        (_UNSIZED.get(name) or _SIZED[name[0]])(check_qubits(name.upper(), sized.get(name, size)))
+        grids.get(name)
+        or (_UNSIZED.get(name) or _SIZED[name[0]])(
+            check_qubits(name.upper(), sized.get(name, size))
+        )
         for name in names
     ]
     return functools.reduce(operator.mul, factors)
+
+
+def _lattice(text: str) -> Group:
+    words = re.findall(r"[a-z]+", re.sub(r"^lattice|(?<=[\d\s])x(?=[\d\s])", " ", text))
+    ends = [word == "periodic" for word in words if word != "translations"]
+    if {*words} - {"open", "periodic", "translations"} or re.search(r"[(x×,]\s*-|\.", text):
+        raise ValueError(
+            f"{text!r:.60} is not a lattice. Give its sides, then `open`, or `open` or `periodic` "
+            "for each axis, and `translations` for those alone: 'lattice(4x6, open, periodic)'."
+        )
+    periodic = ends if len(ends) > 1 else all(ends)
+    return lattice(_integers(text), periodic=periodic, point_group="translations" not in words)
 
 
 def _split_generators(text: str) -> list[str]:
@@ -93,6 +110,7 @@ def _split_generators(text: str) -> list[str]:
     if not found or re.sub(rf"{_GENERATOR}|[\s,;]", "", text):
         raise ValueError(
             f"{text!r:.60} is not a group. Give a name (S6, C4, D5, A4, Z2, U1, SU2, trivial), "
+            "a lattice ('4x4', 'lattice(3x3, open)'), "
             "generators ('XX,ZZ', '[1,0,2],[1,2,0]', '(0 1)(2 3), (0 1 2 3)') or a .json file."
         )
     return found
