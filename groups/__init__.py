@@ -21,6 +21,10 @@ from groups._limits import format_bytes as format_bytes
 from groups._limits import require_memory as require_memory
 from groups._matrices import dense as dense
 from groups._notation import read_group
+from groups._parts import acts_alike as acts_alike
+from groups._parts import letter_moves as letter_moves
+from groups._parts import stabiliser as stabiliser
+from groups._parts import tiled as tiled
 from groups._representation import Representation, decompose
 from groups._representation import check_representation as check_representation
 from groups._representation import decompose_layer as decompose_layer

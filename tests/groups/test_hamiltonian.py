@@ -43,7 +43,9 @@ def brute_force(matrix, n, with_strings=True):
     strings = [functools.reduce(np.kron, p) for p in itertools.product(PAULIS, repeat=n)]
     cube = Rotation.create_group("O").as_rotvec()
     turns = [uniform(vector, n) for vector in [*cube, *(0.37 * cube)]]
-    return [u for u in [*moves, *strings * with_strings, *turns] if np.allclose(u @ matrix, matrix @ u)]
+    return [
+        u for u in [*moves, *strings * with_strings, *turns] if np.allclose(u @ matrix, matrix @ u)
+    ]
 
 
 def assert_generates(group, matrix, symmetries):
