@@ -56,6 +56,7 @@ from equiqml.algebra._validation import (
     check_trace_preserving,
     read_array,
 )
+from equiqml.algebra._windows import dense_windows, product_windows, shadow_windows
 from equiqml.algebra._wirewise import flipped, wirewise_chances
 
 __all__ = [
@@ -80,6 +81,7 @@ __all__ = [
     "collective_effects",
     "damped",
     "dense_expectations",
+    "dense_windows",
     "depolarised",
     "dicke_expectations",
     "dicke_sums",
@@ -105,11 +107,13 @@ __all__ = [
     "product_expectations",
     "product_spin_blocks",
     "product_sums",
+    "product_windows",
     "ptm_to_choi",
     "read_array",
     "renormalise",
     "shadow_expectations",
     "shadow_sums",
+    "shadow_windows",
     "spin_blocks",
     "spin_coordinates",
     "spin_copy",

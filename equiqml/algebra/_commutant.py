@@ -8,15 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from equiqml._core import Array, namespace
-from groups import (
-    Decomposition,
-    isotypic_amplitudes,
-    operators_of_blocks,
-    require_memory,
-    sectors,
-    to_isotypic_basis,
-    twirled_blocks,
-)
+from groups import Decomposition, require_memory, sectors
 
 # One array (operators, irreps, size, size) for each stack, padded with zeros.
 Blocks: TypeAlias = tuple[Array, ...]
@@ -147,13 +139,13 @@ class Commutant:
         """U† v, with U the isotypic basis, as one (N, d, m) array for each irrep."""
         if self.decomposition is None:
             return [vectors[:, None]]
-        return isotypic_amplitudes(self.decomposition, vectors, namespace(vectors))
+        return self.decomposition.amplitudes(vectors, namespace(vectors))
 
     def rotate(self, operators: Array) -> Array:
         """U† M U."""
         if self.decomposition is None:
             return operators
-        return to_isotypic_basis(self.decomposition, operators, namespace(operators))
+        return self.decomposition.in_basis(operators, namespace(operators))
 
     def rotate_back(self, operators: Array) -> Array:
         """U M U†."""
@@ -166,7 +158,7 @@ class Commutant:
         """The blocks of the twirl of each of (K, d, d) operators."""
         if self.decomposition is None:
             return self.stack([hermitian])
-        return self.stack(twirled_blocks(self.decomposition, hermitian, namespace(hermitian)))
+        return self.stack(self.decomposition.twirled_blocks(hermitian, namespace(hermitian)))
 
     def stack(self, per_irrep: Sequence[Array]) -> Blocks:
         """Undo `unstack`."""
@@ -194,7 +186,7 @@ class Commutant:
             return blocks[0][:, 0]
         count, dim = len(blocks[0]), 2**self.qubits
         require_memory(f"{count} operators on {self.qubits} qubits", count * dim**2)
-        return operators_of_blocks(self.decomposition, self.unstack(blocks), namespace(blocks))
+        return self.decomposition.operators_of_blocks(self.unstack(blocks), namespace(blocks))
 
     def coordinates(self, blocks: Blocks) -> Array:
         """(K, p): the operators in an orthonormal basis of the Hermitian commutant."""

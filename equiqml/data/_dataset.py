@@ -278,6 +278,10 @@ class Dataset:
             raise ValueError("The data has real-valued `targets`, and so no classes to name.")
         return self._replace(**Coded(recode(self.labels, self.class_names, names), names)._asdict())
 
+    def with_inputs(self, inputs: AbstractInputs) -> Self:
+        """The same rows, held in another form."""
+        return self._replace(inputs=inputs)
+
     def __len__(self) -> int:
         return len(self.inputs)
 

@@ -15,6 +15,7 @@ from equiqml.algebra import (
     PauliOrbits,
     by_chunks,
     dense_expectations,
+    dense_windows,
     overlaps,
     probes,
     spin_blocks,
@@ -129,6 +130,10 @@ class AbstractInputs(abc.ABC):
     def spin_blocks(self) -> list[np.ndarray]:
         """R_t for t = 0, …, n//2, each (N, n + 1 − 2t, n + 1 − 2t). Take a few rows at a time."""
         return spin_blocks(spin_features(self.dense()), self.qubits)
+
+    def averaged_windows(self, starts: np.ndarray, width: int) -> np.ndarray:
+        """(N, d, d): the mean state of the `width` wires from each of `starts`, round a ring."""
+        return dense_windows(self.dense(), starts, width)
 
     def pauli_sums(self, max_weight: int) -> np.ndarray | None:
         """(N, p): the sum over each orbit of S_n, if the kind can give it without the strings."""

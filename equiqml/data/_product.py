@@ -7,7 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from equiqml._core import ROUNDING, SINGLE_PRECISION
-from equiqml.algebra import PAULIS, probes, product_expectations, product_spin_blocks, product_sums
+from equiqml.algebra import (
+    PAULIS,
+    probes,
+    product_expectations,
+    product_spin_blocks,
+    product_sums,
+    product_windows,
+)
 from equiqml.data._compact import AbstractCompactInputs
 from equiqml.data._encodings import (
     amplitude_encode,
@@ -68,6 +75,9 @@ class ProductStates(AbstractCompactInputs):
 
     def spin_blocks(self) -> list[np.ndarray]:
         return product_spin_blocks(self.bloch)
+
+    def averaged_windows(self, starts: np.ndarray, width: int) -> np.ndarray:
+        return product_windows(self.bloch, starts, width)
 
     def pauli_sums(self, max_weight: int) -> np.ndarray:
         return product_sums(self.bloch, max_weight)

@@ -5,7 +5,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from equiqml.algebra import product_spin_blocks, shadow_expectations, shadow_sums
+from equiqml.algebra import product_spin_blocks, shadow_expectations, shadow_sums, shadow_windows
 from equiqml.data._compact import AbstractCompactInputs
 from equiqml.data._inputs import projected
 from equiqml.data._product import product_matrices
@@ -65,6 +65,9 @@ class Shadows(AbstractCompactInputs):
     def spin_blocks(self) -> list[np.ndarray]:
         means = [self._mean(row, product_spin_blocks, self.qubits**3) for row in range(len(self))]
         return [np.array(blocks) for blocks in zip(*means, strict=True)]
+
+    def averaged_windows(self, starts: np.ndarray, width: int) -> np.ndarray:
+        return shadow_windows(self.bits, self.recipes, starts, width)
 
     def pauli_sums(self, max_weight: int) -> np.ndarray:
         return shadow_sums(self.bits, self.recipes, max_weight)

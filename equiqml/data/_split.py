@@ -18,6 +18,7 @@ from groups import (
     Representation,
     TooLargeError,
     decompose,
+    representation_of,
     warn,
 )
 
@@ -167,7 +168,7 @@ def _copies_in(data: Dataset, commutant: Commutant | None) -> Copies | None:
 def _commutant(symmetry: Symmetry, inputs: AbstractInputs) -> Commutant | None:
     if symmetry is None or isinstance(symmetry, Commutant):
         return symmetry
-    rep = symmetry.natural() if isinstance(symmetry, Group) else symmetry
+    rep = representation_of(symmetry)
     if inputs.is_small and rep.qubits == inputs.qubits <= _TWIRLED_QUBITS:
         return Commutant.of(decompose(rep))
     return None
