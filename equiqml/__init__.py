@@ -22,10 +22,8 @@ if TYPE_CHECKING:
         PerturbationBound,
         RoundedCertificate,
         SamplesNeeded,
-        certify,
         comparison_terms,
         complexity,
-        holdout_bound,
         kraus_perturbation_bound,
         layerwise_bound,
         perturbation_bound,
@@ -35,6 +33,7 @@ if TYPE_CHECKING:
     from equiqml.compare import ModelComparison, compare_models
     from equiqml.data import Dataset, amplitude_encode, angle_encode, graph_encode, without_copies
     from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
+    from equiqml.guarantees import certify, holdout_bound
     from equiqml.io import load, read_dataset, read_inputs, save
     from equiqml.layers import (
         AbstractLayer,
@@ -203,8 +202,8 @@ __all__ = [
 
 # Names are imported at their first use, so that `equiqml --help` need not wait for JAX.
 _PACKAGES = (
-    "_core data sweeps channels layers models bounds training circuits devices learners io report "
-    "compare papers"
+    "_core data sweeps channels layers models bounds training circuits devices guarantees "
+    "learners io report compare papers"
 )
 
 _released_paths.install()

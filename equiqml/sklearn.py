@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from equiqml._core import check_choice, check_count, check_interval
-from equiqml.bounds import certificate_from_record, certificate_to_record, certify
+from equiqml.bounds import certificate_from_record, certificate_to_record
 from equiqml.data import FEATURE_ENCODINGS, Dataset, check_states, require_two_classes
+from equiqml.guarantees import certify
 from equiqml.io import model_from_bytes, model_to_bytes
 from equiqml.layers import AbstractLayer, ChannelLayer, EquivariantLayer
 from equiqml.learners import pick_to_learn

@@ -1,16 +1,11 @@
 """Layer-wise bounds, the certificate and the hold-out bound."""
 
 from equiqml.bounds._binomial import binomial_bound
-from equiqml.bounds._holdout import (
-    HoldoutBound,
-    holdout_beyond,
-    holdout_bound,
-    scale_for,
-    stale_rows,
-    true_loss,
-)
+from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, scale_for, stale_rows, true_loss
 from equiqml.bounds._kl import binary_kl
+from equiqml.bounds.certificates._averages import averaged_certificate
 from equiqml.bounds.certificates._certification import (
+    AVERAGED,
     AbstractCertificate,
     AbstractCertification,
     CertificateSet,
@@ -18,8 +13,16 @@ from equiqml.bounds.certificates._certification import (
     certificate_from_record,
     certificate_to_record,
 )
-from equiqml.bounds.certificates._certify import certification_of, certify, checked_request
+from equiqml.bounds.certificates._certify import (
+    audited,
+    certification_of,
+    checked_request,
+    exact_certificate,
+    model_certificate,
+    require_states,
+)
 from equiqml.bounds.certificates._description import MOST_BITS, wrapped
+from equiqml.bounds.certificates._effects import effects_certificate
 from equiqml.bounds.certificates._norms import check_norm, grid_share, in_norms, norm_of
 from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior, PacBayes
 from equiqml.bounds.certificates._rounded import (
@@ -38,7 +41,11 @@ from equiqml.bounds.certificates._shots import (
     counted_vote,
     shots_needed,
 )
-from equiqml.bounds.certificates._symmetry import certified_commutant, check_symmetry
+from equiqml.bounds.certificates._symmetry import (
+    certified_commutant,
+    check_symmetry,
+    counted_symmetry,
+)
 from equiqml.bounds.certificates._terms import (
     AbstractNoise,
     budget,
@@ -66,6 +73,7 @@ from equiqml.bounds.layerwise._perturbation import (
 )
 
 __all__ = [
+    "AVERAGED",
     "BUDGETS",
     "EVERY_ENTRY",
     "MOST_BITS",
@@ -89,6 +97,8 @@ __all__ = [
     "RoundedCertificate",
     "SamplesNeeded",
     "VoteBound",
+    "audited",
+    "averaged_certificate",
     "binary_kl",
     "binomial_bound",
     "budget",
@@ -97,29 +107,32 @@ __all__ = [
     "certificate_to_record",
     "certification_of",
     "certified_commutant",
-    "certify",
     "check_norm",
     "check_symmetry",
     "checked_request",
     "checked_unlabelled",
     "comparison_terms",
     "complexity",
+    "counted_symmetry",
     "counted_vote",
     "dimensions",
+    "effects_certificate",
+    "exact_certificate",
     "flattened",
     "gain",
     "grid_share",
     "grid_units",
     "holdout_beyond",
-    "holdout_bound",
     "in_norms",
     "kraus_perturbation_bound",
     "layerwise_bound",
+    "model_certificate",
     "noise_of",
     "norm_of",
     "normal_cdf",
     "perturbation_bound",
     "posterior_losses",
+    "require_states",
     "scale_for",
     "shots_needed",
     "stale_rows",

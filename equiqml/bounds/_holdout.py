@@ -1,7 +1,7 @@
 """The hold-out bound."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +9,8 @@ import numpy as np
 from equiqml._core import AbstractResult, Document, check_interval, confidence, rounded_up
 from equiqml.bounds._binomial import binomial_bound
 from equiqml.bounds._kl import kl_inverse
-from equiqml.bounds._on_device import device_losses, on_device
 from equiqml.data import Dataset, Fingerprints, copied_rows
-from equiqml.devices import MeasurementPlan
-from equiqml.models import AbstractModel, checked_scale, losses, require_model
+from equiqml.models import AbstractModel, checked_scale, losses
 from groups import warn
 
 _FRESH = "A hold-out bound needs fresh samples."
@@ -94,64 +92,21 @@ def scale_for(model: AbstractModel, data: Dataset, scale: float | None) -> float
     return checked_scale(remembered if scale is None else scale, data)
 
 
-def holdout_bound(
-    model: AbstractModel | MeasurementPlan,
-    test: Dataset,
-    delta: float = 0.05,
-    *,
-    scale: float | None = None,
-    shots: int | None = None,
-    noise: Any = None,
-    seed: int = 0,
-) -> HoldoutBound:
-    """The exact binomial (Clopper–Pearson) bound on the true error of any model or plan.
-
-    `test` must be independent draws that played no part in training or in choosing the model.
-    A tie counts as an error. The model remembers the rows of every `fit`. Test data that repeats
-    them far more than chance allows is refused; where only a few do, they earn no credit.
-
-    For real-valued targets it is Hoeffding's relative-entropy bound on the mean of
-    min(1, (residual / `scale`)²). A rounded model remembers its `scale`.
-
-    For a `MeasurementPlan`, one record of shots is simulated for each state.
-
-    Args:
-        model: A model, or a plan.
-        test: The fresh samples.
-        delta: The probability, over them and their records, that the bound fails.
-        scale: For targets, the residual that counts as a total miss.
-        shots: Bound a model's majority vote of this many shots.
-        noise: A PennyLane `NoiseModel` for the exported circuits, in place of any noise that a
-            plan was trained for. A model is then run as in `certify`, with a random element of its
-            symmetry before each shot. A plan is run as it is.
-        seed: Fixes the records. It must not be chosen for its result.
-    """
-    is_exact = shots is None and noise is None and not isinstance(model, MeasurementPlan)
-    if seed and shots is None and not isinstance(model, MeasurementPlan):
-        warn("`seed` has no effect without `shots`, since nothing is drawn.")
-    if is_exact:
-        return holdout_beyond(require_model(model).seen, model, test, delta, scale)
-    delta = check_interval("delta", delta, 0, 1)
-    plan, counts_shots = on_device(model, shots, noise)
-    test = plan.aligned(test, "test")
-    checked_scale(scale, test)
-    stale = stale_rows(plan.seen, plan, test)
-    found, device = device_losses(plan, counts_shots, test, noise, seed)
-    return dataclasses.replace(_without_credit(found, stale, delta, None), device=device)
-
-
 def holdout_beyond(
     seen: Iterable[Fingerprints],
     model: Any,
     test: Dataset,
     delta: float,
     scale: float | None = None,
+    *,
+    losses: Callable[[Dataset, float | None], np.ndarray] | None = None,
 ) -> HoldoutBound:
+    """`losses` stands in for the model's own, where a device runs it."""
     delta = check_interval("delta", delta, 0, 1)
     test = model.aligned(test, "test")
     scale = scale_for(model, test, scale)
     stale = stale_rows(seen, model, test)
-    return _without_credit(model.losses(test, scale), stale, delta, scale)
+    return _without_credit((losses or model.losses)(test, scale), stale, delta, scale)
 
 
 def _without_credit(

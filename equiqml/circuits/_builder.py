@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from equiqml import engine
+from equiqml._core import DECOMPOSED, private_stream
 from equiqml.channels import Channel
 from equiqml.circuits._circuit import Circuit, Operation
 from equiqml.circuits._cost import require_buildable
 from equiqml.circuits._dilation import Dilation, of_channel
-from equiqml.circuits._sequence import Sequence as Run
+from equiqml.circuits._sequence import GateStack
 from equiqml.circuits._synthesis import gate_circuit
 
 
@@ -30,10 +31,12 @@ class Builder:
     def synthesise(self, dilation: Dilation, inputs: Sequence[int]) -> list[int]:
         """Apply an isometry, and give the wires of its output."""
         require_buildable(dilation, "gates")
-        part = gate_circuit(dilation)
+        return self.append(gate_circuit(dilation), inputs)
+
+    def append(self, part: Circuit, inputs: Sequence[int]) -> list[int]:
+        """Apply a circuit without measurements, on fresh ancillas, and give its output's wires."""
         where = self.register(part.input_wires, inputs)
-        for name, wires, parameters, *_ in part._gates:
-            self.operations.append(Operation(name, tuple(where[w] for w in wires), parameters))
+        self.operations += _moved(part.gates, where)
         return [where[wire] for wire in part.output_wires]
 
     def apply(self, qfunc: Callable[..., Any], argument: Any, where: dict) -> None:
@@ -49,34 +52,19 @@ class Builder:
                 if not operation.reset:
                     self.operations.append(Operation("CNOT", (wires[0], where[labels[0]])))
                 continue
-            placed = operation.map_wires(dict(zip(operation.wires, wires, strict=True)))
             if isinstance(operation, qml.operation.Channel) and not conditions:
                 noise = of_channel(Channel.from_kraus(operation.kraus_matrices()))
                 where.update(zip(labels, self.synthesise(noise, wires), strict=True))
-            elif not conditions:
-                self._unitary(placed)
+                continue
+            # Under these names no wire is taken for a work wire, which keeps its label.
+            places = {f"wire {wire}": wire for wire in wires}
+            placed = operation.map_wires(dict(zip(operation.wires, places, strict=True)))
             read = list(dict.fromkeys(m for value in conditions for m in value.measurements))
-            for seen in itertools.product((0, 1), repeat=len(read)) if read else ():
+            controls = {f"wire {bits[m]}": bits[m] for m in read}
+            for seen in itertools.product((0, 1), repeat=len(read)):
                 if all(v.concretize(dict(zip(read, seen, strict=True))) for v in conditions):
-                    self._unitary(qml.ctrl(placed, [bits[m] for m in read], seen))
-
-    def _unitary(self, operation: Any) -> None:
-        wires = tuple(operation.wires)
-        if operation.name == "CNOT":
-            self.operations.append(Operation("CNOT", wires))
-        elif len(wires) == 1 and operation.has_matrix:
-            run = Run()
-            run.single(np.asarray(operation.matrix(), complex), wires[0])
-            self.operations += run.finish()
-        # PennyLane's own synthesis of a matrix is only approximate.
-        elif operation.has_decomposition and "QubitUnitary" not in operation.name:
-            for part in operation.decomposition():
-                if part.name not in ("GlobalPhase", "Identity"):
-                    self._unitary(part)
-        elif operation.has_matrix:
-            self.synthesise(of_channel(Channel.from_kraus([operation.matrix()])), wires)
-        else:
-            raise NotImplementedError(f"{operation.name} cannot be written with unitary gates.")
+                    gate = qml.ctrl(placed, [*controls], seen) if read else placed
+                    self.operations += _checked_gates(gate, controls | places)
 
     def finish(self, method: str, inputs: Sequence[int], outputs: Sequence[int]) -> Circuit:
         """The circuit, with the ancillas numbered first."""
@@ -86,5 +74,62 @@ class Builder:
         def renamed(wires: Sequence[int]) -> tuple[int, ...]:
             return tuple(number[wire] for wire in wires)
 
-        gates = tuple(each._replace(wires=renamed(each.wires)) for each in self.operations)
+        gates = tuple(_moved(self.operations, number))
         return Circuit(method, tuple(number.values()), renamed(inputs), renamed(outputs), gates)
+
+
+def _moved(gates: Sequence[Operation], where: Any) -> list[Operation]:
+    return [gate._replace(wires=tuple(where[wire] for wire in gate.wires)) for gate in gates]
+
+
+def _checked_gates(operation: Any, where: dict) -> list[Operation]:
+    """PennyLane's decomposition if it gives the operation's matrix, and else our own synthesis."""
+    gates = _decomposed(operation, where)
+    if len(where) == 1 or operation.name == "CNOT" or not operation.has_matrix:
+        return gates
+    matrix, wires = operation.matrix(), [where[label] for label in operation.wires]
+    state = private_stream("gate probe").standard_normal((len(matrix), 2)) @ [1, 1j]
+    found, expected = _applied(gates, state, wires), matrix @ state
+    phase = np.exp(1j * np.angle(np.vdot(found, expected)))
+    return gates if abs(phase * found - expected).max() < DECOMPOSED else _of_matrix(matrix, wires)
+
+
+def _decomposed(operation: Any, where: dict) -> list[Operation]:
+    import pennylane as qml
+
+    wires = tuple(where[label] for label in operation.wires)
+    if operation.name == "CNOT":
+        return [Operation("CNOT", wires)]
+    if len(wires) == 1 and operation.has_matrix:
+        single = GateStack()
+        single.single(np.asarray(operation.matrix(), complex), wires[0])
+        return single.finish()
+    # A simulator leaves work wires alone, so nothing says that they are in |0⟩.
+    if isinstance(operation, qml.ops.Controlled) and operation.work_wires:
+        operation = qml.ctrl(operation.base, operation.control_wires, operation.control_values)
+    # PennyLane's own synthesis of a matrix is only approximate.
+    if operation.has_decomposition and "QubitUnitary" not in operation.name:
+        parts = [p for p in operation.decomposition() if p.name not in ("GlobalPhase", "Identity")]
+        if all(label in where for part in parts for label in part.wires):
+            return [gate for part in parts for gate in _decomposed(part, where)]
+    if not operation.has_matrix:
+        raise NotImplementedError(f"{operation.name} cannot be written with unitary gates.")
+    return _of_matrix(operation.matrix(), wires)
+
+
+def _of_matrix(unitary: np.ndarray, wires: Sequence[int]) -> list[Operation]:
+    dilation = of_channel(Channel.from_kraus([unitary]))
+    require_buildable(dilation, "gates")
+    return _moved(gate_circuit(dilation).gates, wires)
+
+
+def _applied(gates: list[Operation], state: np.ndarray, wires: list[int]) -> np.ndarray:
+    import pennylane as qml
+
+    state = state.reshape((2,) * len(wires))
+    for name, on, parameters, *_ in gates:
+        axes, first = [wires.index(wire) for wire in on], range(len(on))
+        front = np.moveaxis(state, axes, first)
+        turned = getattr(qml, name).compute_matrix(*parameters) @ front.reshape(2 ** len(on), -1)
+        state = np.moveaxis(turned.reshape(front.shape), first, axes)
+    return state.ravel()

@@ -34,6 +34,7 @@ class Circuit:
         wires: Every wire, numbered from 0.
         input_wires: The input register, most significant first.
         output_wires: The output register. A model's outcome b on it means class b mod K.
+        gates: The operations, in order.
         outcome_values: For a QNode's model, (outcomes, outputs). The mean of row b over the shots'
             outcomes b is the model's outputs, with its gain and bias.
     """
@@ -42,7 +43,7 @@ class Circuit:
     wires: tuple[int, ...]
     input_wires: tuple[int, ...]
     output_wires: tuple[int, ...]
-    _gates: tuple[Operation, ...] = field(repr=False)
+    gates: tuple[Operation, ...] = field(repr=False)
     # The number of classes, if the circuit realises a model.
     _classes: int | None = field(default=None, repr=False)
     outcome_values: Any = field(default=None, repr=False)
@@ -65,7 +66,7 @@ class Circuit:
                 else:
                     getattr(qml, name)(*parameters, wires=wires)
 
-        if any(gate.ones is not None for gate in self._gates):
+        if any(gate.ones is not None for gate in self.gates):
             # PennyLane's tree traversal knows only the wires in use before the first measurement.
             qml.Identity(self.wires)
         for outcomes, gates in self._blocks():
@@ -80,7 +81,7 @@ class Circuit:
     @property
     def cost(self) -> CircuitCost:
         """The wires, depth and gate counts of this circuit, on its most costly branch."""
-        rounds = max((len(gate.outcomes) for gate in self._gates), default=0)
+        rounds = max((len(gate.outcomes) for gate in self.gates), default=0)
         blocks: list[tuple[tuple[int, ...], list[Operation]]] = []
         for counted, group in itertools.groupby(self._blocks(), lambda b: b[1][0].ones is not None):
             run = list(group)
@@ -102,12 +103,12 @@ class Circuit:
             gates=gates,
             cnots=cnots if self.method in ("gates", "dynamic") else None,
             measurements=measurements,
-            program_gates=len(self._gates) - measurements,
+            program_gates=len(self.gates) - measurements,
         )
 
     def _blocks(self) -> list[tuple[tuple[int, ...], list[Operation]]]:
         """Runs of gates under one condition."""
-        runs = itertools.groupby(self._gates, lambda gate: (gate.outcomes, gate.ones))
+        runs = itertools.groupby(self.gates, lambda gate: (gate.outcomes, gate.ones))
         return [(outcomes, list(gates)) for (outcomes, _), gates in runs]
 
 

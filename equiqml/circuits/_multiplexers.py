@@ -8,14 +8,17 @@ diagonal that it owes, and the piece before it takes that on.
 import numpy as np
 import scipy.linalg
 
-from equiqml.circuits._sequence import NEGLIGIBLE, Sequence, ry, rz
+from equiqml.circuits._sequence import HADAMARD, NEGLIGIBLE, GateStack, ry, rz
 from equiqml.circuits._two_qubit import two_qubit_unitary
 
 Wires = tuple[int, ...]
 
+# RY(θ) = B RZ(θ) B†.
+_Z_TO_Y = np.diag([1, 1j]) @ HADAMARD
+
 
 def multiplexer(
-    sequence: Sequence, blocks: np.ndarray, controls: Wires, targets: Wires
+    sequence: GateStack, blocks: np.ndarray, controls: Wires, targets: Wires
 ) -> np.ndarray:
     """Put down G with blocks[c] = G_c diag(owed[c]), and return `owed`: (2^controls, 2^targets)."""
     if len(targets) == 1:
@@ -27,7 +30,7 @@ def multiplexer(
 
 
 def multiplexed_ry(
-    sequence: Sequence, angles: np.ndarray, owed: np.ndarray, controls: Wires, target: int
+    sequence: GateStack, angles: np.ndarray, owed: np.ndarray, controls: Wires, target: int
 ) -> np.ndarray:
     """Put down RY(angles[c, i]) and then the diagonal owed[c, bit, i], up to a new such diagonal.
 
@@ -38,7 +41,7 @@ def multiplexed_ry(
     return multiplexer(sequence, blocks, controls, (target,)).reshape(owed.shape).swapaxes(1, 2)
 
 
-def exact_unitary(sequence: Sequence, unitary: np.ndarray, wires: Wires) -> None:
+def exact_unitary(sequence: GateStack, unitary: np.ndarray, wires: Wires) -> None:
     """Put down a unitary, owing nothing but its phase."""
     if len(wires) == 1:
         sequence.single(unitary, wires[0])
@@ -64,7 +67,7 @@ def cosine_sine(unitary: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 def _all_but_first_factor(
-    sequence: Sequence, blocks: np.ndarray, controls: Wires, targets: Wires
+    sequence: GateStack, blocks: np.ndarray, controls: Wires, targets: Wires
 ) -> np.ndarray:
     """Put down each block's L and RY, and return the R with what those owe."""
     left, angles, right = map(np.array, zip(*map(cosine_sine, blocks), strict=True))
@@ -75,7 +78,7 @@ def _all_but_first_factor(
 
 
 def _one_qubit_multiplexer(
-    sequence: Sequence, blocks: np.ndarray, controls: Wires, target: int
+    sequence: GateStack, blocks: np.ndarray, controls: Wires, target: int
 ) -> np.ndarray:
     """At most 2^controls − 1 CNOTs."""
     if not controls:
@@ -104,7 +107,7 @@ def _reflection_between_z_and(columns: np.ndarray) -> np.ndarray:
     return (mirror / np.hypot(diagonal, np.abs(lower))).transpose(2, 0, 1)
 
 
-def multiplexed_rz(sequence: Sequence, angles: np.ndarray, controls: Wires, target: int) -> None:
+def multiplexed_rz(sequence: GateStack, angles: np.ndarray, controls: Wires, target: int) -> None:
     """RZ(angles[c]), exactly. A Gray code visits each parity of the controls with one CNOT."""
     if np.ptp(angles) < NEGLIGIBLE:
         sequence.single(rz(angles[0]), target)
@@ -114,3 +117,10 @@ def multiplexed_rz(sequence: Sequence, angles: np.ndarray, controls: Wires, targ
     for code, following in zip(codes, [*codes[1:], 0], strict=True):
         sequence.single(rz(by_parity[code]), target)
         sequence.cnot(controls[-(code ^ following).bit_length()], target)
+
+
+def exact_ry(sequence: GateStack, angles: np.ndarray, controls: Wires, target: int) -> None:
+    """RY(angles[c]), owing nothing."""
+    sequence.single(_Z_TO_Y, target)
+    multiplexed_rz(sequence, angles.ravel(), controls, target)
+    sequence.single(_Z_TO_Y.conj().T, target)

@@ -1,5 +1,6 @@
 """Channels and models as OpenQASM."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -48,11 +49,21 @@ def program(circuit: Circuit) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
+def classical_registers(circuit: Circuit) -> dict[str, int]:
+    """The width of each register of the circuit's program, in the order of their declaration."""
+    widths = {
+        "c": len(circuit.output_wires),
+        "m": sum(gate.name == "measure" for gate in circuit.gates),
+        "n_ones": len({gate.ones for gate in circuit.gates} - {None}),
+    }
+    return {name: width for name, width in widths.items() if width}
+
+
 def _version_2(circuit: Circuit) -> Iterator[str]:
     yield from ("OPENQASM 2.0;", 'include "qelib1.inc";', *_comments(circuit))
     yield f"qreg q[{len(circuit.wires)}];"
     yield f"creg c[{len(circuit.output_wires)}];"
-    yield from map(statement, circuit._gates)
+    yield from map(statement, circuit.gates)
     for bit, wire in enumerate(circuit.output_wires):
         yield f"measure q[{wire}] -> c[{bit}];"
 
@@ -60,14 +71,13 @@ def _version_2(circuit: Circuit) -> Iterator[str]:
 def _version_3(circuit: Circuit) -> Iterator[str]:
     yield from ("OPENQASM 3.0;", 'include "stdgates.inc";', *_comments(circuit))
     yield f"qubit[{len(circuit.wires)}] q;"
-    yield f"bit[{len(circuit.output_wires)}] c;"
-    if rounds := sum(gate.name == "measure" for gate in circuit._gates):
-        yield f"bit[{rounds}] m;"
-    counts = {gate.ones for gate in circuit._gates if gate.ones is not None}
-    if counts:
+    registers = classical_registers(circuit)
+    if flags := registers.get("n_ones", 0):
         yield "// n_ones[j] is set while just j of the bits in m are."
-        yield f"bit[{len(counts)}] n_ones;"
-    recorded = iter(range(rounds))
+    yield from (f"bit[{width}] {name};" for name, width in registers.items())
+    # OpenQASM 3 leaves the state of a new qubit undefined.
+    yield from (f"reset q[{wire}];" for wire in circuit.wires if wire not in circuit.input_wires)
+    recorded = itertools.count()
     for outcomes, gates in circuit._blocks():
         # Nested tests of single bits are the form of condition that importers read most widely.
         tests = [f"{'' if b else '!'}m[{i}]" for i, b in enumerate(outcomes)]
@@ -78,7 +88,7 @@ def _version_3(circuit: Circuit) -> Iterator[str]:
             if gate.name == "measure":
                 index, qubit = next(recorded), _qubits(gate.wires)
                 yield from (f"m[{index}] = measure {qubit};", f"reset {qubit};")
-                yield from _recount(index, qubit, len(counts))
+                yield from _recount(index, qubit, flags)
             else:
                 yield "  " * bool(tests) + statement(gate)
         if tests:

@@ -7,9 +7,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from equiqml import engine
+from equiqml._core import ROUNDING
 from equiqml.circuits._builder import Builder
 from equiqml.circuits._circuit import Circuit
 from equiqml.circuits._dilation import dilate, of_channel
+from equiqml.circuits._multiplexers import exact_ry
+from equiqml.circuits._sequence import GateStack, ry
 from equiqml.models import Model
 from groups import require_memory
 
@@ -18,7 +22,6 @@ _WIDEST_EIGENBASIS = 6
 
 def layered_circuit(model: Model, method: str, as_measurement: bool | None, x: Any) -> Circuit:
     """Layers without gates are synthesised; the last of them together, as one measurement."""
-    import pennylane as qml
 
     builder = Builder()
     inputs = wires = [builder.fresh() for _ in range(model.qubits_in)]
@@ -34,7 +37,7 @@ def layered_circuit(model: Model, method: str, as_measurement: bool | None, x: A
         program, argument = found
         argument = np.asarray(x, float) if layer.reads_features else argument
         where = builder.register(program.wires, wires)
-        with qml.QueuingManager.stop_recording(), jax.enable_x64(True):
+        with engine.using_pennylane(), jax.enable_x64(True):
             builder.apply(program.qfunc, argument, where)
         wires = [where[label] for label in program.keep]
     return builder.finish(method, inputs, wires)
@@ -51,12 +54,40 @@ def qnode_circuit(model: Any, method: str, x: Any) -> Circuit:
             "The QNode's device or transforms change its result, so it has no circuit."
         )
     where, everything = builder.register(), model.program.default_wires(tape)
-    with qml.QueuingManager.stop_recording(), jax.enable_x64(True):
+    with engine.using_pennylane(), jax.enable_x64(True):
         rotations, labels, values = _readout(tape.measurements, everything)
         gates = [*tape.operations, *rotations]
         builder.apply(lambda gates: [*map(qml.apply, gates)], gates, where)
-    circuit = builder.finish(method, (), [where[label] for label in labels])
-    return dataclasses.replace(circuit, outcome_values=np.asarray(model.calibrated(values)))
+    wires, values = [where[label] for label in labels], np.asarray(model.calibrated(values))
+    if values.shape[1] == 1:
+        wires, values = _as_class(builder, wires, values[:, 0])
+    return dataclasses.replace(builder.finish(method, (), wires), outcome_values=values)
+
+
+def _as_class(builder: Builder, wires: list[int], values: np.ndarray) -> tuple[list[int], Any]:
+    """Bring a single output onto one wire, which reads 1 with the chance (1 + output)/2.
+
+    Values beyond ±1, or a table too long for that, are only ordered like the classes.
+    """
+    low, high = values.min(), values.max()
+    bits = np.indices((2,) * len(wires)).reshape(len(wires), -1)
+    flipping = ~np.isclose(values[2 ** np.arange(len(wires))[::-1]], values[0], 0, ROUNDING)
+    odd = bits[flipping].sum(axis=0) % 2
+    is_parity = np.allclose(values, np.where(odd, low + high - values[0], values[0]), 0, ROUNDING)
+    is_bounded = max(-low, high) <= 1 + ROUNDING and len(wires) <= _WIDEST_EIGENBASIS
+    gates = GateStack()
+    if flipping.any() and is_parity and (not is_bounded or high - low > 2 - ROUNDING):
+        *controls, target = np.array(wires)[flipping].tolist()
+        gates.single(ry(np.pi * (values[0] > low)), target)
+        for control in controls:
+            gates.cnot(control, target)
+    elif is_bounded:
+        target, low, high = builder.fresh(), -1.0, 1.0
+        exact_ry(gates, np.arccos(-values.clip(-1, 1)), tuple(wires), target)
+    else:
+        return wires, values[:, None]
+    builder.operations += gates.finish()
+    return [target], np.array([[low], [high]])
 
 
 def _readout(measurements: list[Any], everything: Any) -> tuple[list[Any], list[Any], np.ndarray]:

@@ -14,15 +14,13 @@ from equiqml._core import ACCUMULATED, private_stream
 from equiqml.algebra import Commutant, adjoint, spin_copy, spin_sides, to_spin_blocks
 from equiqml.circuits._circuit import Circuit, Operation
 from equiqml.circuits._dilation import effect_roots
-from equiqml.circuits._multiplexers import Wires, multiplexed_rz, multiplexer
-from equiqml.circuits._sequence import HADAMARD, Sequence, rz
+from equiqml.circuits._multiplexers import Wires, exact_ry, multiplexed_rz, multiplexer
+from equiqml.circuits._sequence import HADAMARD, GateStack, rz
 from equiqml.circuits._synthesis import split_isometry
 from equiqml.models import Model, with_last
 
 # Up to here a model without a declared symmetry is searched for one. Its effects are dense.
 _DENSE_QUBITS = 9
-# RY(θ) = B RZ(θ) B†.
-_Z_TO_Y = np.diag([1, 1j]) @ HADAMARD
 
 
 class Registers(NamedTuple):
@@ -91,7 +89,7 @@ def spin_effects(model: Model) -> list[np.ndarray] | None:
     if commutant.in_spin_basis:
         spins = to_spin_blocks(commutant, model.centred_effects())
         return [with_last(b, axis=0) + np.eye(b.shape[1])[None] / model.classes for b in spins]
-    is_readout = model.low_weight_space is not None
+    is_readout = model.can("pauli plan")
     if qubits > _DENSE_QUBITS and (is_readout or commutant.dimension > math.comb(qubits + 3, 3)):
         return None
     effects = model.centred_effects()
@@ -124,11 +122,11 @@ def spin_effects(model: Model) -> list[np.ndarray] | None:
 
 
 def _transform(wires: Registers) -> list[Operation]:
-    sequence = Sequence()
+    sequence = GateStack()
     for k, qubit in reversed(list(enumerate(wires.inputs))):
         h, t = _in_use(wires.h, k + 1), _in_use(wires.t, k // 2)
         _add(sequence, qubit, _in_use(wires.t, (k + 1) // 2))
-        _multiplexed_ry(sequence, _coupling_angles(k, 2 ** len(t), 2 ** len(h)), t + h, qubit)
+        exact_ry(sequence, _coupling_angles(k, 2 ** len(t), 2 ** len(h)), t + h, qubit)
         _add(sequence, qubit, h)
     return sequence.finish()
 
@@ -137,12 +135,12 @@ def _measured_transform(wires: Registers) -> list[Operation]:
     """Each qubit is measured in place of being added to t, which is then the number of ones."""
     gates: list[Operation] = []
     for k, qubit in enumerate(wires.inputs):
-        h, sequence = _in_use(wires.h, k + 1), Sequence()
+        h, sequence = _in_use(wires.h, k + 1), GateStack()
         _add(sequence, qubit, h)
         gates += sequence.finish()
         for t, angles in enumerate(_coupling_angles(k, k // 2 + 1, 2 ** len(h))):
-            sequence = Sequence()
-            _multiplexed_ry(sequence, angles, h, qubit)
+            sequence = GateStack()
+            exact_ry(sequence, angles, h, qubit)
             gates += _when(t if k > 1 else None, sequence.finish())
         gates += [Operation("measure", (qubit,))] * (k > 0)
     return gates
@@ -164,8 +162,8 @@ def _measurement(isometries: np.ndarray, wires: Registers) -> list[Operation]:
         # Where every effect is a number, any unitary serves.
         wanted = _without_singlet(unitaries, len(wires.inputs)) if wires.t else unitaries
         turn, applied = _up_to_phases(wanted, controls, wires.h)
-        sequence = Sequence()
-        _multiplexed_ry(sequence, angles, controls + wires.h, ancilla)
+        sequence = GateStack()
+        exact_ry(sequence, angles, controls + wires.h, ancilla)
         gates += turn + sequence.finish()
         rest = halves @ (unitaries @ adjoint(applied))[:, None]
         isometries, controls = rest.reshape(-1, *rest.shape[2:]), (*controls, ancilla)
@@ -186,7 +184,7 @@ def _up_to_phases(
     if half and np.array_equal(unitaries[:half], unitaries[half:]):
         gates, applied = _up_to_phases(unitaries[:half], controls[1:], targets)
         return gates, np.concatenate([applied, applied])
-    sequence = Sequence()
+    sequence = GateStack()
     owed = multiplexer(sequence, adjoint(unitaries), controls, targets)
     undone = [
         gate._replace(parameters=tuple(-angle for angle in reversed(gate.parameters)))
@@ -195,13 +193,7 @@ def _up_to_phases(
     return undone, owed[..., None] * unitaries
 
 
-def _multiplexed_ry(sequence: Sequence, angles: np.ndarray, controls: Wires, target: int) -> None:
-    sequence.single(_Z_TO_Y, target)
-    multiplexed_rz(sequence, angles.ravel(), controls, target)
-    sequence.single(adjoint(_Z_TO_Y), target)
-
-
-def _add(sequence: Sequence, qubit: int, counter: Wires) -> None:
+def _add(sequence: GateStack, qubit: int, counter: Wires) -> None:
     """Add a qubit to a counter of L bits, between Fourier transforms: 2L² CNOTs."""
     if len(counter) == 1:
         sequence.cnot(qubit, counter[0])

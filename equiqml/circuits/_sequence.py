@@ -25,7 +25,7 @@ def ry(angles: np.ndarray | float) -> np.ndarray:
     return np.moveaxis(np.array([[cos, -sin], [sin, cos]]), (0, 1), (-2, -1))
 
 
-class Sequence:
+class GateStack:
     """Each call puts a gate before all the others. Neighbouring one-qubit gates are merged."""
 
     def __init__(self, outcomes: tuple[int, ...] = ()) -> None:

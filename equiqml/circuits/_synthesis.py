@@ -21,14 +21,14 @@ from equiqml.circuits._multiplexers import (
     multiplexed_ry,
     multiplexer,
 )
-from equiqml.circuits._sequence import Sequence
+from equiqml.circuits._sequence import GateStack
 
 
 def gate_circuit(dilation: Dilation) -> Circuit:
     """The dilation, with an ancilla for each round."""
     wires = tuple(range(dilation.width))
     register = wires[-dilation.qubits_in :]
-    sequence = Sequence()
+    sequence = GateStack()
     builder = _Builder(register, wires[: -len(register)], dilation.is_measurement)
     builder.controlled(sequence, dilation.isometry()[None], exact=True)
     return Circuit("gates", wires, register, tuple(dilation.output_wires), tuple(sequence.finish()))
@@ -60,7 +60,7 @@ class _Builder:
     ancillas: Wires
     is_measurement: bool
 
-    def controlled(self, sequence: Sequence, isometries: np.ndarray, exact: bool) -> np.ndarray:
+    def controlled(self, sequence: GateStack, isometries: np.ndarray, exact: bool) -> np.ndarray:
         """Put down isometries[c], where the ancillas of the earlier rounds spell c."""
         branches, rows, dim = isometries.shape
         controls = self.ancillas[: branches.bit_length() - 1]
@@ -82,7 +82,7 @@ class _Builder:
         self, by_round: list[list[Operation]], isometry: np.ndarray, outcomes: tuple[int, ...]
     ) -> np.ndarray:
         """Add to `by_round` the gates that are left to do after these outcomes."""
-        sequence, exact = Sequence(outcomes), not outcomes
+        sequence, exact = GateStack(outcomes), not outcomes
         if len(outcomes) == len(by_round) - 1:
             owed = self.controlled(sequence, isometry[None], exact)
         else:
@@ -94,7 +94,7 @@ class _Builder:
         return owed
 
     def _unitaries(
-        self, sequence: Sequence, unitaries: np.ndarray, controls: Wires, exact: bool
+        self, sequence: GateStack, unitaries: np.ndarray, controls: Wires, exact: bool
     ) -> np.ndarray:
         if not exact:
             return multiplexer(sequence, unitaries, controls, self.register)

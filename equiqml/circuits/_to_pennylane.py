@@ -13,7 +13,7 @@ from equiqml.circuits._dilation import Dilation, dilate
 from equiqml.circuits._own_gates import layered_circuit, qnode_circuit
 from equiqml.circuits._schur import spin_effects, vote_circuit
 from equiqml.circuits._synthesis import dynamic_circuit, gate_circuit
-from equiqml.models import AbstractModel, Model
+from equiqml.models import AbstractModel, Model, require_model
 from groups import TooLargeError
 
 # On fewer qubits the Schur circuit is never the cheaper one.
@@ -48,7 +48,9 @@ def to_pennylane(
     array([0.64, 0.36])
 
     Args:
-        model_or_channel: What to realise. A model's outcome b means class b mod K.
+        model_or_channel: What to realise. A model's outcome b means class b mod K. So it
+            does for a QNode of `qml.probs`, or of one output that lies within ±1 and reads up to
+            six wires. The outputs of any QNode follow from the circuit's `outcome_values`.
         method: "unitary" (one matrix, with ancillas), "channel" (Kraus operators, for
             `default.mixed`), "gates" (`Rot` and `CNOT`) or "dynamic" (those, with one ancilla,
             mid-circuit measurement and feed-forward). The last two take the Schur circuit for a
@@ -62,6 +64,7 @@ def to_pennylane(
     Raises:
         TooLargeError: The circuit is too large to build. `circuit_cost` still gives its size.
     """
+    model_or_channel = _unwrapped(model_or_channel)
     circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
     if circuit is None:
         dilation = dilate(model_or_channel, method, as_measurement)
@@ -69,7 +72,7 @@ def to_pennylane(
         try:
             require_buildable(dilation, method, circuit.cost if circuit else None)
         except TooLargeError:
-            if getattr(model_or_channel, "low_weight_space", None) is None:
+            if isinstance(model_or_channel, Channel) or not model_or_channel.can("pauli plan"):
                 raise
             raise TooLargeError(
                 f"One circuit for a PauliReadout on {dilation.qubits_in} qubits is too large. "
@@ -95,12 +98,18 @@ def circuit_cost(
     >>> eq.circuit_cost(eq.Model([eq.ChannelLayer(3, 1, seed=0)]), "gates").cnots
     29
     """
+    model_or_channel = _unwrapped(model_or_channel)
     circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
     if circuit is not None:
         return circuit.cost
     dilation = dilate(model_or_channel, method, as_measurement)
     circuit = _schur_circuit(model_or_channel, dilation, method)
     return circuit.cost if circuit else estimate(dilation, method)
+
+
+def _unwrapped(target: Any) -> Any:
+    """The result of `learn` stands for its model."""
+    return require_model(target) if hasattr(target, "predictor") else target
 
 
 def _schur_circuit(model: Any, dilation: Dilation, method: str) -> Circuit | None:
@@ -118,12 +127,8 @@ def _schur_circuit(model: Any, dilation: Dilation, method: str) -> Circuit | Non
 def _with_own_gates(model: Any, method: str, as_measurement: Any, x: Any) -> Circuit | None:
     """The circuit that keeps the model's gates, or None if it is to be synthesised whole."""
     check_choice("method", method, _BUILDERS)
-    if isinstance(model, AbstractModel) and model.reuploads:
-        if x is None:
-            raise ValueError(
-                "This model re-uploads or encodes its data itself, so it has no fixed circuit. "
-                "Pass one sample as `input=`."
-            )
+    if isinstance(model, AbstractModel) and not model.can("circuit"):
+        model.require("circuit" if x is None else "sample circuit")
         if as_measurement or method == "channel":
             raise ValueError(
                 "A model that encodes its data itself is exported as its gates. "

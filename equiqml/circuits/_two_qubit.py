@@ -5,14 +5,14 @@ import math
 
 import numpy as np
 
-from equiqml.circuits._sequence import HADAMARD, NEGLIGIBLE, Sequence, ry, rz
+from equiqml.circuits._sequence import HADAMARD, NEGLIGIBLE, GateStack, ry, rz
 
 # In this basis one-qubit gates are real, and XX, YY and ZZ are diagonal with the signs below.
 _MAGIC = np.array([[1, 1j, 0, 0], [0, 0, 1j, 1], [0, 0, 1j, -1], [1, -1j, 0, 0]]) / math.sqrt(2)
 _SIGNS = np.array([[1, -1, 1, -1], [-1, 1, 1, -1], [1, 1, -1, -1]])
 
 
-def two_qubit_unitary(sequence: Sequence, unitary: np.ndarray, wires: tuple[int, ...]) -> None:
+def two_qubit_unitary(sequence: GateStack, unitary: np.ndarray, wires: tuple[int, ...]) -> None:
     """Put down U = (A ⊗ B) exp(i(x XX + y YY + z ZZ)) (C ⊗ D), up to a phase."""
     in_magic = _MAGIC.conj().T @ unitary @ _MAGIC
     right, angles = _cartan_factor(in_magic)
@@ -48,14 +48,14 @@ def _real_eigenvectors(symmetric: np.ndarray) -> np.ndarray:
     return np.linalg.eigh((np.exp(-1j * safest) * symmetric).real).eigenvectors
 
 
-def _local(sequence: Sequence, product: np.ndarray, wires: tuple[int, ...]) -> None:
+def _local(sequence: GateStack, product: np.ndarray, wires: tuple[int, ...]) -> None:
     """Put down A ⊗ B, whose entries rearrange to a matrix of rank one."""
     left, _, right = np.linalg.svd(product.reshape(2, 2, 2, 2).swapaxes(1, 2).reshape(4, 4))
     sequence.single(math.sqrt(2) * left[:, 0].reshape(2, 2), wires[0])
     sequence.single(math.sqrt(2) * right[0].reshape(2, 2), wires[1])
 
 
-def _interaction(sequence: Sequence, angles: np.ndarray, wires: tuple[int, ...]) -> None:
+def _interaction(sequence: GateStack, angles: np.ndarray, wires: tuple[int, ...]) -> None:
     """Put down exp(i(x XX + y YY + z ZZ)), with as few CNOTs as its angles allow."""
     x, y, z = angles
     first, second = wires

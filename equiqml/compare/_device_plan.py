@@ -5,9 +5,10 @@ import dataclasses
 from typing import Any
 
 from equiqml._core import confidence, is_vacuous, private_stream, rounded_up
-from equiqml.bounds import HoldoutBound, holdout_bound
+from equiqml.bounds import HoldoutBound
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
+from equiqml.guarantees import holdout_bound
 from equiqml.report import BoundComparison
 from groups import Representation, warn
 

@@ -1,5 +1,6 @@
 """`Dataset`, kinds of input, encodings and audits of a sample."""
 
+from equiqml.data._class_list import delta_after_classes
 from equiqml.data._columns import is_index_name, name_key
 from equiqml.data._dataset import Dataset, in_columns, require_two_classes
 from equiqml.data._dicke import DickeStates
@@ -67,6 +68,7 @@ __all__ = [
     "check_states",
     "class_key",
     "copied_rows",
+    "delta_after_classes",
     "detached",
     "distinct",
     "encode_features",

@@ -4,12 +4,12 @@ from equiqml.devices._fit_measurement import fit_measurement
 from equiqml.devices._local import Collective, Wirewise
 from equiqml.devices._measurement import AbstractMeasurement
 from equiqml.devices._model_plan import measurement_plan
-from equiqml.devices._noise import QubitNoise, check_noise
+from equiqml.devices._noise import QubitNoise
+from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._plan import MeasurementPlan
 from equiqml.devices._records import BIT_ORDERS
 from equiqml.devices._spin_measurement import Schur
-from equiqml.devices._twirl import RandomElement
-from equiqml.devices._vote import Vote, vote_of
+from equiqml.devices._twirl import twirl_under_noise
 
 __all__ = [
     "BIT_ORDERS",
@@ -17,12 +17,10 @@ __all__ = [
     "Collective",
     "MeasurementPlan",
     "QubitNoise",
-    "RandomElement",
     "Schur",
-    "Vote",
     "Wirewise",
     "check_noise",
     "fit_measurement",
     "measurement_plan",
-    "vote_of",
+    "twirl_under_noise",
 ]

@@ -39,8 +39,8 @@ from equiqml.devices._spin_measurement import Schur
 from equiqml.models import Schema
 from groups import (
     Representation,
-    check_representation,
     keeps_total_spin,
+    representation_of,
     require_memory,
 )
 
@@ -82,7 +82,7 @@ def fit_measurement(
     (0, True)
     """
     require_two_classes(require_labelled(data, "data"))
-    check_representation("symmetry", symmetry)
+    symmetry = representation_of(symmetry)
     if symmetry.dim != 2**data.qubits:
         raise ValueError(f"`symmetry` is {symmetry!r}, but the states have {data.qubits} qubits.")
     shots = check_shots(shots)

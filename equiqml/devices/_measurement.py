@@ -10,9 +10,19 @@ import numpy as np
 
 from equiqml._core import SINGLE_PRECISION, Record
 from equiqml.algebra import by_chunks, spin_sides
+from equiqml.bounds import (
+    AVERAGED,
+    AbstractCertificate,
+    Request,
+    averaged_certificate,
+    exact_certificate,
+)
 from equiqml.circuits import Circuit
-from equiqml.data import AbstractInputs
+from equiqml.data import AbstractInputs, Dataset
 from groups import Representation
+
+# For a constant model, whose totals no shot moves.
+_LEAST_SPAN = 1e-300
 
 
 class AbstractMeasurement(abc.ABC):
@@ -23,11 +33,15 @@ class AbstractMeasurement(abc.ABC):
 
     # Its name in a plan's file. It never changes.
     record_kind: ClassVar[str]
-    # Whether it is a model's own measurement, which `certify` covers.
-    is_vote: ClassVar[bool] = False
+    # Its row in the table of what combines.
+    kind: ClassVar[str] = "trained"
 
     qubits: int
     twirl: Representation | None = None
+
+    @property
+    def is_vote(self) -> bool:
+        return self.kind == "vote"
 
     @abc.abstractmethod
     def __len__(self) -> int:
@@ -57,12 +71,11 @@ class AbstractMeasurement(abc.ABC):
     def bits(self, circuit: int) -> int:
         return len(self.circuits[circuit].output_wires)
 
-    def spans(self, scores: Sequence[np.ndarray]) -> np.ndarray | None:
-        """(circuits, K, K): within how wide a range a shot moves the gap between two totals.
-
-        None unless the totals are unbiased estimates of a model's probabilities, less 1/K.
-        """
-        return None
+    def certificate(
+        self, plan: Any, noise: Any, model: Any, rows: Dataset, request: Request
+    ) -> AbstractCertificate:
+        """That of the `plan` which measures this. `request.shots` is None for unlimited shots."""
+        raise NotImplementedError
 
     def to_record(self) -> Record:
         return dataclasses.asdict(self)  # type: ignore[call-overload]
@@ -71,6 +84,25 @@ class AbstractMeasurement(abc.ABC):
     def from_record(cls, record: Record, model: Any) -> Self:
         """`model` is the one that the plan was made from, or None."""
         return cls(**record)
+
+
+class AbstractAverages(AbstractMeasurement):
+    """The totals are unbiased estimates of a model's probabilities, less 1/K."""
+
+    kind: ClassVar[str] = "averages"
+
+    @abc.abstractmethod
+    def spans(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        """(circuits, K, K): within how wide a range a shot moves the gap between two totals."""
+
+    def certificate(
+        self, plan: Any, noise: Any, model: Any, rows: Dataset, request: Request
+    ) -> AbstractCertificate:
+        squares = np.einsum("c,ckl->kl", np.array(plan.shots, float), self.spans(plan.scores) ** 2)
+        exact = functools.partial(exact_certificate, model, rows)
+        votes = 4 / max(squares.max(), _LEAST_SPAN)
+        found: Any = averaged_certificate(exact, model, rows, request, votes)
+        return dataclasses.replace(found, form=f"{found.form}, {AVERAGED}")
 
 
 class AbstractOutcomes(AbstractMeasurement):

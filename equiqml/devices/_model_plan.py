@@ -9,8 +9,8 @@ from equiqml.devices._pauli_bases import PauliBases, readout_space
 from equiqml.devices._pauli_directions import collective_averages
 from equiqml.devices._plan import MeasurementPlan
 from equiqml.devices._spin_measurement import averaged_eigenvalues
-from equiqml.devices._vote import require_fixed_circuit, vote_of
-from equiqml.models import Model
+from equiqml.devices._vote import vote_of
+from equiqml.models import Model, require_concrete
 from groups import Representation
 
 # NumPy counts simulated shots in 64 bits.
@@ -36,9 +36,9 @@ def measurement_plan(
     >>> eq.measurement_plan(eq.Model([eq.ChannelLayer(2, 1, seed=0)]), 3).decide([[1, 0, 1]])
     1
     """
-    require_fixed_circuit(model)
+    (model := require_concrete(model)).require("plan")
     shots = check_shots(shots)
-    if method is None and model.low_weight_space is not None:
+    if method is None and model.can("pauli plan"):
         return _averages(model, shots, twirl)
     method = "gates" if method is None else method
     if check_choice("method", method, (*METHODS, "schur")) == "schur":

@@ -1,6 +1,5 @@
 """What an exported circuit measures on a noisy device."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +8,8 @@ from equiqml import engine
 from equiqml.algebra import Commutant, adjoint
 from equiqml.circuits import Circuit
 from equiqml.data import AbstractInputs
-from groups import TooLargeError, warn
+from equiqml.devices._noise_rules import readout_noise, require_reach, with_gate_noise
+from groups import TooLargeError
 
 # Each observable is carried through the circuit as 4^(live wires) numbers.
 _OBSERVABLES_AT_ONCE = 8
@@ -31,20 +31,11 @@ class QubitNoise(NamedTuple):
         return (1 - (1 - self.depolarising) * (1 - 2 * self.readout_error)) / 2
 
 
-def check_noise(noise: Any) -> Any:
-    if noise is not None and not hasattr(noise, "meas_map"):
-        raise TypeError(
-            f"`noise` must be a pennylane.NoiseModel, but got {type(noise).__name__}. "
-            "`qml.from_qiskit_noise` converts Qiskit's."
-        )
-    return noise
-
-
 def noisy_effects(
     circuit: Circuit, noise: Any, observables: np.ndarray, *, is_read: bool = True
 ) -> np.ndarray:
     """(R, d, d): observables on the output wires, pulled back through the noisy circuit."""
-    operations = _read_out(circuit, noise) if is_read else _with_noise(circuit, noise)
+    operations = (_read_out if is_read else _with_noise)(circuit, noise)
     return _pulled_back(_for_engine(operations, circuit), observables)
 
 
@@ -89,36 +80,21 @@ def _read_out(circuit: Circuit, noise: Any) -> list[Any]:
     """The circuit's operations, with the noise of its gates and of its readout among them."""
     import pennylane as qml
 
-    if any(gate.name in ("measure", "reset") for gate in circuit._gates):
+    if any(gate.name in ("measure", "reset") for gate in circuit.gates):
         raise ValueError('`noise` cannot follow mid-circuit measurements. Use the method "gates".')
-    # A device's samples, counts and probabilities are one readout, whichever the model names.
-    idle = dataclasses.replace(circuit, _gates=())
-    readouts = (_with_noise(idle, noise, kind) for kind in (qml.sample, qml.counts, qml.probs))
-    readout: list[Any] = next(filter(None, readouts), [])
-    if noise.meas_map and not readout:
-        raise ValueError(
-            "The readout noise in `noise` applies to none of `qml.sample`, `qml.counts` and "
-            f"`qml.probs` on the wires {list(circuit.output_wires)}, so it would be left out."
-        )
     operations = _with_noise(circuit, noise)
-    if noise.model_map and len(operations) == len(circuit._gates):
-        with qml.QueuingManager.stop_recording():
-            spared = any(applies(qml.CNOT([0, 1])) for applies in noise.model_map)
-        if not spared:  # by having no CNOT
-            warn("`noise` adds nothing to this circuit's gates, which are all `Rot` and `CNOT`.")
-    return operations + readout
+    if noise.model_map and len(operations) == len(circuit.gates):
+        require_reach(noise, circuit.wires)
+    with engine.using_pennylane():
+        # A device's samples, counts and probabilities are one readout, whichever the model names.
+        kinds = [kind(wires=circuit.output_wires) for kind in (qml.sample, qml.counts, qml.probs)]
+        return operations + readout_noise(kinds, noise)
 
 
-def _with_noise(circuit: Circuit, noise: Any, measurement: Any = None) -> list[Any]:
+def _with_noise(circuit: Circuit, noise: Any) -> list[Any]:
     import pennylane as qml
 
-    with qml.QueuingManager.stop_recording():
-        tape = qml.tape.make_qscript(circuit)()
-        if measurement is None:
-            noise = qml.NoiseModel(noise.model_map, **noise.metadata)
-        else:
-            tape = tape.copy(measurements=[measurement(wires=circuit.output_wires)])
-        return qml.add_noise(tape, noise)[0][0].operations
+    return with_gate_noise(qml.tape.make_qscript(circuit)().operations, noise)
 
 
 def _kraus(operation: Any) -> np.ndarray:
@@ -128,7 +104,7 @@ def _kraus(operation: Any) -> np.ndarray:
     return np.array(operation.kraus_matrices() if is_channel else [qml.matrix(operation)], complex)
 
 
-def _for_engine(operations: list[Any], circuit: Circuit) -> engine.Circuit:
+def _for_engine(operations: list[Any], circuit: Circuit) -> engine.GateList:
     # What acts on no wire is a global phase. Noise may bring in wires of its own, in |0⟩.
     acting = [operation for operation in operations if operation.wires]
     numbers = {wire: wire for wire in circuit.wires}
@@ -139,10 +115,10 @@ def _for_engine(operations: list[Any], circuit: Circuit) -> engine.Circuit:
         engine.Gate(tuple(numbers[wire] for wire in operation.wires), positions)
         for operation, positions in zip(acting, entries, strict=True)
     ]
-    return engine.Circuit(values, gates, circuit.input_wires, circuit.output_wires)
+    return engine.GateList(values, gates, circuit.input_wires, circuit.output_wires)
 
 
-def _pulled_back(circuit: engine.Circuit, observables: np.ndarray) -> np.ndarray:
+def _pulled_back(circuit: engine.GateList, observables: np.ndarray) -> np.ndarray:
     try:
         return engine.pull_back(circuit, observables)
     except TooLargeError as error:

@@ -12,7 +12,7 @@ from equiqml.algebra import PauliOrbits, by_chunks
 from equiqml.circuits import Circuit
 from equiqml.data import AbstractInputs
 from equiqml.devices._local import Wirewise
-from equiqml.devices._measurement import AbstractMeasurement
+from equiqml.devices._measurement import AbstractAverages
 from equiqml.devices._shares import ROUNDS, shared_shots
 from equiqml.models import Model, with_last
 
@@ -66,7 +66,7 @@ def orbit_weights(model: Model) -> np.ndarray:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class PauliBases(AbstractMeasurement):
+class PauliBases(AbstractAverages):
     """Each string is estimated by its mean parity, over all shots of the circuits that measure it.
 
     `bases` is (circuits, n), with 1, 2, 3 for X, Y, Z. A tally is a share of the K totals.
@@ -100,9 +100,6 @@ class PauliBases(AbstractMeasurement):
 
     def build(self) -> tuple[Circuit, ...]:
         return self._wirewise.circuits
-
-    def bits(self, circuit: int) -> int:
-        return self.qubits
 
     def tally(self, circuit: int, bits: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return counts @ self._shot_scores(circuit, bits)

@@ -14,12 +14,13 @@ import scipy.special
 from equiqml._core import ROUNDING
 from equiqml.algebra import letter_counts, spiral_directions
 from equiqml.devices._local import Collective
+from equiqml.devices._measurement import AbstractAverages
 from equiqml.devices._pauli_bases import AXES, orbit_weights, readout_space, unit_vectors
 from equiqml.devices._shares import ROUNDS, shared_shots
 from equiqml.models import Model
 
 
-class PauliDirections(Collective):
+class PauliDirections(Collective, AbstractAverages):
     """A collective measurement whose totals estimate a model's effects."""
 
     record_kind: ClassVar[str] = "pauli-directions"

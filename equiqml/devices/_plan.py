@@ -1,6 +1,7 @@
 """All that a device needs to classify a state: circuits, shots and a rule."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,19 +9,21 @@ import numpy as np
 
 from equiqml._core import private_stream
 from equiqml.algebra import probes, spin_coordinates
+from equiqml.bounds import AbstractCertificate, Request, audited
 from equiqml.circuits import Circuit, CircuitCost, program
-from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, as_inputs, spelled
+from equiqml.data import AbstractInputs, Dataset, Fingerprints, as_inputs, spelled
 from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
-from equiqml.devices._noise import QubitNoise, check_noise
+from equiqml.devices._noise import QubitNoise
+from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._records import read_record
 from equiqml.devices._running import sampled_bits
 from equiqml.devices._twirl import RandomElement
-from equiqml.models import Model, Schema
+from equiqml.models import AbstractPredictor, Model, Schema, checked_scale, losses
 from groups import Representation
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class MeasurementPlan:
+class MeasurementPlan(AbstractPredictor):
     """Circuits to run on copies of one state, and the rule that turns their bits into its class.
 
     Every shot adds a score to the total of each class. The class with the largest total wins, and
@@ -63,11 +66,6 @@ class MeasurementPlan:
     def classes(self) -> int:
         return self.scores[0].shape[1]
 
-    @property
-    def class_names(self) -> Names:
-        """The words that labelled the training data, if any."""
-        return self.schema.class_names if self.schema else None
-
     def decide(self, samples: Any, *, bit_order: str | None = None) -> Any:
         """The class of one state, spelled as the labels were, from a record for each circuit.
 
@@ -107,8 +105,7 @@ class MeasurementPlan:
         The records have the noise of `trained_for`, or in its place that of `noise`, a PennyLane
         `NoiseModel`.
         """
-        if isinstance(states, Dataset) and self.schema is not None:
-            self.schema.check_inputs(states)
+        states = self.schema.conformed(states) if self.schema else states
         totals = self.sampled_totals(as_inputs(states, self.qubits_in), noise, seed)
         return spelled(totals.argmax(axis=1), self.class_names)
 
@@ -146,6 +143,11 @@ class MeasurementPlan:
     # The rest serves the other packages, and is no part of the public interface.
 
     reuploads = False
+    certification = None
+
+    @property
+    def kind(self) -> str:
+        return self.measurement.kind
 
     @property
     def seen(self) -> tuple[Fingerprints, ...]:
@@ -168,7 +170,7 @@ class MeasurementPlan:
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
         """`data` with this plan's class numbers, once it is known to fit the plan."""
         as_inputs(require_labelled(data, name), self.qubits_in)
-        data = self.schema.aligned(data) if self.schema else data
+        data = self.schema.aligned(data) if self.schema else data.numbered_for(self.classes)
         if data.classes > self.classes:
             raise ValueError(f"`{name}` has {data.classes} classes, but the plan {self.classes}.")
         return data
@@ -194,7 +196,7 @@ class MeasurementPlan:
         totals = np.zeros(self.classes)
         for index, (record, shots) in enumerate(zip(samples, self.shots, strict=True)):
             name = f"The record of circuit {index}"
-            bits, counts = read_record(name, record, self.measurement.bits(index), bit_order)
+            bits, counts = read_record(name, record, self.circuits[index], bit_order)
             if counts.sum() != shots:
                 raise ValueError(
                     f"{name} holds {counts.sum()} shots, but the plan's rule and its bounds are "
@@ -203,16 +205,42 @@ class MeasurementPlan:
             totals += self.measurement.tally(index, bits, counts.astype(int)) @ self.scores[index]
         return int(totals.argmax())
 
+    def certificate(self, data: Dataset, request: Request, noise: Any) -> AbstractCertificate:
+        self.require("pac-bayes" if noise is None else "certified noise")
+        certify = functools.partial(self.measurement.certificate, self, noise)
+        return audited(certify, self.model, require_labelled(data, "data"), request)
+
+    def losses(
+        self, data: Dataset, scale: float | None = None, *, noise: Any = None, seed: int = 0
+    ) -> np.ndarray:
+        """(N,): 1 for each error or tie. A state with its record is one independent sample."""
+        data = self.aligned(data)
+        totals = self.sampled_totals(data.inputs, noise, seed, data.digest)
+        return losses(totals, data.labels, checked_scale(scale, data))
+
+    def conditions(self, noise: Any) -> str:
+        """How the device runs, as a clause that follows what is bounded."""
+        under = "the given noise" if noise is not None else str(self.trained_for)
+        words = f" under {under}" if under else ""
+        if self.twirl is None:
+            return words
+        return f"{words}, with a random element of {self.twirl.group.title} before each shot,"
+
     def checked_shots(self, shots: int | None) -> int:
         """The plan's own, which an argument `shots` may only repeat."""
         if shots not in (None, sum(self.shots)):
             raise ValueError(f"The plan runs {sum(self.shots)} shots, so leave out `shots`.")
         return sum(self.shots)
 
-    def sampled_totals(self, inputs: AbstractInputs, noise: Any, seed: int) -> np.ndarray:
+    def sampled_totals(
+        self, inputs: AbstractInputs, noise: Any, seed: int, *digests: str
+    ) -> np.ndarray:
         """(N, K): the totals of one independent record for each state."""
         noise = self.trained_for if check_noise(noise) is None else noise
-        rng, totals = private_stream("records", seed), np.zeros((len(inputs), self.classes))
+        rng, totals = (
+            private_stream("records", seed, *digests),
+            np.zeros((len(inputs), self.classes)),
+        )
         tallies = self.measurement.sampled_tallies(inputs, self.shots, noise, rng)
         for tally, scores in zip(tallies, self.scores, strict=True):
             totals += tally @ scores

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from equiqml import engine
 from equiqml.circuits import Circuit
 from equiqml.devices._twirl import RandomElement
 from groups import Representation
@@ -25,7 +26,7 @@ def sampled_bits(
 
     def shot(element: Circuit) -> Any:
         moves = dict(zip(circuit.input_wires, element.input_wires, strict=True))
-        with qml.QueuingManager.stop_recording():
+        with engine.using_pennylane():
             moved = [operation.map_wires(moves) for operation in preparation]
         for operation in moved:
             qml.apply(operation)
@@ -34,7 +35,7 @@ def sampled_bits(
         return qml.sample(wires=circuit.output_wires)
 
     preparation = _preparation(prepare, circuit)
-    runs = [(dataclasses.replace(circuit, _gates=()), shots)]
+    runs = [(dataclasses.replace(circuit, gates=()), shots)]
     if twirl is not None:
         runs = RandomElement(twirl).draws(shots, circuit.input_wires, rng)
     parts = [qml.QNode(shot, device, shots=count)(element) for element, count in runs]

@@ -7,13 +7,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from equiqml._core import Record
+from equiqml.bounds import (
+    AbstractCertificate,
+    Request,
+    effects_certificate,
+    exact_certificate,
+    require_states,
+)
 from equiqml.circuits import Circuit, to_pennylane
-from equiqml.data import AbstractInputs
+from equiqml.data import AbstractInputs, Dataset, independent
 from equiqml.devices._measurement import AbstractOutcomes
 from equiqml.devices._noise import QubitNoise, dense_expectations, noisy_effects
 from equiqml.devices._twirl import RandomElement
-from equiqml.models import Model, require_concrete, with_last
-from groups import Representation, require_memory
+from equiqml.models import Model, with_last
+from groups import BoundWarning, Representation, representation_of, require_memory, warn
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -21,7 +28,7 @@ class Vote(AbstractOutcomes):
     """The circuit of `to_pennylane`, after a random element of `twirl` if that is given."""
 
     record_kind: ClassVar[str] = "vote"
-    is_vote: ClassVar[bool] = True
+    kind: ClassVar[str] = "vote"
     spelling: ClassVar[str] = f"{AbstractOutcomes.spelling}, modulo the number of classes"
 
     model: Model
@@ -69,6 +76,30 @@ class Vote(AbstractOutcomes):
             return effects
         return RandomElement(self.twirl).averaged(effects, noise, wires)
 
+    def certificate(
+        self, plan: Any, noise: Any, model: Any, rows: Dataset, request: Request
+    ) -> AbstractCertificate:
+        if noise is None and self.twirl is None:
+            return exact_certificate(model, rows, request)
+        asked = None if getattr(request.symmetry, "is_trivial", False) else request.symmetry or None
+        if asked is not True and asked != self.twirl:
+            raise ValueError(
+                "The plan's `twirl` is the symmetry that counts, so leave out `symmetry`."
+            )
+        require_states(rows)
+        rows = independent(rows, self.twirl) if self.twirl else rows
+        if (own := model.certification) is not None:
+            warn(
+                f"The model's own certificate ({own}) does not cover noise or a twirl, so this is "
+                "the PAC-Bayes certificate. `holdout_bound` may be far tighter.",
+                BoundWarning,
+            )
+        effects, kept = self.centred_effects(noise), self.twirl
+        if self.twirl is not None and noise is not None:
+            kept = RandomElement(self.twirl).surviving(noise, self.circuits[0].input_wires)
+        found = effects_certificate(effects, rows, request._replace(symmetry=kept or False))
+        return dataclasses.replace(found, device=plan.conditions(noise))
+
     def to_record(self) -> Record:
         return {"method": self.method, "twirl": self.twirl and self.twirl.to_record()}
 
@@ -79,16 +110,7 @@ class Vote(AbstractOutcomes):
 
 
 def vote_of(model: Any, twirl: Representation | None = None, method: str = "gates") -> Vote:
-    require_fixed_circuit(model)
     if twirl is not None:
+        twirl = representation_of(twirl, "twirl")
         RandomElement(twirl).require_on(model.qubits_in)
     return Vote(model, method, twirl)
-
-
-def require_fixed_circuit(model: Any) -> None:
-    if not isinstance(require_concrete(model), Model) or not model.is_linear_classifier:
-        raise ValueError(
-            "A plan, `noise` and the simulation of shots need one fixed circuit: a `Model` of "
-            "layers that has classes and does not re-upload its data. For any other, bound a "
-            "device's predictions with `HoldoutBound.from_predictions`."
-        )

@@ -6,11 +6,14 @@ from equiqml.models._base import (
     AnyModel,
     checked_scale,
     losses,
+    matched,
     require_concrete,
     require_model,
+    require_predictor,
 )
 from equiqml.models._batches import AbstractBatch
 from equiqml.models._model import Model
+from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._qnode import QNodeModel, from_qnode
 from equiqml.models._readout import gaps, with_last
 from equiqml.models._schema import Schema
@@ -18,6 +21,7 @@ from equiqml.models._schema import Schema
 __all__ = [
     "AbstractBatch",
     "AbstractModel",
+    "AbstractPredictor",
     "AnyModel",
     "Model",
     "QNodeModel",
@@ -27,8 +31,10 @@ __all__ = [
     "from_qnode",
     "gaps",
     "losses",
+    "matched",
     "qcnn",
     "require_concrete",
     "require_model",
+    "require_predictor",
     "with_last",
 ]

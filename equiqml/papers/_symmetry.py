@@ -25,8 +25,8 @@ from equiqml._core import (
     is_vacuous,
     replacing_run,
 )
-from equiqml.bounds import certify, holdout_bound
 from equiqml.compare import built_in_problem, compressed_model, equivariant_model
+from equiqml.guarantees import certify, holdout_bound
 from equiqml.papers._csv import write_csv
 from equiqml.report import compare_bounds, effect
 from equiqml.sweeps import sweep

@@ -124,14 +124,70 @@ def test_no_noise_changes_nothing_and_total_noise_certifies_nothing():
     assert eq.certify(MODEL, DATA, symmetry=S3, noise=gate_noise(0, flip=0.5)).vacuous
 
 
-def test_a_slightly_broken_symmetry_is_certified_for_the_twirled_plan():
-    one = ONE + 0.03 * np.array([0, 1, -1, 0, 0, 1, -1, 0])
+def test_a_nearly_commuting_model_is_certified_as_it_is():
+    # The twirl is always right, narrowly. The model itself errs on a quarter of the states.
+    one = np.array([0.05, 0.47, 0.53, 0.95])[ONES] + 0.04 * np.array([0, 1, -1, -1, 0, 1, 0, 0])
     broken = reading(np.column_stack([1 - one, one]))
-    with pytest.warns(UserWarning, match="breaks the symmetry slightly"):
-        certificate = eq.certify(broken, DATA, symmetry=S3, shots=30)
-    assert certificate == eq.certify(eq.measurement_plan(broken, 30, twirl=S3), DATA)
-    assert certificate.risk == pytest.approx(eq.certify(MODEL, DATA, symmetry=S3, shots=30).risk)
-    assert "random element of S3 before each shot" in certificate.to_markdown()
+    right = np.where(MAJORITY, one, 1 - one)
+    for shots, risk in ((None, 0.25), (9999, binom.cdf(4999, 9999, right).mean())):
+        with pytest.warns(eq.BoundWarning, match="breaks the symmetry slightly"):
+            certificate = eq.certify(broken, DATA, symmetry=S3, shots=shots)
+        assert risk < certificate.risk < 0.5
+        assert "random element" not in str(certificate)
+    assert eq.certify(eq.measurement_plan(broken, 9999, twirl=S3), DATA).risk < 0.2
+
+
+def test_a_model_that_misses_by_rounding_keeps_most_of_its_symmetry():
+    one = ONE + 1e-7 * np.array([0, 1, -1, 0, 0, 1, -1, 0])
+    with pytest.warns(eq.BoundWarning, match="slightly"):
+        certificate = eq.certify(reading(np.column_stack([1 - one, one])), DATA, symmetry=S3)
+    assert certificate.symmetry == "S3"
+    assert 0 < certificate.risk - eq.certify(MODEL, DATA, symmetry=S3).risk < 0.01
+
+
+def test_an_eighth_of_delta_is_left_over_by_maurers_inequality():
+    for count in (3, 4, 5, 8, 30, 1000):
+        errors = np.arange(count + 1)
+        assert (1 + 1 / 8) * binom.pmf(errors, count, errors / count).sum() < 0.95 * 2 * count**0.5
+
+
+def damping_after(gate, rate):
+    rule = qml.noise.partial_wires(qml.AmplitudeDamping, rate)
+    return qml.NoiseModel({qml.noise.op_eq(gate): rule})
+
+
+def test_noisy_gates_of_the_twirl_are_certified_as_they_act():
+    def parity(weights):
+        qml.CNOT([0, 1])
+
+    model = eq.Model([eq.CircuitLayer(parity, np.zeros(1), [0, 1], keep=[1])])
+    heights = np.random.default_rng(0).uniform(-0.1, 0.1, 3000)
+    states = np.sqrt(np.column_stack([1 + heights, 1 - heights, 0 * heights, 0 * heights]) / 2)
+    data, flip = eq.Dataset(states, heights < 0), eq.Group(["XX"]).natural()
+    # After XX and the damping, ⟨ZZ⟩ = 0.9 (0.95 m − 0.05), so the threshold moves from m = 0.
+    risk = 0.045 / (1 + 0.9 * 0.95) / 0.2
+    certificate = eq.certify(model, data, symmetry=flip, noise=damping_after(qml.Rot, 0.05))
+    assert risk < certificate.risk < 0.5
+    assert certificate.symmetry is None
+    spared = eq.certify(model, data, symmetry=flip, noise=damping_after(qml.CNOT, 0))
+    assert spared.risk == pytest.approx(eq.certify(model, data, symmetry=flip).risk)
+
+
+def test_the_wire_permutations_survive_noisy_gates_of_the_twirl():
+    group = eq.Group([[1, 0, 2], [1, 2, 0], "ZZZ"]).natural()
+    noisy = eq.certify(MODEL, DATA, symmetry=group, noise=damping_after(qml.U3, 0.001))
+    assert noisy.dimension == eq.certify(MODEL, DATA, symmetry=S3).dimension
+    assert noisy.risk < 0.2
+
+
+def test_the_draws_for_shots_vary_with_the_data():
+    first, second = (Majority(9, 2, drawn(MAJORITY, 50, seed).digest) for seed in (0, 1))
+    assert np.array_equal(first.drawn_margins(50), first.drawn_margins(50))
+    assert not np.array_equal(first.drawn_margins(50), second.drawn_margins(50))
+    coin, plus = reading(np.full((2, 2), 0.5)), np.full((100, 2), 0.5**0.5)
+    phases = np.exp(1j * np.random.default_rng(0).random((5, 100, 2)))
+    tests = [eq.Dataset(plus * each, [0] * 99 + [1]) for each in phases]
+    assert len({eq.holdout_bound(coin, test, shots=1).errors for test in tests}) > 2
 
 
 def test_what_the_certificate_of_a_device_cannot_cover_is_refused():

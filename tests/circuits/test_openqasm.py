@@ -66,3 +66,10 @@ def test_the_comments_give_the_rule_that_the_certificate_is_for(method):
 def test_methods_without_gates_are_refused():
     with pytest.raises(ValueError, match="'gates', 'dynamic'"):
         eq.to_openqasm(random_channel(1, 1), "unitary")
+
+
+def test_version_3_does_not_count_on_the_ancillas_first_state():
+    model, state = eq.Model([eq.ChannelLayer(2, 2, seed=0)]), np.array([0.6, 0, 0, 0.8j])
+    dirty = np.kron([0.8, 0.6], state)
+    found = outcome_probabilities(eq.to_openqasm(model, "dynamic"), dirty)
+    np.testing.assert_allclose(found, model.probabilities([state])[0])

@@ -7,6 +7,7 @@ from qiskit import qasm2
 from qiskit.quantum_info import Statevector
 
 import equiqml as eq
+from tests.channels.sampling import random_states
 
 STATE = np.array([0.1, 0.7j, -0.5, 0.5])
 
@@ -75,3 +76,53 @@ def test_a_qnode_for_one_sample(measure):
     model = eq.from_qnode(qnode, {"w": w}, bias=0.25)
     outputs = probabilities(model, input=x) @ eq.to_pennylane(model, input=x).outcome_values
     np.testing.assert_allclose(outputs, np.ravel(qnode(x, w)) + 0.25, atol=1e-9)
+
+
+def many_controls(**work):
+    return qml.MultiControlledX([1, 2, 3, 4], **work)
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        lambda: many_controls(work_wires=[0], work_wire_type="zeroed"),
+        lambda: many_controls(work_wires=["aux"]),
+        lambda: qml.adjoint(many_controls(work_wires=[0], work_wire_type="zeroed")),
+        lambda: qml.pow(qml.ControlledPhaseShift(4.0, [3, 4]), 0.5),
+        lambda: qml.ctrl(qml.pow(qml.RX(7.0, 4), 0.3), 2),
+        lambda: qml.cond(qml.measure(0), qml.pow)(qml.IsingXX(7.0, [3, 4]), 0.5),
+    ],
+)
+def test_a_gate_whose_decomposition_is_another_gate(gate):
+    def qfunc(angles):
+        gate()
+        for wire, angle in enumerate(angles):
+            qml.RY(angle, wire)
+
+    model = eq.Model([eq.CircuitLayer(qfunc, np.arange(1.0, 6), range(5), [0, 3, 4])])
+    (state,) = random_states(1, 5)
+    np.testing.assert_allclose(probabilities(model, state), model.probabilities([state])[0])
+
+
+@pytest.mark.parametrize(
+    ("observable", "options"),
+    [
+        (qml.Z(0), {}),
+        (-1 * qml.X(1), {}),
+        (qml.Z(0) @ qml.Y(1), {}),
+        (0.5 * qml.Z(0) + 0.25 * qml.Z(1), {"bias": 0.2}),
+        (qml.Projector([1, 1], [0, 1]), {"gain": 2.0, "bias": -1.0}),
+    ],
+)
+def test_a_qnode_of_one_output_gives_its_probabilities(observable, options):
+    @qml.qnode(qml.device("default.qubit"))
+    def qnode(x, w):
+        qml.RY(x, 0)
+        qml.CRot(w, 1, 2, [0, 1])
+        return qml.expval(observable)
+
+    model = eq.from_qnode(qnode, {"w": 0.4}, **options)
+    found = probabilities(model, input=2.0)
+    np.testing.assert_allclose(found, model.probabilities([2.0])[0], atol=1e-12)
+    outputs = found @ eq.to_pennylane(model, input=2.0).outcome_values
+    np.testing.assert_allclose(outputs, model.outputs([2.0]))

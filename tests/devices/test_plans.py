@@ -76,15 +76,43 @@ def test_the_chances_follow_a_noise_model(measurement, wires):
     np.testing.assert_allclose(chances[0], expected, atol=1e-10)
 
 
-def test_noise_that_would_be_left_out_is_reported():
-    def chances(*maps):
-        return list(MEASUREMENTS[0].chances(as_inputs(STATE), qml.NoiseModel(*maps)))
+FLIP = qml.noise.partial_wires(qml.BitFlip, 0.1)
+DEPOLARISE = qml.noise.partial_wires(qml.DepolarizingChannel, 0.01)
 
-    flip = qml.noise.partial_wires(qml.BitFlip, 0.1)
-    with pytest.warns(UserWarning, match="adds nothing"):
-        chances({qml.noise.op_eq(qml.RY): flip})
-    with pytest.raises(ValueError, match="would be left out"):
-        chances({}, {qml.noise.meas_eq(qml.expval): flip})
+
+@pytest.mark.parametrize(
+    ("rules", "readout", "message"),
+    [
+        ({qml.noise.op_eq(qml.RY): FLIP}, {}, "none for Rot"),
+        ({qml.noise.op_in(["SX", "RZ"]): FLIP, qml.noise.op_eq("CNOT"): FLIP}, {}, "none for Rot"),
+        ({qml.noise.op_eq("U3"): FLIP, qml.noise.op_eq("ECR"): FLIP}, {}, "none for CNOT"),
+        ({qml.BooleanFn(lambda op: op.name == "CZ"): FLIP}, {}, "none for CNOT"),
+        ({qml.noise.op_eq("u3") & qml.noise.wires_in([0]): FLIP}, {}, "does not have"),
+        ({qml.noise.wires_in(["a"]): FLIP}, {}, "No rule"),
+        ({}, {qml.noise.meas_eq(qml.expval): FLIP}, "readout noise"),
+    ],
+)
+def test_noise_that_would_be_left_out_is_refused(vote, rules, readout, message):
+    with pytest.raises(ValueError, match=message):
+        vote.predict(np.eye(4), noise=qml.NoiseModel(rules, readout))
+
+
+def test_a_rule_for_u3_acts_as_it_does_on_aer(vote):
+    state, plan = random_states(1, 2), eq.measurement_plan(vote.model, 20000)
+    noise = qml.NoiseModel({qml.noise.op_in(["U3", "SX", "CNOT"]): DEPOLARISE})
+    (chances,) = plan.measurement.chances(as_inputs(state), noise)
+    ((counts,),) = aer_counts(plan, state, aer_noise(one_qubit=0.04 / 3, cnot=0.04 / 3))
+    found = np.bincount([int(key[::-1], 2) % 3 for key in counts], [*counts.values()]) / 20000
+    np.testing.assert_allclose(chances[0], found, atol=0.01)
+    both = qml.NoiseModel({qml.noise.op_in(["U3", "Rot", "CNOT"]): DEPOLARISE})
+    np.testing.assert_allclose(chances, *plan.measurement.chances(as_inputs(state), both))
+
+
+def test_a_rule_may_spare_a_gate_on_purpose(vote):
+    inputs = as_inputs(random_states(1, 2))
+    rules = (~qml.noise.op_eq(qml.Rot), qml.noise.op_eq(qml.CNOT))
+    found = [[*vote.measurement.chances(inputs, qml.NoiseModel({rule: FLIP}))] for rule in rules]
+    np.testing.assert_allclose(*found)
 
 
 def test_a_plan_reads_a_hundred_wires():
@@ -116,6 +144,15 @@ def test_a_vote_counts_classes_in_the_stated_bit_order(vote):
     assert vote.decide([[[0, 0]] * 2 + [[1, 1]] * 3 + [[0, 1]] * 4]) == 0  # outcome 3 is class 0
     assert vote.decide({"01": 9}, bit_order="pennylane") == 1
     assert vote.decide([{"1 01": 9}], bit_order="qiskit") == 2
+    assert vote.decide([{"1101 01": 9}], bit_order="qiskit") == 2  # `measure_all` after the program
+
+
+def test_the_registers_of_a_dynamic_program_are_not_taken_for_its_outcome():
+    plan = eq.measurement_plan(eq.Model([eq.ChannelLayer(2, 2, seed=0)]), 200, method="dynamic")
+    states = random_states(3, 2)
+    for state, record in zip(states, aer_counts(plan, states, None), strict=True):
+        chances = plan.model.probabilities([state])[0]
+        assert chances[plan.decide(record, bit_order="qiskit")] > chances.max() - 0.1
 
 
 @pytest.mark.parametrize(
@@ -126,6 +163,8 @@ def test_a_vote_counts_classes_in_the_stated_bit_order(vote):
         ([{"01": 8}], "qiskit", "holds 8 shots"),
         ([{"011": 9}], "qiskit", "strings of 2 bits"),
         ([{"1 01": 9}], "pennylane", "strings of 2 bits"),
+        ([{"01 00": 9}], "qiskit", "two registers"),
+        ([{"0110 00": 9}], "qiskit", "two registers"),
         ([{"01": 10, "00": -1}], "qiskit", "at least 0"),
         ([-np.ones((9, 2))], None, "bits 0 and 1"),
         ([np.ones((9, 2))] * 2, None, "one record for each"),
@@ -206,12 +245,12 @@ def test_the_hold_out_bound_of_a_vote_covers_its_exact_risk():
     model, states = eq.Model([eq.ChannelLayer(2, 1, seed=1)]), random_states(6, 2)
     labels, right = model.predict(states), model.probabilities(states).max(axis=1)
     risk = np.mean((1 - right) ** 3 + 3 * right * (1 - right) ** 2)
-    draws = np.random.default_rng(0).integers(6, size=(100, 300))
+    draws = np.random.default_rng(0).integers(6, size=(400, 300))
     bounds = [
         eq.holdout_bound(model, eq.Dataset(states[rows], labels[rows]), 0.2, shots=3, seed=seed)
         for seed, rows in enumerate(draws)
     ]
-    assert 0.05 < np.mean([bound.risk < risk for bound in bounds]) <= 0.28
+    assert 0.05 < np.mean([bound.risk < risk for bound in bounds]) <= 0.25
     assert np.mean([bound.errors / 300 for bound in bounds]) == pytest.approx(risk, abs=0.01)
 
 

@@ -13,11 +13,13 @@ from equiqml._core import (
     record_kinds,
     rounded_up,
 )
-from equiqml.data import Dataset
+from equiqml.data import Dataset, delta_after_classes
 from groups import Representation
 
 # Ends the form of a certificate whose shots are those of a plan that averages them.
 AVERAGED = "averaged shots"
+# A share of δ that the 2√N in Maurer's inequality leaves unspent.
+_SPARE_DELTA = 0.05
 
 
 class AbstractCertificate(AbstractResult):
@@ -66,12 +68,6 @@ class AbstractCertificate(AbstractResult):
         ]
 
 
-def conditions(noise: str, twirl: str | None) -> str:
-    """How a device runs, as a clause that follows what is bounded."""
-    words = f" under {noise}" if noise else ""
-    return f"{words}, with a random element of {twirl} before each shot," if twirl else words
-
-
 def certificate_to_record(certificate: Any) -> Record:
     return {"kind": certificate.record_kind, "state": dataclasses.asdict(certificate)}
 
@@ -118,6 +114,10 @@ class AbstractCertification(abc.ABC):
     def survey(self, model: Any, data: Dataset, request: Request) -> CertificateSet:
         """Every form of the certificate that a report shows."""
         return CertificateSet((self.certify(model, data, request),))
+
+    def delta_after_classes(self, model: Any, data: Dataset, delta: float) -> float:
+        """What is left of δ, if the list of classes was read off the sample."""
+        return delta_after_classes(data, delta, _SPARE_DELTA)
 
     def fits(self, model: Any) -> bool:
         """Whether its arrays have the shapes that the model needs. `load` asks this."""

@@ -33,10 +33,14 @@ _MOST_EXACT_SHOTS = 10**12
 
 
 class Majority(NamedTuple):
-    """The majority vote of `shots` shots among `classes` classes. A tie is an error."""
+    """The majority vote of `shots` shots among `classes` classes. A tie is an error.
+
+    `digest` is that of the data. It keys the draws, so that they vary from sample to sample.
+    """
 
     shots: int
     classes: int
+    digest: str = ""
 
     def failure(self, margins: np.ndarray) -> np.ndarray:
         """F. For two classes it is exact, and else Chernoff's bound for each rival."""
@@ -55,7 +59,8 @@ class Majority(NamedTuple):
     def drawn_margins(self, rows: int) -> np.ndarray:
         """A U for each row. A row and its U are one independent sample."""
         values, chances = self.margins()
-        return values[chances.cumsum()[:-1].searchsorted(private_stream("votes").random(rows))]
+        draws = private_stream("votes", 0, self.digest).random(rows)
+        return values[chances.cumsum()[:-1].searchsorted(draws)]
 
 
 class VoteBound(NamedTuple):
@@ -79,7 +84,7 @@ def vote_error(margin: float, shots: float, classes: int) -> float:
 
 def at_margin(bound: MarginBound, margin: float, vote: Majority | None, delta: float) -> VoteBound:
     """Hoeffding's form at one margin, or without a `vote` the bound itself."""
-    tail = vote_error(margin, *vote) if vote else 0.0
+    tail = vote_error(margin, vote.shots, vote.classes) if vote else 0.0
     return VoteBound(bound(margin, delta) + tail, margin, delta, tail)
 
 
@@ -91,7 +96,7 @@ def by_drawn_margins(bound: MarginBound, rows: int, vote: Majority, delta: float
 
 def best_margin(bound: MarginBound, vote: Majority, delta: float, rival: VoteBound) -> VoteBound:
     """Hoeffding's form at the best listed margin, unless `rival` is no larger."""
-    tails = np.array([vote_error(margin, *vote) for margin in MARGINS])
+    tails = np.array([vote_error(margin, vote.shots, vote.classes) for margin in MARGINS])
     # Once the vote is all but certain, a larger margin only adds risk.
     last = min(int((tails > 1e-4).sum()), MARGINS.size - 1)
     floor, best = bound(0.0, delta / MARGINS.size), rival
