@@ -66,20 +66,27 @@ def feature_columns(table: Any, columns: Any, answers: Any) -> Any:
     for name in own:
         values = np.asarray(table[name])
         is_named_so = name == "index" and values.dtype.kind in "iu"
-        if is_named_so or is_index_name(name) or counts_rows(values):
-            raise no_feature(name, "looks like a row index")
+        if is_named_so or is_index_name(name):
+            raise _no_feature(name, "is a row index")
+        refuse_counter(name, values)
         if _holds_answers(values, name, answers):
-            raise no_feature(name, "holds the answers themselves")
+            raise _no_feature(name, "holds the answers themselves")
     return table
 
 
-def no_feature(name: str, cause: str) -> ValueError:
+def refuse_counter(name: str, column: np.ndarray) -> None:
+    """Refuse a feature that seems to number the rows."""
+    if _counts_rows(column):
+        raise _no_feature(name, "looks like a row index")
+
+
+def _no_feature(name: str, cause: str) -> ValueError:
     return ValueError(
         f"Column {name!r} {cause}. Name the features in `columns` (--columns), with it or without."
     )
 
 
-def counts_rows(column: np.ndarray) -> bool:
+def _counts_rows(column: np.ndarray) -> bool:
     """Whether whole numbers mostly count up by one, only rise, or avoid repeats beyond chance."""
     if len(column) < _ENOUGH_ROWS or column.dtype.kind not in "iuf":
         return False
@@ -96,23 +103,27 @@ def counts_rows(column: np.ndarray) -> bool:
 
 
 def refuse_totals(name: str, table: np.ndarray) -> None:
-    """Refuse real numbers (N, F) whose last row is the sum or the mean of the others."""
-    if len(table) < 4:
-        return
-    with np.errstate(over="ignore", invalid="ignore"):
-        others, last = table[:-1], table[-1]
-        spread, mean = others.std(axis=0), others.mean(axis=0)
-        # A spreadsheet writes the digits that it shows, so the last one may be off.
-        decimals = np.array([last != last.round(places) for places in range(6)]).sum(axis=0)
-        digit = np.maximum(10.0**-decimals, 1e-6 * abs(last))
-        added = digit * np.where(decimals > 0, len(others) ** 0.5, 0.5)
-        for word, total, slack in (("sum", len(others) * mean, added), ("mean", mean, digit)):
-            if (abs(last - total) <= slack).all():
-                chance = np.prod(slack / np.maximum(slack, np.maximum(spread, abs(last - mean))))
-                stands_out = (abs(last - mean) > 10 * np.maximum(spread, digit)).any()
-                if chance < _BY_CHANCE or (stands_out and len(table) >= _ENOUGH_ROWS):
-                    fault = f"is the {word} of the rows before it. Remove it, or if it is a sample"
-                    raise RowError(name, len(others), f"{fault}, move it up.")
+    """Refuse real numbers (N, F) that end with the sum or the mean of the rows before."""
+    # A sum may be followed by a mean and a spread.
+    for row in range(max(3, len(table) - 3), len(table)):
+        with np.errstate(over="ignore", invalid="ignore"):
+            if word := _summary(table[:row], table[row]):
+                fault = f"is the {word} of the rows before it. Remove it, or if it is a sample"
+                raise RowError(name, row, f"{fault}, move it to the top.")
+
+
+def _summary(others: np.ndarray, last: np.ndarray) -> str | None:
+    spread, mean = others.std(axis=0), others.mean(axis=0)
+    # A spreadsheet writes the digits that it shows, so the last one may be off.
+    decimals = np.array([last != last.round(places) for places in range(6)]).sum(axis=0)
+    digit = np.maximum(10.0**-decimals, 1e-6 * abs(last))
+    added = digit * np.where(decimals > 0, len(others) ** 0.5, 0.5)
+    stands_out = len(others) >= _ENOUGH_ROWS and (abs(last - mean) > 10 * (spread + digit)).any()
+    for word, total, slack in (("sum", len(others) * mean, added), ("mean", mean, digit)):
+        chance = np.prod(slack / np.maximum(slack, np.maximum(spread, abs(last - mean))))
+        if (abs(last - total) <= slack).all() and (chance < _BY_CHANCE / 10 or stands_out):
+            return word
+    return None
 
 
 def _holds_answers(values: np.ndarray, name: str, answers: Any) -> bool:

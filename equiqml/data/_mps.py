@@ -10,6 +10,7 @@ from equiqml._core import SINGLE_PRECISION
 from equiqml.algebra import mps_expectations, mps_spin_blocks, mps_sums
 from equiqml.data._compact import AbstractCompactInputs
 from equiqml.data._rows import RowError, detached, refuse_rows
+from equiqml.data._tensor_networks import named_tensors
 from groups import require_memory
 
 _CHUNK_ENTRIES = 2**18
@@ -25,8 +26,10 @@ class MatrixProductStates(AbstractCompactInputs):
 
     @classmethod
     def checked(cls, tensors: Any) -> Self:
-        if not isinstance(tensors, Iterable) or not (given := list(tensors)):
-            raise ValueError("`tensors` must hold a list of arrays for each sample.")
+        if hasattr(tensors, "L") or not isinstance(tensors, Iterable) or not (given := [*tensors]):
+            raise ValueError(
+                "`tensors` must be a list, with a state or its arrays for each sample."
+            )
         chains = [_chain(row, chain) for row, chain in enumerate(given)]
         sizes = np.array([len(chain) for chain in chains])
         refuse_rows(
@@ -83,12 +86,20 @@ class MatrixProductStates(AbstractCompactInputs):
 
 def _chain(row: int, chain: Any) -> list[np.ndarray]:
     """One sample's tensors, each with three axes."""
+    chain = named_tensors(row, chain)
     try:
         sites = [np.asarray(detached(site), complex) for site in chain]
     except (TypeError, ValueError):
         sites = []
     if not sites:
         raise RowError("tensors", row, "is no list of arrays of numbers.")
+    # quimb's arrays end in the physical axis. With bonds of 2 they would pass for another state.
+    if len(sites) > 1 and sites[0].ndim == 2 and all(site.shape[-1:] == (2,) for site in sites):
+        fault = (
+            "has the shapes of quimb's `.arrays`, whose order is (left, right, physical). Pass "
+            "quimb's object itself, or give every tensor the three axes (left, physical, right)."
+        )
+        raise RowError("tensors", row, fault)
     if len(sites) > 1:
         sites[0] = sites[0][None] if sites[0].ndim == 2 else sites[0]
         sites[-1] = sites[-1][..., None] if sites[-1].ndim == 2 else sites[-1]

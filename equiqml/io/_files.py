@@ -1,9 +1,11 @@
 """Users' files as datasets: tables, graph6 lines, TU folders and .npz archives."""
 
 import contextlib
+import copy
+import functools
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +15,22 @@ from equiqml._core import check_choice, check_count
 from equiqml.data import (
     ENCODINGS,
     FEATURE_ENCODINGS,
-    AbstractInputs,
     Dataset,
     GraphStates,
-    Names,
     RowError,
     check_names,
     encode_features,
     qubits_for,
     require_states_fit,
 )
-from equiqml.io._graph6 import GraphLines
-from equiqml.io._npz import read_archive, read_unlabelled
-from equiqml.io._numbers import parse_numbers
-from equiqml.io._table import Table
+from equiqml.io._cells import parse_numbers
+from equiqml.io._graph6 import GraphFile
+from equiqml.io._npz import read_archive, with_archived_answers
+from equiqml.io._table import TableFile
 from equiqml.io._text import COMPRESSED, NOT_TEXT, Text
 from equiqml.io._tu import Angles, TuFolder, is_tu
-from equiqml.io._typed_labels import classes_as_typed
-from groups import TooLargeError, warn
+from equiqml.io._typed_labels import with_labels
+from groups import DataWarning, TooLargeError, warn
 
 # Files that are not read: their endings, what they are, and the way out.
 _OTHER_KINDS = {
@@ -50,6 +50,12 @@ _OTHER_KINDS = {
     ),
     ".zip .tar .tgz .7z .rar .zst .npz": "packed in a way that is not read. Unpack it first",
 }
+# These may pass for a table or for graph6, so they are refused unread.
+_MOLECULES = (".xyz", ".extxyz", ".sdf", ".sd", ".mol", ".mol2", ".pdb", ".smi", ".smiles")
+_NO_MOLECULES = (
+    "Molecules in XYZ, SDF or SMILES are not supported. Load them with RDKit or ASE, and pass "
+    "their bonds to Dataset.from_graphs or their coordinates to Dataset.from_inputs."
+)
 
 
 def read_dataset(
@@ -62,6 +68,7 @@ def read_dataset(
     pad_to: int | None = None,
     edge_angles: Angles = None,
     node_angles: Angles = None,
+    class_names: Sequence[Any] | None = None,
 ) -> Dataset:
     """Read labelled samples from a table (.csv, .tsv), graph6 lines (.g6) or an .npz archive.
 
@@ -81,46 +88,17 @@ def read_dataset(
         edge_angles: For a folder, the angles of `Dataset.from_graphs`: a dict from each edge label
             to its angle, or a function that takes the attributes of an edge.
         node_angles: The same for the nodes.
+        class_names: All classes, in order. Without it, one of a single row in a large file is
+            refused as a slip.
 
     Raises:
         ValueError: With the file, the cause and, where one is at fault, the line or row.
     """
     if label is not None and target is not None:
         raise ValueError("Name either a `label` column, for classes, or a `target`, but not both.")
-    label = label if target is None else target
-    file = _File(Path(path), label, encoding, check_names("columns", columns), pad_to)
-    with file.locating_faults():
-        if folder := file.folder(edge_angles, node_angles):
-            with folder.labels(label) as cells:
-                answers = _answers(cells, target, " ")
-            states = folder.states(pad_to, edge_angles, node_angles)
-            return Dataset(states, encoding="graph", **answers)
-        if file.kind == "archive":
-            data = read_archive(file.path, label, encoding, file.columns, target is not None)
-            file.check_size(data.inputs)
-            return data
-        if file.kind == "graphs":
-            graphs = file.graphs()
-            states = GraphStates.checked(graphs.graphs(), pad_to)
-            return Dataset(states, encoding="graph", **_answers(graphs.labels(label), target, " "))
-        table = file.table()
-        labels = table.labels()
-        features, feature_names = table.features()
-        answers = _answers(labels, target, table.delimiter)
-        return Dataset(
-            file.encode(features),
-            features=features,
-            encoding=encoding,
-            feature_names=feature_names,
-            **answers,
-        )
-
-
-def _answers(cells: np.ndarray, target: str | None, delimiter: str) -> dict[str, Any]:
-    """A column of text as the arguments of `Dataset`."""
-    if target is not None:
-        return {"targets": parse_numbers(iter(cells.tolist()), len(cells), (target,), delimiter)}
-    return dict(zip(("labels", "class_names"), classes_as_typed(cells), strict=True))
+    name = label if target is None else target
+    file = DataFile(Path(path), name, encoding, columns, pad_to, edge_angles, node_angles)
+    return file.dataset(target is not None, class_names)
 
 
 def read_inputs(
@@ -137,88 +115,110 @@ def read_inputs(
 
     The arguments are those of `read_dataset`. Labels may be absent, and are ignored if present.
     Shadows, and states too large for an array, come as the `inputs` that a `Dataset` would hold,
-    which `predict`, `probabilities` and `unlabelled` take as well.
+    which `predict`, `probabilities` and `unlabelled` take as well. Either remembers its columns
+    and its encoding, so that a model trained on others refuses it.
     """
-    inputs = read_samples(
-        path,
-        label=label,
-        encoding=encoding,
-        columns=columns,
-        pad_to=pad_to,
-        edge_angles=edge_angles,
-        node_angles=node_angles,
-    )
+    data = DataFile(
+        Path(path), label, encoding, columns, pad_to, edge_angles, node_angles
+    ).samples()
+    read: Any = copy.copy(data.inputs)
     with contextlib.suppress(TooLargeError):
-        return inputs.dense() if inputs.holds_states else inputs
-    return inputs
+        read = data.states.view(_ReadStates) if data.inputs.holds_states else read
+    vars(read)["read_from"] = data
+    return read
 
 
-def read_samples(
-    path: str | os.PathLike[str],
-    *,
-    label: str | None = None,
-    encoding: str | None = None,
-    columns: Sequence[str] | None = None,
-    pad_to: int | None = None,
-    edge_angles: Angles = None,
-    node_angles: Angles = None,
-) -> AbstractInputs:
-    """What `read_inputs` reads, with no state vector built."""
-    file = _File(Path(path), label, encoding, check_names("columns", columns), pad_to)
-    with file.locating_faults():
-        if folder := file.folder(edge_angles, node_angles):
-            return folder.states(pad_to, edge_angles, node_angles)
-        if file.kind == "archive":
-            return file.check_size(read_unlabelled(file.path, label, encoding, file.columns))
-        if file.kind == "graphs":
-            return GraphStates.checked(file.graphs().graphs(), pad_to)
-        return file.encode(file.table().features()[0])
+def read_samples(path: Path, **options: Any) -> Dataset:
+    """What `read_inputs` reads, as a `Dataset` without labels and with no state vector built."""
+    return DataFile(path, **options).samples()
 
 
 def graph_sizes(path: Path, label: str | None, encoding: str | None) -> set[int]:
     """The numbers of vertices that occur in a file, if it holds graphs."""
-    file = _File(path, label, encoding, None, None)
+    file = DataFile(path, label, encoding)
     with file.locating_faults():
         if file.kind == "folder":
-            return set(TuFolder(path).sizes.tolist())
-        return set(map(len, file.graphs().graphs())) if file.kind == "graphs" else set()
+            return set(file.parsed.sizes.tolist())
+        return set(map(len, file.parsed.graphs())) if file.kind == "graphs" else set()
+
+
+class _ReadStates(np.ndarray):
+    """States that know the `Dataset` behind them, as do their rows. All else gives plain arrays."""
+
+    read_from: Dataset | None = None
+
+    def __getitem__(self, index: Any) -> Any:
+        part = np.asarray(self)[index]
+        if self.read_from and not isinstance(index, tuple) and part.ndim == self.ndim and len(part):
+            part = part.view(_ReadStates)
+            part.read_from = self.read_from[index]
+        return part
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
 
 
 @dataclass
-class _File:
-    """A file, how to read it and, once it is parsed, the line on which each sample stands."""
+class DataFile:
+    """A file, and how to read it."""
 
     path: Path
-    label: str | None
-    encoding: str | None
-    columns: Names
-    pad_to: int | None
-    lines: Sequence[int] = field(default=(), init=False)
+    label: str | None = None
+    encoding: str | None = None
+    columns: Any = None
+    pad_to: int | None = None
+    edge_angles: Angles = None
+    node_angles: Angles = None
 
     def __post_init__(self) -> None:
+        self.columns = check_names("columns", self.columns)
         if self.encoding is not None:
             check_choice("encoding", self.encoding, ENCODINGS)
         if not isinstance(self.label, str | None):
             raise TypeError(f"`label` must be the name of a column, but got {self.label!r}.")
         if self.pad_to is not None:
             check_count("pad_to", self.pad_to)
-            with self.locating_faults():
-                if self.kind == "table":
-                    warn("`pad_to` has no effect on a table, which holds no graphs.")
 
-    @property
-    def suffix(self) -> str:
-        """The ending that says what the file holds: .csv for data.csv.gz."""
-        packed = self.path.suffix.lower() in COMPRESSED
-        return Path(self.path.stem if packed else self.path).suffix.lower()
+    def samples(self) -> Dataset:
+        with self.locating_faults():
+            (samples := self._samples()).refuse_totals()
+            return samples
 
-    @property
+    def dataset(self, real: bool, class_names: Any) -> Dataset:
+        def answered(samples: Dataset, answers: np.ndarray) -> Dataset:
+            if real:
+                return samples.with_answers(None, answers, class_names)
+            return with_labels(samples, answers, class_names)
+
+        with self.locating_faults():
+            if self.kind == "archive":
+                samples = self._samples()
+                return with_archived_answers(samples, self.path, self.label, real, class_names)
+            if self.kind == "folder":
+                samples = self._samples()
+                with self.parsed.answers(self.label, real) as answers:
+                    return answered(samples, answers)
+            if self.kind == "table":
+                cells, samples = self.parsed.answers(), self._samples()
+            else:
+                samples, cells = self._samples(), self.parsed.answers(self.label)
+            delimiter = getattr(self.parsed, "delimiter", " ")
+            return answered(
+                samples, parse_numbers([cells], [self.label], delimiter) if real else cells
+            )
+
+    @functools.cached_property
     def kind(self) -> str:
-        suffix = self.suffix
+        suffix = self._suffix
         if is_tu(self.path):
             return "folder"
         if self.path.suffix.lower() == ".npz":
             return "archive"
+        if suffix in _MOLECULES:
+            raise ValueError(_NO_MOLECULES)
         if suffix in (".g6", ".graph6", ".s6", ".sparse6") or self.encoding == "graph":
             return "graphs"
         if suffix in (".csv", ".tsv") or self.encoding is not None:
@@ -229,47 +229,11 @@ class _File:
             "Its name must end in .csv or .tsv (a table), .g6 or .s6 (graphs) or .npz."
         )
 
-    def folder(self, *angles: Angles) -> TuFolder | None:
-        """The TU folder, if it is one. Nothing else can take angles."""
-        if self.kind == "folder":
-            folder = TuFolder(self.path)
-            self._check_graph_options()
-            return folder
-        if any(each is not None for each in angles):
-            raise ValueError("`edge_angles` and `node_angles` need a folder in the TU format.")
-        return None
-
-    def graphs(self) -> GraphLines:
-        self._check_graph_options()
-        graphs = GraphLines(Text(self.path))
-        self.lines = graphs.lines
-        return graphs
-
-    def _check_graph_options(self) -> None:
-        if self.encoding in FEATURE_ENCODINGS:
-            raise ValueError(f"It holds graphs, but the {self.encoding} encoding needs a table.")
-        if self.columns is not None:
-            warn("`columns` has no effect on graphs, which have no feature columns.")
-
-    def table(self) -> Table:
-        table = Table(Text(self.path), self.label, self.columns)
-        self.lines = table.lines
-        return table
-
-    def check_size(self, archived: AbstractInputs) -> AbstractInputs:
-        if self.pad_to not in (None, archived.qubits):
-            raise ValueError(
-                f"`pad_to` is {self.pad_to}, but an archive is not padded, and its samples have "
-                f"{archived.qubits} qubits."
-            )
-        return archived
-
-    def encode(self, features: np.ndarray) -> AbstractInputs:
-        if self.encoding is None:
-            raise ValueError("A table needs an `encoding` (--encoding): angle or amplitude.")
-        if self.encoding == "amplitude":
-            require_states_fit(len(features), qubits_for("amplitude", features.shape[1]))
-        return encode_features(features, self.encoding)
+    @functools.cached_property
+    def parsed(self) -> Any:
+        if self.kind == "table":
+            return TableFile(Text(self.path), self.label, self.columns)
+        return TuFolder(self.path) if self.kind == "folder" else GraphFile(Text(self.path))
 
     @contextlib.contextmanager
     def locating_faults(self) -> Iterator[None]:
@@ -280,12 +244,47 @@ class _File:
             kind = TooLargeError if isinstance(error, TooLargeError) else ValueError
             raise kind(f"{self.path}: {self._explain(error)}") from None
 
+    @property
+    def _suffix(self) -> str:
+        """The ending that says what the file holds: .csv for data.csv.gz."""
+        packed = self.path.suffix.lower() in COMPRESSED
+        return Path(self.path.stem if packed else self.path).suffix.lower()
+
+    def _samples(self) -> Dataset:
+        if self.kind != "folder" and not (self.edge_angles is self.node_angles is None):
+            raise ValueError("`edge_angles` and `node_angles` need a folder in the TU format.")
+        if self.kind == "archive":
+            return read_archive(self.path, self.label, self.encoding, self.columns, self.pad_to)
+        if self.kind == "table":
+            return self._of_table(*self.parsed.features())
+        if self.encoding in FEATURE_ENCODINGS:
+            raise ValueError(f"It holds graphs, but the {self.encoding} encoding needs a table.")
+        if self.columns is not None:
+            warn("`columns` has no effect on graphs, which have no feature columns.", DataWarning)
+        if self.kind == "folder":
+            return self.parsed.samples(self.pad_to, self.edge_angles, self.node_angles)
+        states = GraphStates.checked(self.parsed.graphs(), self.pad_to)
+        return Dataset.of_samples(states, encoding="graph")
+
+    def _of_table(self, features: np.ndarray, names: Sequence[str]) -> Dataset:
+        if self.encoding is None:
+            raise ValueError("A table needs an `encoding` (--encoding): angle or amplitude.")
+        if self.pad_to is not None:
+            warn("`pad_to` has no effect on a table, which holds no graphs.", DataWarning)
+        if self.encoding == "amplitude":
+            require_states_fit(len(features), qubits_for("amplitude", features.shape[1]))
+        states = encode_features(features, self.encoding)
+        return Dataset.of_samples(states, features, self.encoding, names)
+
     def _explain(self, error: Exception) -> str:
         # Text under one of these endings is read like any other, so only a failure consults them.
         for endings, what in _OTHER_KINDS.items():
-            if self.suffix in endings.split() and self.path.suffix.lower() != ".npz":
-                return f"This {self.suffix} file is {what}."
-        if isinstance(error, RowError) and self.lines:
+            if self._suffix in endings.split() and self.path.suffix.lower() != ".npz":
+                return f"This {self._suffix} file is {what}."
+        if "smiles'," in str(error).lower():
+            return _NO_MOLECULES
+        lines = getattr(vars(self).get("parsed"), "lines", None)
+        if isinstance(error, RowError) and lines is not None:
             subject = {"labels": "label", "graphs": "graph"}.get(error.name, "row")
-            return f"Line {self.lines[error.row]}: the {subject} {error.fault}"
+            return f"Line {lines[error.row]}: the {subject} {error.fault}"
         return NOT_TEXT if isinstance(error, UnicodeDecodeError) else str(error)

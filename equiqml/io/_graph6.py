@@ -10,8 +10,8 @@ import numpy as np
 
 from equiqml.data import list_names, name_key
 from equiqml.io._header import LABEL_NAMES
-from equiqml.io._numbers import looks_numeric
-from groups import require_memory, warn
+from equiqml.io._cells import looks_numeric
+from groups import require_memory
 
 _GRAPH_NAMES = ("graph6", "graph", "graphs", "g6", "sparse6", "s6")
 _PREFIX = re.compile(r">>(graph|sparse)6<<")
@@ -28,7 +28,7 @@ class _Line(NamedTuple):
     spaced: bool
 
 
-class GraphLines:
+class GraphFile:
     """The graphs of a file, with the line on which each stands."""
 
     def __init__(self, text: Iterable[str]) -> None:
@@ -49,31 +49,23 @@ class GraphLines:
             require_memory(what, len(codes) * vertices**2, itemsize=8)
         return list(map(functools.cache(_decode), codes))
 
-    def labels(self, name: str | None) -> np.ndarray:
+    def answers(self, name: str | None) -> np.ndarray:
         """The labels as text, with "" where there is none."""
         column, width = self._label_column(name), max(len(self._header), 2)
-        labels, surplus = [], []
-        for row in self._rows:
-            cells = self._cells(row)
-            if row.spaced and column == width - 1:
-                cells = [*cells[:column], " ".join(cells[column:])]
-            if len(cells) > width and row.spaced:
-                raise ValueError(
-                    f"Line {row.number}: it has more cells than the header. Put a label of "
-                    "several words in quotation marks."
-                )
+        rows = [self._cells(row) for row in self._rows]
+        # Labels like "yes 3" and "no 1" are two columns; "class 1" and "class 2" are not.
+        ends_in_numbers = all(len(cells) > width and looks_numeric(cells[-1]) for cells in rows)
+        may_join = not ends_in_numbers or len({tuple(cells[column:-1]) for cells in rows}) == 1
+        for row, cells in zip(self._rows, rows, strict=True):
+            if row.spaced and column == width - 1 and may_join:
+                cells[column:] = [" ".join(cells[column:])]
             if len(cells) > width:
-                surplus.append(row.number)
-            labels.append(_cell(cells, column))
-        if surplus:
-            warn(
-                f"Line {surplus[0]} has cells after its label, which are not read. Name the "
-                "columns in a header such as graph6,label,edges, or put the whole label in "
-                "quotation marks."
-            )
-        if not self._header:
-            _warn_of_trailing_numbers(labels)
-        return np.array(labels, dtype=object)
+                raise ValueError(
+                    f"Line {row.number}: it has more cells than the header, or than a graph and "
+                    "its label. Write decimal points, put a label of several parts in quotation "
+                    "marks, or name the columns in a header such as graph6,label,edges."
+                )
+        return np.array([_cell(cells, column) for cells in rows], np.dtypes.StringDType())
 
     def _cells(self, row: _Line) -> list[str]:
         if len(row.cells) <= len(self._header):
@@ -89,13 +81,11 @@ class GraphLines:
         found = [i for i in others if name_key(self._header[i]) in wanted]
         if len(found) == 1:
             return found[0]
-        if len(others) > 1:
+        if len(others) > 1 or (others and label):
             raise ValueError(
-                f"Any of {list_names(self._header[i] for i in others)} could hold the labels. "
-                "Name one as `label` (--label)."
+                f"Any of {list_names(self._header[i] for i in others)} could hold the labels, and "
+                f"none is named {label or 'label'!r}. Name one as `label` or `target`."
             )
-        if label is not None:
-            warn(f"`label` has no effect: no header names a column {label!r} beside the graphs.")
         return others[0] if others else self._graph_column + 1
 
 
@@ -107,16 +97,17 @@ def _header_and_rows(text: Iterable[str]) -> tuple[list[str], list[_Line]]:
         line = _split(number, content.lstrip("# ") if content.startswith("#") else content)
         if not line.cells:
             continue
-        names_graphs = _names_graphs(line.cells[0])
+        names_label = not set(map(name_key, line.cells)).isdisjoint(LABEL_NAMES)
         if content.lstrip().startswith("#"):
-            if names_graphs and not rows and set(map(name_key, line.cells)) & set(LABEL_NAMES):
+            if not rows and names_label and _names_graphs(line.cells[0]):
                 comment = line.cells
-        elif rows or header.cells:
-            if not names_graphs and line.cells != header.cells:
-                rows.append(line)
-        elif any(map(_names_graphs, line.cells)) and not any(map(_vertices, line.cells[:1])):
+        elif (
+            not (rows or header.cells)
+            and any(map(_names_graphs, line.cells))
+            and (not _vertices(line.cells[0]) or (names_label and _names_graphs(line.cells[0])))
+        ):
             header = line
-        else:
+        elif line.cells != header.cells:
             rows.append(line)
     if not rows:
         raise ValueError("It holds no graphs.")
@@ -180,18 +171,6 @@ def _not_a_graph(code: str) -> str:
         return "it is digraph6, but a graph state needs an undirected graph. Save it as graph6."
     return (
         f"{code[:40]!r} is no graph6 or sparse6 string. Write the graph, a space and the label, "
-        "and start comments with #. A table needs an `encoding` (--encoding)."
+        "and start comments with #. A table needs an `encoding` (--encoding), and "
+        "SMILES is not supported."
     )
-
-
-def _warn_of_trailing_numbers(labels: list[str]) -> None:
-    """Labels like "yes 3" and "no 1" are two columns; "class 1" and "class 2" are not."""
-    parts = [label.rpartition(" ") for label in dict.fromkeys(labels)]
-    if (
-        all(start and looks_numeric(end) for start, _, end in parts)
-        and len({start for start, _, _ in parts}) > 1
-    ):
-        warn(
-            f"Each label, such as {labels[0]!r}, is read with the number at its end. If that is a "
-            "column of its own, name the columns in a header such as: graph6 label edges"
-        )

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from equiqml.data import name_key
-from equiqml.io._numbers import looks_numeric
+from equiqml.io._cells import looks_numeric
 
 LABEL_NAMES = ("label", "labels", "class", "target")
 
@@ -69,11 +69,8 @@ def _header_row(
         return first_data
     if first_data in with_label and not named:
         words = keys[first_data].intersection(label_keys)
-        is_a_class = any(words & row for row in keys[first_data + 1 :]) or (
-            words == {"target"}
-            and any(len(row) >= max(2, usual - 1) for row in filled[:first_data])
-        )
-        if not is_a_class:
+        is_a_class = any(words & row for row in keys[first_data + 1 :])
+        if not is_a_class and all(len(row) < max(2, usual) for row in filled[:first_data]):
             return first_data
     if first_data == 0:
         raise ValueError("Its first row holds numbers. Put a header that names the columns above.")

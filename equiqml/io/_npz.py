@@ -4,7 +4,7 @@ import contextlib
 import math
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,10 +27,11 @@ from equiqml.data import (
     list_names,
     qubits_for,
 )
-from equiqml.io._typed_labels import classes_as_typed
-from groups import require_memory, warn
+from equiqml.io._typed_labels import with_labels
+from groups import DataWarning, require_memory, warn
 
-_NOTES = ("class_names", "features", "feature_names", "encoding")
+_NOTES = ("features", "feature_names", "encoding")
+_CLASSES = ("class_names", "classes_found")
 _ANGLES = ("edge_angles", "node_angles")
 # What may stand in place of `states`, by the name of its first array.
 _DESCRIPTIONS: dict[str, Callable[..., AbstractInputs]] = {
@@ -41,61 +42,87 @@ _DESCRIPTIONS: dict[str, Callable[..., AbstractInputs]] = {
     "bits": Shadows.checked,
     "mps_0": lambda **sites: MatrixProductStates.checked(zip(*sites.values(), strict=True)),
 }
+_ENCODED = {"angles": "angle", "graphs": "graph"}
 
 
 def read_archive(
-    path: Path, label: str | None, encoding: str | None, columns: Names, real: bool
+    path: Path, label: str | None, encoding: str | None, columns: Names, pad_to: int | None
 ) -> Dataset:
-    """The samples and labels, and what else `write_dataset` keeps of a dataset."""
+    """The samples, and what else `write_dataset` keeps of them."""
     with _opened(path) as archive:
         inputs, used = _samples(archive)
-        if label is None and "targets" in _names(archive) and "labels" not in _names(archive):
-            label, real = "targets", True
-        answers = _read(archive, label or "labels")
-        if real:
-            data = Dataset(inputs, targets=answers, encoding=encoding)
-        else:
-            codes, names = classes_as_typed(label_array(answers, len(inputs)))
-            data = Dataset(inputs, codes, encoding=encoding, class_names=names)
-        unread = _unread(archive, label, *used)
+        read = {*used, label or "targets", "labels", *_CLASSES}
+        own = _ENCODED.get(used[0])
         try:
             notes = {name: _read(archive, name) for name in _NOTES if name in _names(archive)}
-            data = _with_notes(data, notes)
-        except (ValueError, TypeError):
-            # Another program's arrays may bear these names by chance.
-            unread += [name for name in _NOTES if name in _names(archive)]
-    _warn_of_unread(unread)
-    _check_columns(columns, data.feature_names, data.encoding, data.qubits)
-    return data
+            own = notes["encoding"].item() if "encoding" in notes else own
+            features, names = notes.get("features"), notes.get("feature_names")
+            samples = Dataset.of_samples(inputs, features, own or encoding, names)
+            read |= notes.keys()
+        except (ValueError, TypeError):  # Another program's arrays may bear these names by chance.
+            samples = Dataset.of_samples(inputs, encoding=encoding)
+        if unread := [name for name in _names(archive) if name not in read]:
+            warn(f"Not read from the archive, and so unused: {list_names(unread)}.", DataWarning)
+    if pad_to not in (None, inputs.qubits):
+        raise ValueError(
+            f"`pad_to` is {pad_to}, but an archive is not padded, and its samples have "
+            f"{inputs.qubits} qubits."
+        )
+    if encoding not in (None, own := samples.encoding):
+        warn(f"`encoding` has no effect: the archive's states have the {own} one.", DataWarning)
+    # A model's columns may describe an archive's states, but cannot pick from them.
+    describe = own in FEATURE_ENCODINGS and qubits_for(own, len(columns or ())) == inputs.qubits
+    if columns not in (None, samples.feature_names) and (samples.feature_names or not describe):
+        warn(
+            "`columns` has no effect on an archive, whose states are encoded already.", DataWarning
+        )
+    return samples
 
 
-def read_unlabelled(
-    path: Path, label: str | None, encoding: str | None, columns: Names
-) -> AbstractInputs:
-    """The samples alone."""
+def with_archived_answers(
+    samples: Dataset, path: Path, name: str | None, real: bool, class_names: Any
+) -> Dataset:
+    """The samples with the archive's labels or targets."""
     with _opened(path) as archive:
-        inputs, used = _samples(archive)
-        own = None
-        with contextlib.suppress(ValueError):  # The names are optional.
-            own = tuple(_read(archive, "feature_names").ravel().tolist())
-        _warn_of_unread(_unread(archive, label or "targets", *used))
-    _check_columns(columns, own, encoding, inputs.qubits)
-    return inputs
+        held = _names(archive)
+        if name is None and "targets" in held and "labels" not in held:
+            name, real = "targets", True
+        answers = _read(archive, name or "labels")
+        own = _read(archive, "class_names").ravel().tolist() if "class_names" in held else None
+    if real:
+        return samples.with_answers(None, answers, class_names)
+    labels = label_array(answers, len(samples))
+    if own == [] or (own is None and class_names is None and _are_class_numbers(labels)):
+        data = samples.with_answers(labels, None, range(int(labels.max()) + 1)).with_class_names(
+            None
+        )
+    else:
+        data = with_labels(samples, labels, own or class_names)
+    if class_names is not None and own:
+        return data.with_class_names(class_names)
+    return data.with_found_classes() if "classes_found" in held else data
 
 
 def write_dataset(data: Dataset, path: Path) -> None:
     """Write a dataset so that `read_dataset` gives it back exactly."""
-    labels = data.labels if data.class_names is None else np.array(data.class_names)[data.labels]
-    notes = {name: getattr(data, name) for name in _NOTES if getattr(data, name) is not None}
-    answers = {"labels": labels} if data.targets is None else {"targets": data.targets}
-    if data.classes and data.class_names is None and len(np.unique(labels)) < data.classes:
-        notes["class_names"] = ()  # Or else the labels 0 and 2 would be read as two names.
-    arrays: dict[str, Any] = {**data.inputs.arrays(), **answers, **notes}
+    arrays = {name: getattr(data, name) for name in _NOTES if getattr(data, name) is not None}
+    if data.targets is None:
+        arrays["labels"] = np.array(data.class_names or range(data.classes))[data.labels]
+        arrays["class_names"] = data.class_names or ()
+    else:
+        arrays["targets"] = data.targets
+    if data.classes_found:
+        arrays["classes_found"] = True
     with replacing(path) as file:
-        np.savez(file, **arrays)
+        np.savez(file, **data.inputs.arrays(), **arrays)
 
 
-def _samples(archive: zipfile.ZipFile) -> tuple[AbstractInputs, Iterable[str]]:
+def _are_class_numbers(labels: np.ndarray) -> bool:
+    values = np.unique(labels)
+    return labels.dtype.kind in "iuf" and np.array_equal(values, np.arange(len(values)))
+
+
+def _samples(archive: zipfile.ZipFile) -> tuple[AbstractInputs, list[str]]:
     """The samples, and the names of the arrays that hold them."""
     kinds = [name for name in _DESCRIPTIONS if name in _names(archive)]
     if kinds and "states" not in _names(archive):
@@ -106,11 +133,11 @@ def _samples(archive: zipfile.ZipFile) -> tuple[AbstractInputs, Iterable[str]]:
     with contextlib.suppress(ValueError, TypeError):  # A description serves if it says the same.
         for inputs, used in (_described(archive, kind) for kind in kinds):
             if np.array_equal(inputs.dense(), states.dense()):
-                return inputs, ["states", *used]
+                return inputs, [*used, "states"]
     return states, ["states"]
 
 
-def _described(archive: zipfile.ZipFile, kind: str) -> tuple[AbstractInputs, Iterable[str]]:
+def _described(archive: zipfile.ZipFile, kind: str) -> tuple[AbstractInputs, list[str]]:
     names = {
         "bits": ["bits", "recipes"],
         "graphs": [name for name in ("graphs", *_ANGLES) if name in _names(archive)],
@@ -119,46 +146,8 @@ def _described(archive: zipfile.ZipFile, kind: str) -> tuple[AbstractInputs, Ite
     return _DESCRIPTIONS[kind](**{name: _read(archive, name) for name in names}), names
 
 
-def _with_notes(data: Dataset, notes: dict[str, np.ndarray]) -> Dataset:
-    if "class_names" in notes:
-        data = data.with_class_names(notes["class_names"].tolist() or None)
-    if notes.keys() <= {"class_names"}:
-        return data
-    encoding = notes["encoding"].item() if "encoding" in notes else data.encoding
-    noted = Dataset(
-        data.inputs,
-        data.labels,
-        targets=data.targets,
-        features=notes.get("features"),
-        encoding=encoding,
-        class_names=data.class_names,
-        feature_names=notes.get("feature_names"),
-    )
-    if data.encoding not in (None, encoding):
-        warn(f"`encoding` has no effect: the archive's states have the {encoding} encoding.")
-    return noted
-
-
-def _warn_of_unread(unread: list[str]) -> None:
-    if unread:
-        warn(f"Not read from the archive, and so without effect: {list_names(unread)}.")
-
-
-def _check_columns(columns: Names, own: Names, encoding: str | None, qubits: int) -> None:
-    """A model's columns may describe an archive's states, but cannot pick from them."""
-    if columns is None or columns == own:
-        return
-    describe = encoding in FEATURE_ENCODINGS and qubits_for(encoding, len(columns)) == qubits
-    if own or not describe:
-        warn("`columns` has no effect on an archive, whose states are encoded already.")
-
-
 def _names(archive: zipfile.ZipFile) -> list[str]:
     return [member.removesuffix(".npy") for member in archive.namelist()]
-
-
-def _unread(archive: zipfile.ZipFile, *read: str | None) -> list[str]:
-    return [name for name in _names(archive) if name not in ("labels", *read, *_NOTES)]
 
 
 @contextlib.contextmanager

@@ -6,7 +6,6 @@ of an edge. The other files have a line for each node, edge or graph. Everything
 
 import contextlib
 import dataclasses
-import functools
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -16,15 +15,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from equiqml.data import GraphStates, RowError, class_key, list_names
+from equiqml.data import Dataset, GraphStates, RowError, class_key, list_names
+from equiqml.io._cells import floats
 from equiqml.io._text import COMPRESSED, NOT_TEXT, Text
-from groups import require_memory, warn
+from groups import DataWarning, require_memory, warn
 
 # The angle of each label, or a function of the numbers on a line of attributes.
 Angles: TypeAlias = Mapping[Any, float] | Callable[..., float] | None
 
 _EDGES = re.compile(r"(.*?_|)a\.txt")
-_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 _COMMAS = "A comma separates numbers, and is no decimal mark."
 
 
@@ -58,26 +57,28 @@ class _Part:
         if faulty.any():
             raise self.fault(row := faulty.argmax(), f"{self.lines[row][:40]!r} {cause}")
 
-    def mapped(self, function: Callable[[str], Any]) -> np.ndarray:
-        """`function` of each line. A `ValueError` from it gets the number of the line."""
-        values, function = [], functools.lru_cache(1024)(function)
-        for row, line in enumerate(self.lines):
-            try:
-                values.append(function(line))
-            except ValueError as error:
-                raise self.fault(row, str(error)) from None
-        return np.array(values)
+    def table(self) -> np.ndarray:
+        """(lines, W): the numbers, of which every line has equally many."""
+        import pandas as pd
+
+        lines = pd.Series(self.lines, dtype=object)
+        mixed = lines.str.contains(",") & lines.str.contains(";")
+        self.refuse(mixed.to_numpy(bool), f"holds both semicolons and commas. {_COMMAS}")
+        cells = lines.str.split(r"\s*[,;]\s*|\s+", regex=True, expand=True)
+        widths = cells.notna().sum(axis=1).to_numpy()
+        if (uneven := widths != widths[0]).any():
+            held = f"holds {widths[uneven.argmax()]} numbers, unlike the lines before it."
+            self.refuse(uneven, f"{held} {_COMMAS}")
+        numbers = floats(cells.to_numpy().astype(np.dtypes.StringDType()))
+        self.refuse(~np.isfinite(numbers).all(axis=1), "should hold only numbers.")
+        return numbers
 
     def counted(self, width: int, what: str) -> np.ndarray:
         """(lines, width): whole numbers from 1, less 1."""
-
-        def whole(line: str) -> list[int]:
-            values = _floats(line)
-            if len(values) != width or not all(v.is_integer() and 0 < v < 2**53 for v in values):
-                raise ValueError(f"{line[:40]!r} should be {what}, counted from 1.")
-            return [int(value) - 1 for value in values]
-
-        return self.mapped(whole).reshape(-1, width).astype(np.int64)
+        numbers = self.table()
+        whole = ((numbers % 1 == 0) & (numbers > 0) & (numbers < 2**53)).all(axis=1)
+        self.refuse(~whole | (numbers.shape[1] != width), f"should be {what}, counted from 1.")
+        return numbers.astype(np.int64) - 1
 
 
 class TuFolder:
@@ -98,15 +99,15 @@ class TuFolder:
             raise ValueError(f"{indicator.path.name} gives graph {gaps.argmax() + 1} no nodes.")
 
     @contextlib.contextmanager
-    def labels(self, name: str | None) -> Iterator[np.ndarray]:
+    def answers(self, name: str | None, real: bool) -> Iterator[np.ndarray]:
         """The lines of DS_<name>.txt. While they are in use, a faulty row is named by its line."""
         part = self._part((name or "graph_labels").lower(), len(self.sizes), "graphs")
         try:
-            yield np.array(part.lines, dtype=object)
+            yield part.table() if real else np.array(part.lines, dtype=object)
         except RowError as error:
             raise part.fault(error.row, f"the label {error.fault}") from None
 
-    def states(self, pad_to: int | None, edge_angles: Angles, node_angles: Angles) -> GraphStates:
+    def samples(self, pad_to: int | None, edge_angles: Angles, node_angles: Angles) -> Dataset:
         largest = int(self.sizes.max())
         if pad_to is None and self.sizes.min() < largest:
             raise ValueError(
@@ -139,7 +140,12 @@ class TuFolder:
         if (angles := self._angles("node", node_angles, len(wires))) is not None:
             on_nodes = np.full(shape[:2], np.pi / 2)
             on_nodes[self._owners, wires] = angles
-        return GraphStates.checked(adjacency | adjacency.mT, pad_to, on_edges, on_nodes)
+        states = GraphStates.checked(adjacency | adjacency.mT, pad_to, on_edges, on_nodes)
+        rules = {"edge": edge_angles, "node": node_angles}.items()
+        tables = tuple(
+            (kind, (*_by_key(r).items(),)) for kind, r in rules if isinstance(r, Mapping)
+        )
+        return Dataset.of_samples(states, encoding="graph", angle_tables=tables)
 
     def _ends(self, edges: _Part) -> np.ndarray:
         ends, nodes = edges.counted(2, "the two nodes of an edge"), len(self._owners)
@@ -157,21 +163,31 @@ class TuFolder:
             )
         used = None if rule is None else attributes if callable(rule) else labels
         for name in (name for name in (labels, attributes) if name in self._paths and name != used):
-            warn(
-                f"{self._paths[name].name} is left out. `{kind}_angles` in `read_dataset` turns "
-                "labels or attributes into gate angles."
+            # Even unread, its length shows whether another file was cut short.
+            left_out = self._part(name, count, f"{kind}s").path.name
+            remedy = (
+                f"`{kind}_angles` in `read_dataset` turns labels or attributes into gate angles."
             )
+            warn(f"{left_out} is left out. {remedy}", DataWarning)
         if rule is None or used is None:
             return None
-        angle = _of_attributes(rule) if callable(rule) else _of_label(rule)
-
-        def checked(line: str) -> float:
-            if not isinstance(value := angle(line), Real) or not math.isfinite(value):
-                given = "no angle" if value is None else f"the angle {value!r}"
-                raise ValueError(f"`{kind}_angles` gives {given} for {line[:40]!r}.")
-            return float(value)
-
-        return self._part(used, count, f"{kind}s").mapped(checked)
+        part = self._part(used, count, f"{kind}s")
+        if callable(rule):
+            rows = part.table()
+            try:
+                angles = [rule(*row) for row in rows.tolist()]
+            except TypeError as error:
+                cause = f"it holds {rows.shape[1]} numbers, but {error}. {_COMMAS}"
+                raise part.fault(0, cause) from None
+        else:
+            known = _by_key(rule)
+            of_line = {line: known.get(class_key(line)) for line in set(part.lines)}
+            angles = [of_line[line] for line in part.lines]
+        faulty = [not (isinstance(angle, Real) and math.isfinite(angle)) for angle in angles]
+        part.refuse(
+            np.array(faulty), f"gets no angle from `{kind}_angles`, or none that is finite."
+        )
+        return np.array(angles, float)
 
     def _part(self, name: str, count: int | None = None, items: str = "") -> _Part:
         if name not in self._paths:
@@ -181,39 +197,13 @@ class TuFolder:
         if count not in (None, len(part.lines)):
             raise ValueError(
                 f"{part.path.name} has {len(part.lines)} lines, but needs one for each of the "
-                f"{count} {items}, and no header."
+                f"{count} {items}, and no header. One of the files may be cut short."
             )
         return part
 
 
-def _of_label(angles: Mapping[Any, float]) -> Callable[[str], Any]:
-    known = {class_key(str(label)): angle for label, angle in angles.items()}
-    return lambda line: known.get(class_key(line))
-
-
-def _of_attributes(function: Callable[..., float]) -> Callable[[str], Any]:
-    widths = set()
-
-    def angle(line: str) -> Any:
-        widths.add(len(values := _floats(line)))
-        held = f"{line[:40]!r} holds {len(values)} numbers"
-        if len(widths) > 1:
-            raise ValueError(f"{held}, unlike the lines before it. {_COMMAS}")
-        try:
-            return function(*values)
-        except TypeError as error:
-            raise ValueError(f"{held}, but {error}. {_COMMAS}") from None
-
-    return angle
-
-
-def _floats(line: str) -> list[float]:
-    if ";" in line and "," in line:
-        raise ValueError(f"{line[:40]!r} holds both semicolons and commas. {_COMMAS}")
-    try:
-        return [float(cell) for cell in _SEPARATOR.split(line)]
-    except ValueError:
-        raise ValueError(f"{line[:40]!r} should hold only numbers.") from None
+def _by_key(angles: Mapping[Any, Any]) -> dict[int | str, float]:
+    return {class_key(label): float(a) for label, a in angles.items() if isinstance(a, Real)}
 
 
 def _key(path: Path) -> str:

@@ -1,13 +1,30 @@
 """Labels as they stand in a file, where numbers may be names too."""
 
 import re
+from typing import Any
 
 import numpy as np
 
-from equiqml.data import Names, RowError, class_key
+from equiqml.data import Dataset, Names, RowError, class_key
 
 # How spreadsheets, R, pandas and people write an absent value.
-MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?"})
+_MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?"})
+
+
+def with_labels(samples: Dataset, labels: np.ndarray, class_names: Any) -> Dataset:
+    """The samples with a file's labels: the `class_names` themselves, or else numbers into them."""
+    if labels.dtype == bool or labels.ndim > 1:
+        return samples.with_answers(labels, None, class_names)
+    if class_names is None:
+        numbers, names = classes_as_typed(labels)
+        return samples.with_answers(numbers, None, names).with_found_classes()
+    try:
+        return samples.with_answers(list(map(str, labels.tolist())), None, class_names)
+    except RowError:
+        keys = list(map(class_key, labels.tolist()))
+        if not all(isinstance(key, int) for key in keys):
+            raise
+    return samples.with_answers(keys, None, class_names)
 
 
 def classes_as_typed(labels: np.ndarray) -> tuple[np.ndarray, Names]:
@@ -30,14 +47,14 @@ def classes_as_typed(labels: np.ndarray) -> tuple[np.ndarray, Names]:
 
 
 def _fault(word: str, first_spelling: str) -> str | None:
-    if word.casefold() in MISSING:
+    if word.casefold() in _MISSING:
         return f"is missing{f' ({word!r})' if word else ''}. Every sample needs a label."
     if re.search(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]", word):
         return f"is {word[:40]!r}, which holds a line break or an invisible character."
     if word != first_spelling:
         return (
             f"is {word!r}, but an earlier one is {first_spelling!r}. "
-            "Spell them alike if they are one class, or else further apart."
+            "Spell them alike if they are one class, or else list both in `class_names`."
         )
     if isinstance(class_key(word), str) and re.fullmatch(r"[+-]?(\d*[.,]\d+(e.?\d+)?|inf)", word):
         return (

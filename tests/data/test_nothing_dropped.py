@@ -93,6 +93,10 @@ def test_what_a_frame_says_is_not_overruled_in_silence(features, labels, names, 
     [
         eq.Dataset.from_features(FRAME, ["oak", "elm"], encoding="angle"),
         eq.Dataset(np.eye(2), [0, 2]),
+        eq.Dataset(np.eye(2), [2019, 2020]),
+        eq.Dataset(np.eye(2), [True, False]),
+        eq.Dataset(np.eye(2), [[-1, 0], [1, 1]]),
+        eq.Dataset(np.eye(2), [1, 2]).with_class_names([1, 2, 3]),
         eq.Dataset(np.eye(2), [0, 2], class_names=["oak", "ash", "elm"]),
         eq.Dataset(np.eye(2), [1, 0], class_names=["1", "0"]),
     ],
@@ -100,7 +104,7 @@ def test_what_a_frame_says_is_not_overruled_in_silence(features, labels, names, 
 def test_a_written_dataset_comes_back_whole(tmp_path, data):
     write_dataset(data, tmp_path / "a.npz")
     read = eq.read_dataset(tmp_path / "a.npz", columns=data.feature_names)
-    for name in ("digest", "features", "feature_names", "class_names", "encoding"):
+    for name in ("digest", "features", "feature_names", "class_names", "classes_found", "encoding"):
         np.testing.assert_equal(getattr(read, name), getattr(data, name))
 
 

@@ -56,9 +56,9 @@ def test_numbers_come_back_to_the_last_bit(tmp_path_factory, features, style):
     ("row", "cause"),
     [
         (",2,oak", "nothing in column 'width'"),
-        ("1,NaN,oak", "'NaN' in column 'height'. Fill in the missing"),
+        ("1,NaN,oak", "'NaN' in column 'height', which is missing"),
         ("1,inf,oak", "not a plain finite number"),
-        ("1,1e999,oak", "too large"),
+        ("1,1e999,oak", "not a plain finite number"),
         ("1,2 cm,oak", "'2 cm' in column 'height'"),
         ("1,2,", "label is missing"),
         ("1,2", "label is missing"),
@@ -214,7 +214,7 @@ def test_archives_of_vectors_and_matrices(tmp_path, dtype, mixed):
 
 @pytest.mark.parametrize(
     ("labels", "names"),
-    [([1, -1], ("-1", "1")), ([7.0, 3.0], ("3", "7")), ([True, False], None), ([b"1", b"0"], None)],
+    [([1, -1], ("-1", "1")), ([7.0, 3.0], ("3", "7")), ([True, False], (False, True)), ([b"1", b"0"], None)],
 )
 def test_labels_of_an_archive(tmp_path, labels, names):
     np.savez(tmp_path / "a.npz", states=np.eye(2), labels=labels)

@@ -51,17 +51,37 @@ def test_label_picks_a_column(write):
 
 
 @pytest.mark.parametrize(
-    ("text", "options", "warning", "classes"),
+    ("text", "options", "cause"),
     [
-        ("Bw,yes,3\nBg,no,2\n", {}, "Line 1 has cells after", ("no", "yes")),
-        ("Bw yes 3\nBg no 2\n", {}, "number at its end", ("no 2", "yes 3")),
-        ("Bw yes\nBg no\n", {"label": "kind"}, "`label` has no effect", ("no", "yes")),
-        ("Bw yes\nBg no\n", {"columns": ["a"]}, "`columns` has no effect", ("no", "yes")),
+        ("Bw,yes,3\nBg,no,2\n", {}, "Line 1: .*more cells"),
+        ("Bw yes 3\nBg no 2\n", {}, "Line 1: .*more cells"),
+        ("graph6,edges\nBw,3\nBg,2\n", {"target": "energy"}, "none is named 'energy'"),
+        ("graph6,edges\nBw,3\nBg,2\n", {"label": "kind"}, "none is named 'kind'"),
+        ("Bw 0,5\nBg 1,25\n", {"target": "gap"}, "Line 1: .*decimal points"),
+        ("graph6,gap\nBw,2\nBg,1,25\n", {"target": "gap"}, "Line 3: .*decimal points"),
+        ("graph6 gap\nBw 0,5\nBg 1,25\n", {"target": "gap"}, "Line 2: .*decimal points"),
     ],
 )
-def test_what_is_unclear_or_unused_is_warned_of(write, text, options, warning, classes):
-    with pytest.warns(UserWarning, match=warning):
-        assert eq.read_dataset(write(text, "a.g6"), **options).class_names == classes
+def test_no_column_is_lost_or_mistaken(write, text, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        eq.read_dataset(write(text, "a.g6"), **options)
+
+
+@pytest.mark.parametrize("text", ["Bw;0,5\nBg;1,25", "Bw\t0,5\nBg\t1,25", "Bw 0.5\nBg 1.25"])
+def test_a_decimal_comma_is_read_where_it_separates_nothing(write, text):
+    assert eq.read_dataset(write(text, "a.g6"), target="gap").targets.tolist() == [0.5, 1.25]
+
+
+@pytest.mark.parametrize("text", ["Graphs 1\nG????? 0\n", "graph6,label\nGraphs,1\nG?????,0\n"])
+def test_a_graph_that_spells_a_word_is_kept(write, text):
+    graphs = [nx.from_graph6_bytes(b"Graphs"), nx.empty_graph(8)]
+    expected = eq.Dataset.from_graphs(graphs, [1, 0])
+    assert eq.read_dataset(write(text, "a.g6")).digest == expected.digest
+
+
+def test_columns_are_of_no_use_to_graphs(write):
+    with pytest.warns(UserWarning, match="`columns` has no effect"):
+        eq.read_dataset(write("Bw yes\nBg no\n", "a.g6"), columns=["a"])
 
 
 def test_compressed_sparse6(write):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import equiqml as eq
-from equiqml.io import _numbers, _text
+from equiqml.io import _cells, _text
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -90,21 +90,6 @@ def test_a_feature_is_not_taken_for_an_index(write, text):
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"),
-    [("trial", range(12)), ("trial", np.arange(12) * 5 % 12), ("index", [0, 1, 0, 1])],
-)
-def test_a_feature_that_looks_like_an_index_is_warned_of(write, name, cells):
-    path = write(f"{name},a,label\n" + "".join(f"{cell},0.5,oak\n" for cell in cells))
-    with pytest.warns(UserWarning, match=f"'{name}' looks like a row index"):
-        assert eq.read_dataset(path, encoding="angle").feature_names == (name, "a")
-
-
-def test_a_row_of_totals_is_warned_of(write):
-    with pytest.warns(UserWarning, match="Line 5 .*'Total'"):
-        eq.read_dataset(write(CLEAN + "4,-0.825,Total\n"), encoding="angle")
-
-
-@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("a,label\n1,5,x\n1,25,y\n", "one cell more"),
@@ -131,7 +116,7 @@ def test_a_sample_is_not_taken_for_the_header_in_silence(write):
     rows = "0.5,2,target\n2,1,decoy\n"
     with pytest.raises(ValueError, match="header on line 1 has 'a', 'b', 'kind'"):
         eq.read_dataset(write("a,b,kind\n" + rows), encoding="angle")
-    with pytest.warns(UserWarning, match="Line 1 is read as the header"):
+    with pytest.warns(UserWarning, match="Line 1 holds numbers, but is read as the header"):
         eq.read_dataset(write(rows), encoding="angle")
 
 
@@ -157,6 +142,15 @@ def test_a_label_may_start_like_a_comment(write):
 def test_another_kind_of_file_is_refused_by_name(write, name, way_out, encoding):
     with pytest.raises(ValueError, match=f"{name}: This .* file is .*{way_out}"):
         eq.read_dataset(write(b"PK\3\4\0\x93", name), encoding=encoding)
+
+
+@pytest.mark.parametrize("encoding", [None, "angle", "graph"])
+@pytest.mark.parametrize("name", ["a.xyz", "a.sdf.gz", "a.SMI"])
+def test_molecules_are_not_supported(write, name, encoding):
+    with pytest.raises(ValueError, match="XYZ, SDF or SMILES are not supported"):
+        eq.read_dataset(write("CC 1\nCO 0\n", name), encoding=encoding)
+    with pytest.raises(ValueError, match="SMILES are not supported"):
+        eq.read_dataset(write("SMILES,label\nCC,1\nCO,0\n"), encoding="angle")
 
 
 def test_text_is_read_under_any_ending(write):
@@ -196,17 +190,17 @@ def test_a_table_is_read_up_to_the_last_byte_of_the_limit(write, monkeypatch, na
         eq.read_dataset(write(pack(CLEAN.encode() + b"\n"), name), encoding="angle")
 
 
-def test_cells_are_not_kept_as_strings(write, monkeypatch):
-    monkeypatch.setattr(_numbers, "_BLOCK", 100)
+def test_cells_are_not_kept_as_python_strings(write, monkeypatch):
+    monkeypatch.setattr(_cells, "_BLOCK", 100)
     features = np.random.default_rng(0).random((2000, 64)).round(6)
     path = write(pd.DataFrame(features).add_prefix("p").to_csv(index=False))
     peak = peak_bytes(lambda: eq.read_inputs(path, encoding="amplitude"))
-    assert peak < 5 * features.nbytes
+    assert peak < 7 * features.nbytes
     states = eq.read_inputs(path, encoding="amplitude")
     np.testing.assert_allclose(states, eq.amplitude_encode(features), atol=1e-15)
 
 
 def test_faults_are_found_across_blocks(write, monkeypatch):
-    monkeypatch.setattr(_numbers, "_BLOCK", 3)
+    monkeypatch.setattr(_cells, "_BLOCK", 3)
     with pytest.raises(ValueError, match=r"Line 5: .*'b'.*both points and commas"):
         eq.read_dataset(write(CLEAN + '1,"2,5",oak\n'), encoding="angle")

@@ -76,6 +76,12 @@ def test_labels_and_attributes_become_angles_or_are_warned_of(folder):
         eq.read_dataset(path, pad_to=4, edge_angles=min)
 
 
+def test_commas_separate_targets(folder):
+    path = folder(graph_attributes="0.5, 1.5\n3,14\n-1 2\n")
+    data = eq.read_dataset(path, pad_to=3, target="graph_attributes")
+    assert data.targets.tolist() == [[0.5, 1.5], [3, 14], [-1, 2]]
+
+
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
@@ -97,6 +103,9 @@ def test_labels_and_attributes_become_angles_or_are_warned_of(folder):
         ({"edge_attributes": "1\n1\n1\n2\n1\n1"}, {"edge_angles": float}, "another angle"),
         ({"edge_attributes": "0,5\n" * 6}, {"edge_angles": float}, "Line 1 .* no decimal mark"),
         ({"edge_attributes": "1 2\n" * 5 + "1 2 3"}, {"edge_angles": max}, "Line 6 .* 3 numbers"),
+        ({"A": "1, 2\n2, 1\n", "edge_labels": "0\n" * 6}, {}, "6 lines, .* 2 edges.*cut short"),
+        ({"node_labels": "0\n" * 7}, {}, "7 lines, .* 6 nodes"),
+        ({"graph_labels": "1,5\n2\n3\n"}, {"target": "graph_labels"}, "Line 2 .* no decimal mark"),
         ({"A": "\n"}, {}, "DS_A.txt is empty"),
         ({}, {"edge_angles": "weight"}, "must be a dict"),
     ],
