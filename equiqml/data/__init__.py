@@ -1,7 +1,7 @@
 """`Dataset`, kinds of input, encodings and audits of a sample."""
 
 from equiqml.data._class_list import delta_after_classes
-from equiqml.data._columns import is_index_name, name_key
+from equiqml.data._columns import column_places, is_index_name, name_key, refuse_counter
 from equiqml.data._dataset import Dataset, in_columns, require_two_classes
 from equiqml.data._dicke import DickeStates
 from equiqml.data._encodings import (
@@ -67,6 +67,7 @@ __all__ = [
     "check_names",
     "check_states",
     "class_key",
+    "column_places",
     "copied_rows",
     "delta_after_classes",
     "detached",
@@ -82,6 +83,7 @@ __all__ = [
     "name_key",
     "qubits_for",
     "recode",
+    "refuse_counter",
     "require_states_fit",
     "require_two_classes",
     "reusing_twirls",

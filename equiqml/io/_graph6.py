@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from equiqml.data import list_names, name_key
-from equiqml.io._header import LABEL_NAMES
 from equiqml.io._cells import looks_numeric
+from equiqml.io._header import LABEL_NAMES
 from groups import require_memory
 
 _GRAPH_NAMES = ("graph6", "graph", "graphs", "g6", "sparse6", "s6")

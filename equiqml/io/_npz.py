@@ -62,7 +62,7 @@ def read_archive(
         except (ValueError, TypeError):  # Another program's arrays may bear these names by chance.
             samples = Dataset.of_samples(inputs, encoding=encoding)
         if unread := [name for name in _names(archive) if name not in read]:
-            warn(f"Not read from the archive, and so unused: {list_names(unread)}.", DataWarning)
+            warn(f"Not read, and so without effect: {list_names(unread)}.", DataWarning)
     if pad_to not in (None, inputs.qubits):
         raise ValueError(
             f"`pad_to` is {pad_to}, but an archive is not padded, and its samples have "

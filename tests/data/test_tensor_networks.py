@@ -15,13 +15,16 @@ def test_quimb_is_read_by_its_index_names(bond):
     tensor = pytest.importorskip("quimb.tensor")
     rng = np.random.default_rng(bond)
     shapes = [(bond, 2), *[(bond, bond, 2)] * 3, (bond, 2)]
-    state = tensor.MatrixProductState([rng.normal(size=(*s, 2)) @ [1, 1j] for s in shapes])
-    state /= np.linalg.norm(state.to_dense())
-    vector = np.ravel(state.to_dense())
+    arrays = [rng.normal(size=(*shape, 2)) @ [1, 1j] for shape in shapes]
+    vector = np.einsum("ap,abq,bcr,cds,dt->pqrst", *arrays).ravel()
+    arrays[0], vector = arrays[0] / np.linalg.norm(vector), vector / np.linalg.norm(vector)
+    state = tensor.MatrixProductState(arrays)
+    assert state.amplitude("01101") == pytest.approx(vector[0b01101])
     with pytest.raises(ValueError, match="quimb"):
         dataset(state.arrays)
     state.permute_arrays("prl")
-    state.equalize_norms_(1.0)
+    state[0].modify(data=state[0].data / 100)
+    state.exponent = 2.0
     assert abs(np.vdot(vector, dataset(state).states[0])) == pytest.approx(1)
     with pytest.raises(ValueError, match="must be a list"):
         eq.Dataset.from_mps(state, [0])

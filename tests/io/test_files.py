@@ -214,7 +214,12 @@ def test_archives_of_vectors_and_matrices(tmp_path, dtype, mixed):
 
 @pytest.mark.parametrize(
     ("labels", "names"),
-    [([1, -1], ("-1", "1")), ([7.0, 3.0], ("3", "7")), ([True, False], (False, True)), ([b"1", b"0"], None)],
+    [
+        ([1, -1], ("-1", "1")),
+        ([7.0, 3.0], ("3", "7")),
+        ([True, False], (False, True)),
+        ([b"1", b"0"], None),
+    ],
 )
 def test_labels_of_an_archive(tmp_path, labels, names):
     np.savez(tmp_path / "a.npz", states=np.eye(2), labels=labels)

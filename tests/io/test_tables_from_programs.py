@@ -191,8 +191,8 @@ def test_a_table_is_read_up_to_the_last_byte_of_the_limit(write, monkeypatch, na
 
 
 def test_cells_are_not_kept_as_python_strings(write, monkeypatch):
-    monkeypatch.setattr(_cells, "_BLOCK", 100)
-    features = np.random.default_rng(0).random((2000, 64)).round(6)
+    monkeypatch.setattr(_cells, "_BLOCK", 2**13)
+    features = np.random.default_rng(0).random((2000, 32)).round(6)
     path = write(pd.DataFrame(features).add_prefix("p").to_csv(index=False))
     peak = peak_bytes(lambda: eq.read_inputs(path, encoding="amplitude"))
     assert peak < 7 * features.nbytes
