@@ -22,12 +22,13 @@ _log = logging.getLogger("equiqml")
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, kind: bytes = b"") -> Iterator[BinaryIO]:
     """Yield a new file, whose content `path` takes once the block has succeeded.
 
-    Only the content changes: permissions, owner and links stay.
+    Only the content changes: permissions, owner and links stay. A file of another `kind` is
+    refused.
     """
-    check_file(path)
+    check_file(path, kind)
     if _is_stream(path):
         with path.open("wb") as file:
             yield file

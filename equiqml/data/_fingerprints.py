@@ -20,12 +20,13 @@ class Fingerprints:
         keys: An array (N, k) for each view of the rows. "plain" tells all states apart, and "with
             features" all re-uploaded samples. "twirled" agrees on states that the model's symmetry
             cannot tell apart, and "unordered …" on those that differ in the order of their wires.
-            It is empty for a model that was loaded without its rows.
+        is_withheld: Whether the `keys` are missing because the model was stored without them.
     """
 
     role: str
     digest: str | None
     keys: dict[str, np.ndarray]
+    is_withheld: bool = False
 
     @classmethod
     def of(

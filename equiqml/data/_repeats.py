@@ -23,6 +23,8 @@ _IMPLAUSIBLE, _DOUBTFUL = 1e-6, 1e-3
 _WHOLESALE = 0.2
 # A kind that a sample holds so often is common, even if most others are not.
 _COMMON = 4
+# So few discrete rows, taken in turn, are a whole distribution, such as all basis states.
+_SMALL_SET = 16
 
 
 class Copies(NamedTuple):
@@ -47,6 +49,8 @@ def copies(keys: np.ndarray, fewest: int, is_continuous: bool) -> Copies | None:
         counts, is_exact = np.bincount(kinds), radius == _RADII[0]
         # A few large clusters of equal size are a design, and no copies.
         if len(counts) < max(fewest, 0 if is_exact else np.median(counts)):
+            break
+        if not is_continuous and len(counts) <= _SMALL_SET and np.ptp(counts) <= 1:
             break
         chance = _DOUBTFUL if is_continuous and is_exact else _IMPLAUSIBLE
         # A wider radius is better only if it completes the sets that a narrower one found.

@@ -56,16 +56,17 @@ def split(
 def independent(data: Dataset, symmetry: Symmetry = None) -> Dataset:
     """`data` itself, if its rows can be independent draws.
 
-    If every row has equally many copies or images, one of each is kept, which leaves every
-    frequency as it was. Other repeats that are too regular for chance are refused.
+    If all rows have equally many copies or images, give or take one, then one of each is kept,
+    which leaves the frequencies as they were. Other repeats that are too regular for chance are
+    refused.
     """
     if (found := _copies_in(data, _commutant(symmetry, data.inputs))) is None:
         return data
     _, first, counts = np.unique(found.kinds, return_index=True, return_counts=True)
     what = "copies of one another, or images under a symmetry"
-    if counts.min() == counts.max():
+    if counts.min() > 1 and np.ptp(counts) <= 1:
         warn(
-            f"The {len(data)} rows are {len(first)} sets of {counts[0]} {what}. A bound needs "
+            f"The {len(data)} rows are {len(first)} sets of {what}. A bound needs "
             "independent draws, so one row of each set is used.",
             DataWarning,
         )
@@ -104,7 +105,7 @@ def repeated_rows(seen: Iterable[Fingerprints], rows: Fingerprints, test: Datase
         # The digest leaves out the features, in which alone re-uploaded samples may differ.
         if sample.digest == test.digest and not (views and "with features" in rows.keys):
             raise ValueError(f"`test` is the data that the model was fitted on. {_FRESH}")
-        if not sample.keys:
+        if sample.is_withheld:
             warn(
                 f"The model came without the file of its rows, so `test` was not compared with "
                 f"{_SOURCES[sample.role]} row by row. The bound holds only if they share no rows.",

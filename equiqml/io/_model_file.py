@@ -22,7 +22,14 @@ from equiqml.models import AbstractModel, Model, QNodeModel, Schema, require_mod
 MODEL_FILE = rb"PK\x03\x04.{26}manifest\.json"
 
 
-def save(model: AbstractModel | MeasurementPlan, path: str | os.PathLike[str]) -> None:
+def model_files(name: str) -> dict[str, bytes]:
+    """The name and kind of each file that `save` writes for this name."""
+    return {name: MODEL_FILE, f"{name}.rows": rb"PK\x03\x04.{26}rows\.json"}
+
+
+def save(
+    model: AbstractModel | MeasurementPlan, path: str | os.PathLike[str], *, rows: bool = True
+) -> None:
     """Write `model` to one file, whole: bases, parameters, class names, encoding and prior.
 
     A user's own quantum functions are not stored. If saving fails, an existing file is kept.
@@ -33,7 +40,7 @@ def save(model: AbstractModel | MeasurementPlan, path: str | os.PathLike[str]) -
         record = (_to_record(model.model) if model.model else {}) | plan_to_record(model)
     else:
         record = _to_record(require_model(model))
-    with replacing(Path(path)) as file:
+    with replacing(Path(path), MODEL_FILE) as file:
         write_archive(record, file)
 
 
