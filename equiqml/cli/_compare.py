@@ -69,6 +69,9 @@ def compare(
     out: Annotated[
         Path | None, typer.Option(help="A folder for the models, the plot and the report.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace results for other data or another group.")
+    ] = False,
     details: Annotated[
         bool, typer.Option("--details", help="Print every term, and what each symbol means.")
     ] = False,
@@ -80,11 +83,14 @@ def compare(
         check_comparison_folder,
         compare_models,
         problem_from_files,
+        require_same_problem,
     )
 
     inputs = [Path(path) for path in (data, test, data and unlabelled) if path]
     if out is not None:
         check_comparison_folder(out, inputs)
+    else:
+        _options.warn_unused("--force", force or None, "without --out")
     if as_json:
         _options.warn_unused("--details", details or None, "with --json, which holds every term")
     if data is None or test is not None:
@@ -117,6 +123,8 @@ def compare(
             unlabelled=Path(unlabelled) if unlabelled else None,
             seed=seed,
         )
+    if out is not None and not force:
+        require_same_problem(out, problem.train.digest, problem.group.name)
     result = compare_models(
         problem.train,
         problem.group,
@@ -134,6 +142,6 @@ def compare(
     )
     try:
         if out is not None:
-            result.save(out, keep=inputs)
+            result.save(out, keep=inputs, force=force)
     finally:  # if the disk is full, the numbers at least are not lost
         emit(str(result.details() if details else result), result.to_dict(), as_json=as_json)

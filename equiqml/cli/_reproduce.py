@@ -8,6 +8,10 @@ import typer
 from equiqml.cli._options import SchedulerOption, WorkersOption
 from equiqml.cli._output import JsonFlag, emit
 
+ForceFlag = Annotated[
+    bool, typer.Option("--force", help="Start afresh, in place of an earlier run in the folder.")
+]
+
 
 def figure3(
     architecture: Annotated[
@@ -66,6 +70,7 @@ def symmetry(
     out: Annotated[
         Path, typer.Option(help="A folder for the table, the plot and finished runs.")
     ] = Path("symmetry"),
+    force: ForceFlag = False,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     as_json: JsonFlag = False,
@@ -82,6 +87,7 @@ def symmetry(
             runs=runs,
             steps=steps,
             out=out,
+            force=force,
             executor=executor,
         )
     emit(str(results), results.to_dict(), as_json=as_json)
@@ -98,6 +104,7 @@ def scaling(
     out: Annotated[
         Path, typer.Option(help="A folder for the table, the plot and finished runs.")
     ] = Path("scaling"),
+    force: ForceFlag = False,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     as_json: JsonFlag = False,
@@ -108,7 +115,7 @@ def scaling(
 
     with open_executor(workers, scheduler) as executor:
         results = reproduce_scaling(
-            qubits or QUBITS, samples=samples, steps=steps, seed=seed, out=out, executor=executor
+            qubits or QUBITS, samples=samples, steps=steps, seed=seed, out=out, force=force, executor=executor
         )
     emit(f"{results}\nThe table and the plot are in {out}", results.to_dict(), as_json=as_json)
 

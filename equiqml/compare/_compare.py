@@ -12,7 +12,7 @@ import numpy as np
 from equiqml._core import Document, bound_text
 from equiqml.bounds import AbstractCertificate, HoldoutBound, scale_for
 from equiqml.circuits import to_pennylane
-from equiqml.compare._compare_folder import write_comparison
+from equiqml.compare._compare_folder import require_same_problem, write_comparison
 from equiqml.compare._device_plan import device_plan, plan_note, plan_values
 from equiqml.compare._models import equivariant_model, general_model, weight_of
 from equiqml.data import Dataset
@@ -94,10 +94,11 @@ class ModelComparison(AbstractComparison):
         rivals = [risk for name, risk in risks.items() if name.startswith("general")]
         if not rivals:
             return "No general model is trained, since its features would not fit into memory."
-        pair, classes = (next(iter(risks.values())), min(rivals)), self.equivariant.model.classes
-        ours, theirs = (bound_text(risk, classes) for risk in pair)
-        verb = effect(*pair, classes)
-        return f"Symmetry {verb}: the certificate is {ours}, and the best general one {theirs}."
+        lead, classes = next(iter(risks.values())), self.equivariant.model.classes
+        # All are quoted, since the best of them alone would hold only at a multiple of δ.
+        ours, *theirs = (bound_text(risk, classes) for risk in (lead, *rivals))
+        verb = effect(lead, min(rivals), classes)
+        return f"Symmetry {verb}: the certificate is {ours}, against {' and '.join(theirs)} without."
 
     @property
     def readouts(self) -> str:
@@ -117,11 +118,17 @@ class ModelComparison(AbstractComparison):
             )
         return f"The equivariant model is {what} {ours}." if ours else ""
 
-    def save(self, folder: str | os.PathLike[str], *, keep: Sequence[Path] = ()) -> None:
+    def save(
+        self, folder: str | os.PathLike[str], *, keep: Sequence[Path] = (), force: bool = False
+    ) -> None:
         """Write the models, the plot, and the long report as JSON, Markdown and LaTeX.
 
         They replace the whole of an earlier comparison in `folder`, but for the files in `keep`.
+        One of other data or of another group is replaced only with `force`.
         """
+        if not force:
+            made = self.equivariant.provenance
+            require_same_problem(Path(folder), made.data_sha256, made.group)
         write_comparison(self, self.training_samples, Path(folder), keep, self.plan)
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The folder that holds one comparison."""
 
 import io
+import json
 import os
 import zipfile
 from collections.abc import Sequence
@@ -33,6 +34,23 @@ def check_comparison_folder(folder: Path, inputs: Sequence[Path]) -> None:
     """Refuse, before any training, a folder that `write_comparison` would refuse."""
     name, kinds = _files(folder, inputs)
     check_folder(folder, _FILES | {name: kinds[name]})
+
+
+def require_same_problem(folder: Path, data_digest: str, group: str | None) -> None:
+    """Refuse to replace models that a run on this data and group would not give again."""
+    models = [name for name, kind in _FILES.items() if kind == MODEL_FILE]
+    if not any(is_of_kind(folder / name, _FILES[name]) for name in [*models, "comparison.json"]):
+        return
+    try:
+        earlier = json.loads((folder / "comparison.json").read_bytes())["provenance"]
+        is_same = (earlier["data_sha256"], earlier.get("group", group)) == (data_digest, group)
+    except (OSError, ValueError, KeyError):
+        is_same = False
+    if not is_same:
+        raise FileExistsError(
+            f"{folder} holds results for other training data or another group, which would be "
+            "lost. Choose another folder, or pass --force (`force=True`) to replace them."
+        )
 
 
 def write_comparison(

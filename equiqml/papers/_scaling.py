@@ -17,7 +17,6 @@ from equiqml._core import (
     Table,
     bound_text,
     check_count,
-    check_folder,
     replacing_run,
 )
 from equiqml.bounds import EVERY_ENTRY
@@ -25,6 +24,7 @@ from equiqml.datasets import rod_or_disc
 from equiqml.layers import EquivariantLayer
 from equiqml.models import Model
 from equiqml.papers._csv import write_csv
+from equiqml.papers._folder import claim_folder
 from equiqml.report import compare_bounds
 from equiqml.sweeps import sweep
 from equiqml.training import fit
@@ -135,12 +135,14 @@ def reproduce_scaling(
     steps: int = 1000,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
+    force: bool = False,
     executor: Executor | None = None,
 ) -> ScalingResults:
     """Train an S_n layer on point clouds of each size, and bound it in both formalisms.
 
     A quarter as many unlabelled states shape the certificate, and half as many test the model.
     With `out`, finished runs are kept there to resume from, beside the table and the plot.
+    `force` starts afresh, in place of an earlier run there.
     """
     sizes = sorted({symmetric(check_count("qubits", size, 4)).qubits for size in qubits})
     if not sizes:
@@ -152,7 +154,7 @@ def reproduce_scaling(
         seed=check_count("seed", seed, 0),
     )
     if out is not None:
-        check_folder(out, _FILES)
+        claim_folder(out, _FILES, force)
     checkpoint = None if out is None else Path(out, "scaling.jsonl")
     results = ScalingResults(sweep(run, sizes, executor=executor, checkpoint=checkpoint))
     if out is not None:

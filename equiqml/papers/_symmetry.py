@@ -20,7 +20,6 @@ from equiqml._core import (
     bound_text,
     check_choice,
     check_count,
-    check_folder,
     guessing_error,
     is_vacuous,
     replacing_run,
@@ -28,6 +27,7 @@ from equiqml._core import (
 from equiqml.compare import built_in_problem, compressed_model, equivariant_model
 from equiqml.guarantees import certify, holdout_bound
 from equiqml.papers._csv import write_csv
+from equiqml.papers._folder import claim_folder
 from equiqml.report import compare_bounds, effect
 from equiqml.sweeps import sweep
 from equiqml.training import fit
@@ -166,11 +166,13 @@ def reproduce_symmetry(
     runs: int = 3,
     steps: int = 500,
     out: str | os.PathLike[str] | None = None,
+    force: bool = False,
     executor: Executor | None = None,
 ) -> SymmetryResults:
     """Train on the certificate under each group of a chain, for each N and each of `runs` seeds.
 
     With `out`, finished runs are kept there to resume from, beside the table and the plot.
+    `force` starts afresh, in place of an earlier run there.
     """
     tasks = [check_choice("task", task, CHAINS) for task in dict.fromkeys(tasks)]
     sizes = sorted({check_count("samples", size, 2) for size in samples})
@@ -183,7 +185,7 @@ def reproduce_symmetry(
         _run, qubits=check_count("qubits", qubits, 3), steps=check_count("steps", steps, 0)
     )
     if out is not None:
-        check_folder(out, _FILES)
+        claim_folder(out, _FILES, force)
     checkpoint = None if out is None else Path(out, "symmetry.jsonl")
     rows = sweep(run, items, executor=executor, checkpoint=checkpoint)
     # A checkpoint of version 0.1.0 lacks the compression models.

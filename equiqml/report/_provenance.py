@@ -22,11 +22,13 @@ class Provenance:
     data_sha256: str
     test_sha256: str | None
     class_names: list[str] | None
+    group: str | None
 
     @classmethod
     def of(cls, model: Model, data: Dataset, test: Dataset | None, delta: float) -> Self:
         versions = {name: metadata.version(name) for name in _PACKAGES}
         names = model.class_names or data.class_names
+        rep = model.layers[0].rep_in if hasattr(model, "layers") else None
         return cls(
             versions={"equiqml": __version__, "python": platform.python_version(), **versions},
             seed=model.schema.seed if model.schema else None,
@@ -34,6 +36,7 @@ class Provenance:
             data_sha256=data.digest,
             test_sha256=None if test is None else test.digest,
             class_names=None if names is None else list(names),
+            group=rep and rep.group.name,
         )
 
     def __str__(self) -> str:

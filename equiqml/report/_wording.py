@@ -12,7 +12,8 @@ _SHORT_ROWS = ("as printed (no guarantee)", "sound", "N to fall below 0.5, sound
 
 TERMS = (
     "A certificate bounds the error on new samples from the training data alone, and the hold-out "
-    "bound from the test data. Each holds on its own. Vacuous means no better than guessing."
+    "bound from the test data. Each holds on its own: to quote the best of L, compute with δ/L. "
+    "Vacuous means no better than guessing."
 )
 ASSUMPTIONS = (
     "The bounds assume independent draws (no augmented copies), a symmetry, encoding and "
@@ -24,27 +25,25 @@ _NOTICEABLE = 0.75
 
 
 def verdict(report: Findings, name: str = "") -> str:
-    """One sentence on what is guaranteed, of the model that a table calls `name`."""
-    subject, fault = true_loss(report.scale), "vacuous"
+    """One sentence on what is guaranteed, of the model that a table calls `name`.
+
+    It quotes one bound, and the kind of model says which. To fall back on another when that one
+    turns out vacuous would be a choice between the two, which holds only at 2δ.
+    """
+    subject = true_loss(report.scale)
     subject += f" of a {report.shots}-shot majority vote" if report.shots else ""
     subject += f" of the {name} model" if name else ""
-    risk, holdout = report.guarantees.values()
-    # The source is fixed by the kind of model, so that no bound is picked for its value.
-    source = "the sound PTM bound" if risk is None else "the certificate"
-    if risk is None and "ptm" in report.layerwise:
-        risk = report.layerwise["ptm"].sound
-    elif risk is None:
-        risk, fault = 1.0, "not available"
-    sure = f"probability at least {confidence(report.delta)}"
-    held_out = holdout and f"at most {bound_text(holdout, report.model.classes)}"
-    if not is_vacuous(risk, report.model.classes):
-        also = f", and separately {held_out} by the hold-out bound" if held_out and not name else ""
-        return f"With {sure}, {subject} is at most {rounded_up(risk)} by {source}{also}."
     about = f" about {subject}" if report.shots or name else ""
-    also = f", but with {sure} {true_loss(report.scale)} is {held_out} by the hold-out bound"
+    given = [(source, risk) for source, risk in report.guarantees.items() if risk is not None]
+    if not given:
+        return f"Nothing is guaranteed{about}, since there is no certificate and no test data."
+    source, risk = given[0]
+    if is_vacuous(risk, report.model.classes):
+        data = "training data alone" if source == "certificate" else "test data"
+        return f"The {data} guarantees nothing{about}, since the {source} is vacuous."
     return (
-        f"The training data alone guarantees nothing{about}, since {source} is {fault}"
-        f"{also if held_out else ''}."
+        f"With probability at least {confidence(report.delta)}, {subject} is at most "
+        f"{rounded_up(risk)} by the {source}."
     )
 
 
