@@ -115,7 +115,13 @@ def scaling(
 
     with open_executor(workers, scheduler) as executor:
         results = reproduce_scaling(
-            qubits or QUBITS, samples=samples, steps=steps, seed=seed, out=out, force=force, executor=executor
+            qubits or QUBITS,
+            samples=samples,
+            steps=steps,
+            seed=seed,
+            out=out,
+            force=force,
+            executor=executor,
         )
     emit(f"{results}\nThe table and the plot are in {out}", results.to_dict(), as_json=as_json)
 

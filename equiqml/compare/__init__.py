@@ -1,7 +1,7 @@
 """The main job: an equivariant model against a general one."""
 
 from equiqml.compare._compare import ModelComparison, compare_models, compressed_model
-from equiqml.compare._compare_folder import check_comparison_folder
+from equiqml.compare._compare_folder import check_comparison_folder, require_same_problem
 from equiqml.compare._models import equivariant_model
 from equiqml.compare._tasks import built_in_problem, model_and_reading, problem_from_files
 
@@ -14,4 +14,5 @@ __all__ = [
     "equivariant_model",
     "model_and_reading",
     "problem_from_files",
+    "require_same_problem",
 ]

@@ -15,8 +15,9 @@ from equiqml.circuits import to_pennylane
 from equiqml.compare._compare_folder import require_same_problem, write_comparison
 from equiqml.compare._device_plan import device_plan, plan_note, plan_values
 from equiqml.compare._models import equivariant_model, general_model, weight_of
-from equiqml.data import Dataset
+from equiqml.data import Dataset, independent
 from equiqml.devices import MeasurementPlan
+from equiqml.engine import using_pennylane
 from equiqml.learners import pick_to_learn, quantise
 from equiqml.models import Model
 from equiqml.report import (
@@ -34,7 +35,7 @@ from equiqml.report import (
     verdict,
 )
 from equiqml.training import fit
-from groups import Group, Representation, TooLargeError, warn
+from groups import Group, ModelWarning, Representation, TooLargeError, warn
 
 _GENERAL_STEPS = 150
 # From 8 qubits on, those steps take most of the run, and compression makes the better rival.
@@ -98,7 +99,9 @@ class ModelComparison(AbstractComparison):
         # All are quoted, since the best of them alone would hold only at a multiple of δ.
         ours, *theirs = (bound_text(risk, classes) for risk in (lead, *rivals))
         verb = effect(lead, min(rivals), classes)
-        return f"Symmetry {verb}: the certificate is {ours}, against {' and '.join(theirs)} without."
+        return (
+            f"Symmetry {verb}: the certificate is {ours}, against {' and '.join(theirs)} without."
+        )
 
     @property
     def readouts(self) -> str:
@@ -198,6 +201,7 @@ def compare_models(
     are rounded by `quantise`; `scale` is that of their clipped loss.
     """
     model = equivariant_model(data, group, seed, max_weight)
+    data = independent(data, group)
     objective = objective or ("certificate" if data.classes else "squared_error")
     scale = scale_for(model, data, scale)
 
@@ -222,7 +226,7 @@ def compare_models(
         try:
             compression[side] = bounds(compressed_model(data, symmetry, seed, weight))
         except TooLargeError as error:
-            warn(f"There is no {side} compression model. {error}")
+            warn(f"There is no {side} compression model. {error}", ModelWarning)
     plan = device_plan(
         compression.get("equivariant", equivariant), data, test, group.natural(), seed
     )
@@ -251,7 +255,7 @@ def _fit_general(model: Model, data: Dataset, steps: int, seed: int, progress: b
     with warnings.catch_warnings(record=True) as caught:
         model = fit(model, data, objective, steps=min(steps, most), **options)
     for warning in caught:  # or the user would take it for one about the equivariant model
-        warn(f"The general model: {warning.message}")
+        warn(f"The general model: {warning.message}", warning.category)
     return model
 
 
@@ -266,7 +270,6 @@ def _circuit_error(model: Model) -> float | None:
     except TooLargeError:
         return None
 
-    @qml.qnode(qml.device("default.qubit"))
     def simulate(state: np.ndarray) -> Any:
         qml.StatePrep(state, wires=circuit.input_wires)
         circuit()
@@ -275,7 +278,8 @@ def _circuit_error(model: Model) -> float | None:
     # Generic states test every direction, which the data may not.
     states = np.random.default_rng(0).standard_normal((4, 2**model.qubits_in, 2)) @ [1, 1j]
     states /= np.linalg.norm(states, axis=1, keepdims=True)
-    outcomes = np.array([simulate(state) for state in states])
+    with using_pennylane():
+        outcomes = np.array([qml.QNode(simulate, qml.device("default.qubit"))(s) for s in states])
     folding = np.arange(outcomes.shape[1])[:, None] % model.classes == np.arange(model.classes)
     return float(np.abs(outcomes @ folding - model.probabilities(states)).max())
 

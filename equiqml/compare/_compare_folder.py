@@ -12,7 +12,7 @@ from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan
 from equiqml.io import MODEL_FILE, save, write_dataset
 from equiqml.report import AbstractComparison
-from groups import warn
+from groups import DataWarning, warn
 
 # The second name serves where a file of the user's has the first.
 _SAMPLES = ("training-samples.npz", "comparison-samples.npz")
@@ -76,11 +76,14 @@ def write_comparison(
             with zipfile.ZipFile(stage / samples_name, "a") as archive:
                 archive.comment = _MARK
             if samples_name != _SAMPLES[0]:
-                warn(f"{_SAMPLES[0]} is yours, so the samples are saved as {samples_name}.")
+                warn(
+                    f"{_SAMPLES[0]} is yours, so the samples are saved as {samples_name}.",
+                    DataWarning,
+                )
         try:
             result.plot().savefig(image := io.BytesIO(), format="png", dpi=110)
         except Exception as error:  # no plot is worth the trained models
-            warn(f"The comparison is saved without its plot: {error}")
+            warn(f"The comparison is saved without its plot: {error}", DataWarning)
         else:
             (stage / "comparison.png").write_bytes(image.getvalue())
 

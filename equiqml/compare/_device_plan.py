@@ -4,13 +4,13 @@ import contextlib
 import dataclasses
 from typing import Any
 
-from equiqml._core import confidence, is_vacuous, private_stream, rounded_up
+from equiqml._core import confidence, is_vacuous, rounded_up
 from equiqml.bounds import HoldoutBound
-from equiqml.data import Dataset
+from equiqml.data import Dataset, split
 from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
 from equiqml.guarantees import holdout_bound
 from equiqml.report import BoundComparison
-from groups import Representation, warn
+from groups import BoundWarning, Representation, warn
 
 # Under a group smaller than S_n, a plan scores every string of bits.
 _SCORED_QUBITS = 10
@@ -22,11 +22,13 @@ def device_plan(
     """The fields `plan` and `plan_bound`, for the shots and the δ of the report's first model."""
     if lead.shots is None:
         return {}
-    is_full = lead.model.low_weight_space is None
+    is_full = not lead.model.can("pauli plan")
     if is_full and rep.wire_permutations and (rep.has_spin_blocks or data.qubits <= _SCORED_QUBITS):
         # The samples may be too many for it, or half of them too few.
         with contextlib.suppress(ValueError):
-            train, held = _halves(data, seed) if test is None else (data, test)
+            train, held = (
+                split(data, 0.5, seed=seed, symmetry=rep) if test is None else (data, test)
+            )
             plan = fit_measurement(train, rep, shots=lead.shots)
             return {"plan": plan, "plan_bound": holdout_bound(plan, held, lead.delta, seed=seed)}
     found: dict[str, Any] = {}
@@ -38,7 +40,10 @@ def device_plan(
         elif test is not None:
             found["plan_bound"] = holdout_bound(plan, test, lead.delta, seed=seed)
     except ValueError as error:
-        warn(f"There is no {'guarantee for the ' * bool(found)}plan for a device. {error}")
+        warn(
+            f"There is no {'guarantee for the ' * bool(found)}plan for a device. {error}",
+            BoundWarning,
+        )
     return found
 
 
@@ -68,8 +73,3 @@ def plan_values(plan: MeasurementPlan | None, bound: Any) -> dict[str, Any] | No
         "bound": bound and bound.to_dict(),
         "summary": plan_note(plan, bound),
     }
-
-
-def _halves(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
-    held = private_stream("plan's split", seed).permutation(len(data)) < len(data) // 2
-    return data[~held], data[held]

@@ -69,8 +69,7 @@ def general_model(data: Dataset, ours: Model, samples: int, seed: int) -> Model 
 
 def weight_of(model: Model) -> int | None:
     """The most wires on which a string of its `PauliReadout` acts, if it has one."""
-    space = model.low_weight_space
-    return None if space is None else space.orbits.max_weight
+    return model.commutant.orbits.max_weight if model.can("pauli plan") else None  # type: ignore[attr-defined]
 
 
 def _listed_weight(qubits: int, highest: int) -> int:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from equiqml import datasets
-from equiqml._core import check_choice, check_count, check_interval, private_stream
-from equiqml.data import AbstractInputs, Dataset, require_two_classes
+from equiqml._core import check_choice, check_count, check_interval
+from equiqml.data import AbstractInputs, Dataset, independent, require_two_classes, split
 from equiqml.devices import MeasurementPlan
 from equiqml.io import graph_sizes, load, read_dataset, read_samples
-from groups import Group, dihedral, read_group, su2, symmetric, warn
+from groups import DataWarning, Group, dihedral, read_group, su2, symmetric, warn
 
 _NAME_WITH_SIZE = re.compile(r"[scda]_?\d+", re.IGNORECASE)
 
@@ -97,22 +97,21 @@ def problem_from_files(
     train = read_dataset(data, target=target, encoding=encoding, columns=columns, **like)
     require_two_classes(train)
     if unasked:
-        warn(f"The graphs have mixed sizes, so isolated vertices fill each up to {pad_to}.")
+        message = f"The graphs have mixed sizes, so isolated vertices fill each up to {pad_to}."
+        warn(message, DataWarning)
     symmetry = read_group(group, train.qubits)
     like |= {"encoding": train.encoding, "columns": train.feature_names}
     unread: dict[str, Any] = like | {"label": label or target}
     others = read_samples(unlabelled, **unread) if unlabelled else None
     if test is not None:
-        return Problem(symmetry, train, read_dataset(test, target=target, **like), others)
-    held = round(check_interval("test_fraction", test_fraction, 0, 1, "[)") * len(train))
-    if held == 0:
-        if test_fraction:
-            warn(f"`test_fraction` = {test_fraction:g} of {len(train)} samples holds out none.")
-        return Problem(symmetry, train, None, others)
-    if held == len(train):
-        raise ValueError(f"`test_fraction` = {test_fraction:g} leaves no samples for training.")
-    tested = private_stream("hold-out split", seed).permutation(len(train)) < held
-    return Problem(symmetry, train[~tested], train[tested], others)
+        tested = read_dataset(test, target=target, **like)
+        return Problem(symmetry, independent(train, symmetry), tested, others)
+    if round(check_interval("test_fraction", test_fraction, 0, 1, "[)") * len(train)):
+        return Problem(symmetry, *split(train, test_fraction, seed=seed, symmetry=symmetry), others)
+    if test_fraction:
+        message = f"`test_fraction` = {test_fraction:g} of {len(train)} samples holds out none."
+        warn(message, DataWarning)
+    return Problem(symmetry, independent(train, symmetry), None, others)
 
 
 def _size_for_padding(group: str) -> int:

@@ -17,8 +17,8 @@ from equiqml.bounds import (
     scale_for,
     stale_rows,
 )
-from equiqml.data import Dataset, Fingerprints, as_inputs, distinct
-from equiqml.models import Model, gaps, require_model
+from equiqml.data import Dataset, Fingerprints, distinct, independent
+from equiqml.models import Model, gaps, matched, require_model
 from equiqml.report._findings import Findings
 from equiqml.report._provenance import Provenance
 from equiqml.report._table import AbstractComparison
@@ -137,12 +137,14 @@ def compare_bounds(
         scale: For targets, the scale of the clipped loss, as in `certify`.
     """
     data, test = checked_report_inputs(model, data, test, margin, delta, unlabelled, shots)
-    model, scale = model.adapted(data), scale_for(model, data, scale)
+    model, data = matched(require_model(model), data)
+    data = independent(data, getattr(model, "commutant", None))
+    scale = scale_for(model, data, scale)
     request = checked_request(0, delta, symmetry, unlabelled, shots)._replace(scale=scale)
     delta, shots = request.delta, request.shots
     certificates = certification_of(model).survey(model, data, request)
     # A PauliReadout's plan takes no vote, and the margin of a record says nothing of one.
-    is_averaged = getattr(model, "low_weight_space", None) is not None and not shots
+    is_averaged = model.can("pauli plan") and not shots
     if is_averaged or not data.inputs.holds_states:
         certificates = certificates._replace(device=None, shots_needed=None)
     terms: tuple[Any, ...]
@@ -194,7 +196,8 @@ def checked_report_inputs(
         check_interval("margin", margin, 0, 1, "(]")
     if shots is not None:
         check_count("shots", shots)
-    data = require_model(model).aligned(data)
+    model = require_model(model)
+    data = model.aligned(data)
     if shots is not None and not data.inputs.holds_states:
         raise ValueError("`shots` has no meaning for shadows, which are measured already.")
     if len(data) < 2:
@@ -203,7 +206,7 @@ def checked_report_inputs(
         return data, None
     test = model.aligned(test, "test")
     if model.schema is None:
-        test = model.adapted(data).schema_of(data, None).aligned(test)
+        test = matched(model, data)[0].schema_of(data, None).aligned(test)
     stale_rows(_seen(model, data, unlabelled), model, test)
     return data, test
 
@@ -211,8 +214,8 @@ def checked_report_inputs(
 def _seen(model: Model, data: Dataset, unlabelled: Any) -> tuple[Fingerprints, ...]:
     """What the model remembers, and what the caller says that it was trained on."""
     samples = [model.fingerprints(data), *model.seen]
-    if unlabelled is not None and model.is_linear_classifier:
-        inputs = as_inputs(unlabelled, data.qubits)
+    if unlabelled is not None and model.can("pac-bayes"):
+        inputs = model.inputs_of(unlabelled)
         samples.append(Fingerprints.of("unlabelled", model.commutant, inputs))
     return distinct(samples)
 
@@ -220,7 +223,9 @@ def _seen(model: Model, data: Dataset, unlabelled: Any) -> tuple[Fingerprints, .
 def _vote_error(model: Model, data: Dataset, shots: int) -> float:
     chances = model.probabilities(data)
     chances = chances / chances.sum(axis=1, keepdims=True)
-    votes = private_stream("simulated votes").multinomial(min(shots, 2**62), chances)
+    votes = private_stream("simulated votes", 0, data.digest).multinomial(
+        min(shots, 2**62), chances
+    )
     return float((gaps(votes, data.labels).min(axis=1) <= 0).mean())
 
 

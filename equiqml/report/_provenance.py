@@ -3,7 +3,7 @@
 import dataclasses
 import platform
 from importlib import metadata
-from typing import Self
+from typing import Any, Self
 
 from equiqml._version import __version__
 from equiqml.data import Dataset
@@ -21,7 +21,7 @@ class Provenance:
     delta: float
     data_sha256: str
     test_sha256: str | None
-    class_names: list[str] | None
+    class_names: list[Any] | None
     group: str | None
 
     @classmethod

@@ -71,7 +71,7 @@ def symmetry_note(report: Findings) -> str:
 
 def layerwise_note(report: Findings) -> str:
     """Which of the paper's two bounds is the tighter, or why one is missing."""
-    if len(report.unavailable) > 1 and not report.layerwise and report.model.low_weight_space:
+    if len(report.unavailable) > 1 and not report.layerwise and report.model.can("pauli plan"):
         return "The paper's layer-wise bounds need the layer's matrix, which is too large here."
     if report.unavailable:
         return " ".join(
@@ -89,7 +89,7 @@ def layerwise_note(report: Findings) -> str:
 def setting(report: Findings) -> str:
     model, names = report.model, report.provenance.class_names
     task = f"{model.classes} classes" if model.classes else "real targets"
-    task += f" ({', '.join(names)})" if names else ""
+    task += f" ({', '.join(map(str, names))})" if names else ""
     if not hasattr(model, "layers"):
         return f"a QNode, {task}"
     widths = [model.qubits_in, *(layer.qubits_out for layer in model.trainable_layers)]

@@ -31,7 +31,7 @@ def magnetisation(qubits):
 def test_orbits_give_the_bound_of_the_dense_ptm(make, qubits, monkeypatch):
     model = eq.Model([make(qubits)])
     dense = eq.layerwise_bound(model, "ptm", **SETTINGS)
-    monkeypatch.setattr(_layer_terms, "_needs_orbits", lambda *_: True)
+    monkeypatch.setattr(_layer_terms, "_orbits_if_needed", lambda layer, _: layer.weight_orbits())
     orbits = eq.layerwise_bound(model, "ptm", **SETTINGS)
     assert orbits.sparsity == dense.sparsity
     for name in ("norms", "frobenius_sq", "printed", "sound_kl"):

@@ -95,7 +95,7 @@ def test_the_ptm_bound_from_orbits_is_that_of_the_matrix(rep, monkeypatch):
     layer = eq.PauliReadout(rep, 2, classes=3)
     settings = {"samples": 100, "margin": 0.1, "margin_loss": 0}
     dense = eq.layerwise_bound(eq.Model([layer]), "ptm", **settings)
-    monkeypatch.setattr(_layer_terms, "_needs_orbits", lambda *_: True)
+    monkeypatch.setattr(_layer_terms, "_orbits_if_needed", lambda layer, _: layer.weight_orbits())
     found = eq.layerwise_bound(eq.Model([layer]), "ptm", **settings)
     assert found.sparsity == dense.sparsity
     assert (*found.norms, found.sound_kl) == pytest.approx((*dense.norms, dense.sound_kl))

@@ -7,6 +7,7 @@ import pytest
 
 import equiqml as eq
 from equiqml.cli import main
+from equiqml.compare import problem_from_files
 
 
 @pytest.fixture
@@ -160,3 +161,29 @@ def test_a_numeric_target_goes_from_compare_to_certify_and_predict(run, table):
     assert run(f"certify o/equivariant.equiqml {data} --json")["risk"] == result["certificate"]
     residuals = run(f"predict o/equivariant.equiqml {data} --json")["predictions"] - table[0][:, 2]
     assert np.minimum(1, (residuals / 0.5) ** 2).mean() == pytest.approx(result["train_error"])
+
+
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize("shifts", [range(4), [0, 0]])
+def test_augmented_coin_flips_get_no_bound_below_a_half(run, shifts):
+    rng = np.random.default_rng(0)
+    angles, flips = rng.uniform(0, np.pi, (40, 4)), rng.integers(2, size=(40, 1))
+    rows = np.vstack([np.hstack([np.roll(angles, k, axis=1), flips]) for k in shifts])
+    np.savetxt("coins.csv", rows, "%.17g", ",", header="a,b,c,d,label", comments="")
+    result = run("compare coins.csv --group C4 --encoding angle --steps 5 --json")["equivariant"]
+    assert result["samples"] + result["holdout"]["samples"] == 40
+    assert min(result["compression"]["certificate"], result["compression"]["holdout"]["risk"]) > 0.5
+
+
+def test_the_split_of_a_file_depends_on_its_data(tmp_path):
+    held = []
+    for seed in range(2):
+        states = eq.angle_encode(np.random.default_rng(seed).random((60, 2)))
+        np.savez(tmp_path / "data.npz", states=states, labels=np.arange(60) >= 45)
+        unset = dict.fromkeys(["label", "encoding", "columns", "test", "unlabelled"])
+        test = problem_from_files(
+            tmp_path / "data.npz", "S2", test_fraction=0.2, seed=0, **unset
+        ).test
+        held.append(np.flatnonzero(np.isin(states[:, 0], test.states[:, 0])).tolist())
+    assert len(held[0]) == 12
+    assert held[0] != held[1]

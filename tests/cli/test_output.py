@@ -100,10 +100,10 @@ def test_a_folder_holds_one_run_and_never_loses_the_users_data(tmp_path, capsys)
     assert len([line for line in text.splitlines() if line]) <= 30
     samples = tmp_path / "d/training-samples.npz"
     content = samples.read_bytes()
-    assert main(f"compare {samples} --group S3 --steps 2 --out d".split()) == 0
+    assert main(f"compare {samples} --group S3 --steps 2 --out d --force".split()) == 0
     assert samples.read_bytes() == content
 
-    assert main(f"{SMALL} --out d".split()) == 0
+    assert main(f"{SMALL} --out d --force".split()) == 0
     remarks = capsys.readouterr().err
     assert "Replaced an earlier run's equivariant.equiqml" in remarks
     assert "Removed an earlier run's comparison-samples.npz" in remarks
@@ -117,6 +117,30 @@ def test_a_folder_holds_one_run_and_never_loses_the_users_data(tmp_path, capsys)
     content = samples.read_bytes()
     assert main(f"{SMALL} --out d".split()) == 0
     assert samples.read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("line", "others"),
+    [
+        (SMALL, ["--samples 24", "--seed 1", "--group C3"]),
+        ("reproduce scaling --qubits 4 --samples 16 --steps 0", ["--seed 1"]),
+    ],
+)
+def test_other_work_is_replaced_only_by_force(tmp_path, line, others):
+    def contents():
+        return {path: path.read_bytes() for path in (tmp_path / "d").iterdir()}
+
+    assert main(f"{line} --out d".split()) == 0
+    before = contents()
+    for other in others:
+        assert main(f"{line} {other} --out d".split()) == 2
+    (runs,) = [path for path in before if path.suffix.startswith(".json")]
+    runs.unlink()
+    assert main(f"{line} --out d".split()) == 2
+    runs.write_bytes(before[runs])
+    assert contents() == before
+    assert main(f"{line} {others[0]} --out d --force".split()) == 0
+    assert contents()[runs] != before[runs]
 
 
 @pytest.mark.parametrize(

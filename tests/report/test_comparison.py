@@ -72,6 +72,14 @@ def test_a_vacuous_certificate_guarantees_nothing():
     )
 
 
+def test_the_verdict_never_falls_back_on_a_second_bound(model, report):
+    few = eq.compare_bounds(model, TRAIN[:20], TEST)
+    assert few.certificate.vacuous
+    assert few.holdout.risk < 0.1
+    assert "at most" not in few.verdict
+    assert report.verdict.count("at most") == 1
+
+
 def test_symmetric_states_are_said_to_gain_nothing():
     group, data = eq.dihedral(4), eq.datasets.cluster_phases(4, samples=1000)
     model = eq.Model([eq.EquivariantLayer(group.natural(), group.trivial(2))])
@@ -113,7 +121,7 @@ def test_a_re_uploading_model_gets_the_layerwise_bounds_alone():
     report = eq.compare_bounds(model, data)
     assert report.certificate is None
     assert set(report.layerwise) == {"pm", "ptm"}
-    assert "sound PTM bound is vacuous" in report.verdict
+    assert "Nothing is guaranteed" in report.verdict
     assert len(report.plot().axes) == 2
 
 

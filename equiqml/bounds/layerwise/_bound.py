@@ -111,8 +111,8 @@ class LayerwiseBound(AbstractResult):
             return SamplesNeeded(None, None)
         budget = binary_kl(self.margin_loss, target)
         return SamplesNeeded(
-            _fewest(lambda samples: self._printed_at(samples) < target),
-            _fewest(lambda samples: self._sound_budget_at(samples) < budget),
+            fewest_samples(lambda samples: self._printed_at(samples) < target),
+            fewest_samples(lambda samples: self._sound_budget_at(samples) < budget),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -276,7 +276,7 @@ def _support_cost(positions: int, entries: int) -> float:
     return -float(scipy.special.betaln(float(entries + 1), float(positions - entries + 1)))
 
 
-def _fewest(enough: Callable[[int], bool]) -> int | None:
+def fewest_samples(enough: Callable[[int], bool]) -> int | None:
     """The smallest N ≥ 2 that is `enough`, given that more samples never hurt."""
     too_few, plenty = 1, 2
     while not enough(plenty):

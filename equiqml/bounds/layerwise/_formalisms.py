@@ -6,24 +6,16 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy.linalg
 
 from equiqml._core import Array, check_choice, is_traced, namespace
-from equiqml.algebra import (
-    choi_to_process_matrix,
-    choi_to_ptm,
-    from_pauli_rows,
-    pauli_coefficients,
-    to_spin_blocks,
-    y_counts,
-)
+from equiqml.algebra import choi_to_process_matrix, choi_to_ptm
 from equiqml.layers import AbstractLayer
 from equiqml.models import require_model
 from groups import MAX_ARRAY_BYTES, require_memory
 
 MATRIX_NAMES = {"pm": "process matrix", "ptm": "PTM", "equivariant": "Choi matrix"}
 # Changing the basis of a Choi matrix holds about this many arrays of its size at once.
-_WORKING_COPIES = 4
+WORKING_COPIES = 4
 
 # W as pairs (d, W_λ) that stand for ⊕ I_d ⊗ W_λ. A dense W is one block with d = 1.
 Blocks = Sequence[tuple[float, Array]]
@@ -60,9 +52,9 @@ def require_dense(layer: AbstractLayer, formalism: str) -> None:
     require_memory(
         f"The {MATRIX_NAMES[formalism]} of a {layer.qubits_in} → {layer.qubits_out} qubit layer",
         math.prod(dimensions(layer)) ** 2,
-        limit=MAX_ARRAY_BYTES // _WORKING_COPIES,
+        limit=MAX_ARRAY_BYTES // WORKING_COPIES,
         remedy="The equivariant bound of an EquivariantLayer needs no such matrix."
-        if layer.low_weight_space() is None or formalism != "equivariant"
+        if layer.model_kind != "pauli" or formalism != "equivariant"
         else "The norm in this bound needs the spectrum of the effects, which Pauli strings do not "
         'give. A PauliReadout has the "ptm" bound at any size.',
     )
@@ -80,37 +72,6 @@ def weight_matrix(layer: AbstractLayer, formalism: str) -> Array:
     if formalism == "pm":
         weights = choi_to_process_matrix(weights)
     return (weights + weights.conj().T) / 2
-
-
-def has_pauli_orbits(layer: AbstractLayer, formalism: str) -> bool:
-    """Whether its PTM is constant on each orbit of input strings, under S_n or its own group."""
-    if formalism == "ptm" and layer.low_weight_space() is not None:
-        return True
-    if formalism != "ptm" or (form := layer.block_form()) is None:
-        return False
-    return form.commutants[0].is_spin and form.commutants[1].decomposition is None
-
-
-def weight_orbits(layer: AbstractLayer) -> tuple[np.ndarray, np.ndarray]:
-    """The PTM's W with one column for each orbit, and the orbits' sizes as exact integers."""
-    d_in, d_out = dimensions(layer)
-    if (space := layer.low_weight_space()) is not None:
-        # Its output is diagonal, so only the rows of Z strings count.
-        diagonal = scipy.linalg.hadamard(d_out)[1:, :, None] * np.eye(d_out)[None]
-        coefficients = (
-            layer.pull_back_orbits(diagonal)[0] * (space.scales / space.orbits.sizes)[None]
-        )
-        return coefficients * math.sqrt(d_in / d_out), space.orbits.exact_sizes
-    form: Any = layer.block_form()
-    source, target = form.commutants
-    require_memory(
-        f"The PTM of a {layer.qubits_in} → {layer.qubits_out} qubit layer, orbit by orbit",
-        d_out**2 * max(2 * (layer.qubits_in + 1) ** 3, d_out**2),
-    )
-    paulis = (from_pauli_rows(np.eye(d_out**2)) * 1j ** y_counts(d_out**2)[None]).T[1:]
-    pulled = form.pull_back_blocks(target.blocks(paulis.reshape(-1, d_out, d_out)))
-    coefficients, sizes = pauli_coefficients(to_spin_blocks(source, pulled))
-    return coefficients * math.sqrt(d_in / d_out), np.array(sizes, object)
 
 
 def weight_blocks(layer: AbstractLayer, formalism: str) -> Blocks:

@@ -6,7 +6,7 @@ import numpy as np
 
 from equiqml._core import ACCUMULATED, NEGLIGIBLE, Array
 from equiqml.layers import AbstractLayer
-from groups import Representation, check_representation
+from groups import Representation, representation_of
 
 Pair = tuple[Representation, Representation]
 
@@ -21,7 +21,11 @@ def layer_representations(
     changes the number of qubits.
     """
     if symmetry is not None:
-        _check_symmetry(symmetry, layers[0].qubits_in)
+        symmetry, qubits = representation_of(symmetry), layers[0].qubits_in
+        if symmetry.qubits != qubits:
+            raise ValueError(
+                f"`symmetry` acts on {symmetry.qubits} qubits, but the first layer takes {qubits}."
+            )
     pairs = []
     arriving = layers[0].rep_in if symmetry is None else symmetry
     for number, layer in enumerate(layers, 1):
@@ -50,14 +54,6 @@ def check_commutes(number: int, weights: Array, pair: Pair, negligible: float) -
             f"Layer {number} does not commute with {rep_in.group.name}: its distance from the "
             f"equivariant maps is {distance / size:.3g} of ‖J − I/d_out‖_F. "
             'Use a symmetry that it has, or the formalism "ptm".'
-        )
-
-
-def _check_symmetry(symmetry: Representation, qubits: int) -> None:
-    check_representation("symmetry", symmetry)
-    if symmetry.qubits != qubits:
-        raise ValueError(
-            f"`symmetry` acts on {symmetry.qubits} qubits, but the first layer takes {qubits}."
         )
 
 

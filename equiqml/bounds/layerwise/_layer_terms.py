@@ -10,13 +10,11 @@ from equiqml.bounds.layerwise._formalisms import (
     Blocks,
     dimensions,
     gain,
-    has_pauli_orbits,
     require_dense,
     trainable_layers,
     weight_blocks,
     weight_matrix,
     weight_norm,
-    weight_orbits,
 )
 from equiqml.bounds.layerwise._layer_symmetry import Pair, check_commutes, layer_representations
 from equiqml.layers import AbstractLayer
@@ -28,6 +26,9 @@ _NOISE = 1e-12
 _SIGNAL = 1e-10
 # What is dropped as rounding may move an output by this share of the margin, and no more.
 _NEGLIGIBLE = 1e-6
+
+# W with one column for each orbit of Pauli strings, and the orbits' sizes.
+Orbits = tuple[np.ndarray, np.ndarray]
 
 
 class LayerTerms(NamedTuple):
@@ -56,29 +57,29 @@ def measure_layers(
         )
     if symmetry is not None:
         raise ValueError(f'`symmetry` is for the formalism "equivariant", but got {formalism!r}.')
-    routes = [_needs_orbits(layer, formalism) for layer in layers]
+    routes = [_orbits_if_needed(layer, formalism) for layer in layers]
     return tuple(
-        _pauli_terms(layer, formalism, negligible, by_orbits)
-        for layer, by_orbits in zip(layers, routes, strict=True)
+        _pauli_terms(layer, formalism, negligible, orbits)
+        for layer, orbits in zip(layers, routes, strict=True)
     )
 
 
-def _needs_orbits(layer: AbstractLayer, formalism: str) -> bool:
+def _orbits_if_needed(layer: AbstractLayer, formalism: str) -> Orbits | None:
     try:
         require_dense(layer, formalism)
     except TooLargeError:
-        if has_pauli_orbits(layer, formalism):
-            return True
+        if formalism == "ptm" and (orbits := layer.weight_orbits()) is not None:
+            return orbits
         raise
-    return False
+    return None
 
 
 def _pauli_terms(
-    layer: AbstractLayer, formalism: str, negligible: float, by_orbits: bool
+    layer: AbstractLayer, formalism: str, negligible: float, orbits: Orbits | None
 ) -> LayerTerms:
     dims = d_in, d_out = dimensions(layer)
     # Each column stands for this many equal ones.
-    weights, sizes = weight_orbits(layer) if by_orbits else (weight_matrix(layer, formalism), 1)
+    weights, sizes = orbits or (weight_matrix(layer, formalism), 1)
     moduli, copies = abs(_finite(weights)), np.asarray(sizes, float)
     positions = moduli.size if formalism == "pm" else (d_out**2 - 1) * d_in**2
     scale = 1 / gain(dims, formalism)
