@@ -43,10 +43,11 @@ if TYPE_CHECKING:
         PauliReadout,
         Reupload,
         SymmetrisedLayer,
+        TiledLayer,
         symmetrised_ansatz,
     )
     from equiqml.learners import CompressionCertificate, pick_to_learn, quantise
-    from equiqml.models import Model, QNodeModel, dynamic_pqc, from_qnode, qcnn
+    from equiqml.models import Model, QNodeModel, dynamic_pqc, equivariant_qcnn, from_qnode, qcnn
     from equiqml.papers import (
         Correlation,
         Figure3Result,
@@ -144,6 +145,7 @@ __all__ = [
     "SymmetrisedLayer",
     "SymmetryResults",
     "SymmetryWarning",
+    "TiledLayer",
     "TooLargeError",
     "alternating",
     "amplitude_encode",
@@ -160,6 +162,7 @@ __all__ = [
     "decompose",
     "dihedral",
     "dynamic_pqc",
+    "equivariant_qcnn",
     "fit",
     "fit_measurement",
     "from_escnn",

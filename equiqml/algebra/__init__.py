@@ -56,7 +56,13 @@ from equiqml.algebra._validation import (
     check_trace_preserving,
     read_array,
 )
-from equiqml.algebra._windows import dense_windows, product_windows, shadow_windows
+from equiqml.algebra._windows import (
+    dense_windows,
+    mps_windows,
+    product_windows,
+    reversed_wires,
+    shadow_windows,
+)
 from equiqml.algebra._wirewise import flipped, wirewise_chances
 
 __all__ = [
@@ -99,6 +105,7 @@ __all__ = [
     "mps_expectations",
     "mps_spin_blocks",
     "mps_sums",
+    "mps_windows",
     "overlaps",
     "pauli_coefficients",
     "pauli_orbits",
@@ -111,6 +118,7 @@ __all__ = [
     "ptm_to_choi",
     "read_array",
     "renormalise",
+    "reversed_wires",
     "shadow_expectations",
     "shadow_sums",
     "shadow_windows",

@@ -114,27 +114,44 @@ def mps_expectations(
         codes = np.ravel_multi_index((wire, letter, numbers), shape)
         codes, numbers = np.unique(codes, return_inverse=True)
         levels.append(np.unravel_index(codes, shape))
+    # The last site at which each shorter beginning is continued. It is dropped there, so that
+    # strings on neighbouring wires take a time that is linear in the length.
+    ends = [np.zeros(parent.max() + 1, int) for _, _, parent in levels]
+    for end, (last, _, parent) in zip(ends, levels, strict=True):
+        np.maximum.at(end, parent, last)
 
     def sweep(sites: Sequence[np.ndarray]) -> np.ndarray:
         count, values = len(sites[0]), []
         # The reduced state [sample, beginning, ket, bra] of the bond, with each beginning applied.
         states = [np.ones((count, int(k == 0), 1, 1), complex) for k in range(len(levels))]
+        alive = [np.arange(state.shape[1]) for state in states]
         for site, tensor in enumerate(sites):
             bras = np.einsum("lts,nbtd->lnbsd", PAULIS, tensor.conj())
-            grown = [[_transferred(state, tensor, bras[0])] for state in states]
+            ket = tensor.reshape(count, tensor.shape[1], -1)
+            kept = [end[own] > site for end, own in zip(ends, alive, strict=True)]
+            grown = [
+                [_transferred(s[:, k], tensor, bras[0])] for s, k in zip(states, kept, strict=True)
+            ]
+            named = [[own[k]] for own, k in zip(alive, kept, strict=True)]
             for k, (last, letter, parent) in enumerate(levels):
-                here = slice(*np.searchsorted(last, [site, site + 1]))
+                here = np.arange(*np.searchsorted(last, [site, site + 1]))
                 for one in (1, 2, 3):
-                    chosen = states[k][:, parent[here][letter[here] == one]]
+                    chosen = here[letter[here] == one]
+                    before = states[k][:, alive[k].searchsorted(parent[chosen])]
                     if k + 1 < len(levels):
-                        grown[k + 1].append(_transferred(chosen, tensor, bras[one]))
+                        grown[k + 1].append(_transferred(before, tensor, bras[one]))
+                        named[k + 1].append(chosen)
                     else:
-                        closing = np.einsum("nasc,nbsc->nab", tensor, bras[one])
-                        values.append(np.einsum("npab,nab->np", chosen, closing).real)
+                        closing = ket @ bras[one].reshape(ket.shape).mT
+                        values.append(np.einsum("npab,nab->np", before, closing).real)
             states = [np.concatenate(parts, axis=1) for parts in grown]
+            alive = [np.concatenate(parts) for parts in named]
         return np.concatenate(values, axis=1)[:, numbers]
 
-    held = sum(len(level[0]) for level in levels[:-1]) + 1
+    held = 1 + sum(
+        max(((born <= site) & (site <= end)).sum() for site in range(len(tensors)))
+        for (born, _, _), end in zip(levels, ends[1:], strict=False)
+    )
     return by_chunks(list(tensors), 4 * held * max(t.shape[3] for t in tensors) ** 2, sweep)
 
 

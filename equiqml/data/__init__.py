@@ -14,7 +14,7 @@ from equiqml.data._encodings import (
     qubits_for,
     require_states_fit,
 )
-from equiqml.data._fingerprints import Fingerprints, distinct
+from equiqml.data._fingerprints import Fingerprints, Memory, distinct
 from equiqml.data._graph_states import GraphStates
 from equiqml.data._inputs import (
     AbstractInputs,
@@ -42,6 +42,7 @@ from equiqml.data._shadows import Shadows
 from equiqml.data._split import independent, split, unseen_states, without_copies
 from equiqml.data._states import check_states
 from equiqml.data._symmetry_check import warn_if_labels_contradict
+from equiqml.data._windows import Window
 
 __all__ = [
     "ENCODINGS",
@@ -55,10 +56,12 @@ __all__ = [
     "Fingerprints",
     "GraphStates",
     "MatrixProductStates",
+    "Memory",
     "Names",
     "ProductStates",
     "RowError",
     "Shadows",
+    "Window",
     "amplitude_encode",
     "angle_encode",
     "as_inputs",

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from equiqml._core import SINGLE_PRECISION
-from equiqml.algebra import mps_expectations, mps_spin_blocks, mps_sums
+from equiqml.algebra import mps_expectations, mps_spin_blocks, mps_sums, mps_windows
 from equiqml.data._compact import AbstractCompactInputs
 from equiqml.data._rows import RowError, detached, refuse_rows
 from equiqml.data._tensor_networks import named_tensors
@@ -69,6 +69,9 @@ class MatrixProductStates(AbstractCompactInputs):
 
     def pauli_sums(self, max_weight: int) -> np.ndarray:
         return mps_sums(_right_canonical(self.tensors)[0], max_weight)
+
+    def averaged_windows(self, starts: np.ndarray, width: int) -> np.ndarray:
+        return mps_windows(_right_canonical(self.tensors)[0], starts, width)
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         return mps_expectations(_right_canonical(self.tensors)[0], wires, letters)

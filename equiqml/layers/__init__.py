@@ -16,6 +16,7 @@ from equiqml.layers._layer import AbstractLayer
 from equiqml.layers._pauli_readout import PauliReadout
 from equiqml.layers._reupload import Reupload
 from equiqml.layers._symmetrise import SymmetrisedLayer, symmetrised_ansatz
+from equiqml.layers._tiled import TiledLayer
 
 __all__ = [
     "AbstractLayer",
@@ -27,6 +28,7 @@ __all__ = [
     "PauliReadout",
     "Reupload",
     "SymmetrisedLayer",
+    "TiledLayer",
     "chain_expectations",
     "check_fingerprint",
     "function_name",

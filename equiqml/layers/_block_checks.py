@@ -10,7 +10,6 @@ from equiqml.algebra import adjoint
 from equiqml.channels import Channel
 from equiqml.layers._block_layout import BlockLayout
 from equiqml.layers._factors import Factors, gram, positive_root
-from groups import operators_of_blocks, twirled_blocks
 
 
 def roots_of_blocks(
@@ -61,8 +60,8 @@ def choi_blocks(channel: Channel, layout: BlockLayout) -> list[np.ndarray]:
             f"representations act on {layout.input.qubits} and {layout.output.qubits}."
         )
     choi = channel.choi[None]
-    blocks = twirled_blocks(layout.irreps, choi)
-    rest = choi - operators_of_blocks(layout.irreps, blocks)
+    blocks = layout.irreps.twirled_blocks(choi)
+    rest = choi - layout.irreps.operators_of_blocks(blocks)
     if (miss := np.linalg.norm(rest) / np.linalg.norm(choi)) > DECOMPOSED:
         raise ValueError(
             f"`channel` is not equivariant: its Choi matrix is {miss:.3g} of its norm away from "

@@ -25,8 +25,8 @@ from equiqml.layers._layer import AbstractLayer, require_channel
 from groups import (
     LayerDecomposition,
     Representation,
-    check_representation,
     decompose_layer,
+    representation_of,
     require_memory,
 )
 
@@ -232,8 +232,8 @@ class EquivariantLayer(AbstractLayer):
 def _checked_layout(
     rep_in: Representation, rep_out: Representation, rank: int | None
 ) -> BlockLayout:
+    rep_in, rep_out = representation_of(rep_in, "rep_in"), representation_of(rep_out, "rep_out")
     for name, rep in (("rep_in", rep_in), ("rep_out", rep_out)):
-        check_representation(name, rep)
         if rep.dim < 2 or rep.dim & (rep.dim - 1):
             raise ValueError(f"`{name}` must act on qubits, but it has dimension {rep.dim}.")
     rank = None if rank is None else check_count("rank", rank)

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import equinox as eqx
 import jax
@@ -15,13 +15,16 @@ from equiqml._core import (
     SINGLE_PRECISION,
     Array,
     Record,
+    assemble,
     double_precision,
     is_traced,
     namespace,
+    record_kinds,
     widen,
 )
 from equiqml.algebra import Blocks, Commutant, PauliOrbits
 from equiqml.channels import Channel
+from equiqml.data import Fingerprints, Memory
 from groups import LayerDecomposition, Representation, decompose, require_memory
 
 # What a class may compute its own way. A subclass that replaces `pull_back` is another channel,
@@ -38,6 +41,7 @@ _SHORTCUTS = (
     "commutant_under",
     "weight_orbits",
     "model_kind",
+    "tiling",
     "low_weight_space",
     "reachable_outcomes",
 )
@@ -55,7 +59,13 @@ class BlockForm(Protocol):
     @property
     def commutants(self) -> tuple[Commutant, Commutant]: ...
 
-    def pull_back_blocks(self, effects: Blocks) -> Blocks: ...
+
+class Tiling(NamedTuple):
+    """A layer as `copies` of another side by side, after `drop` wires are discarded at each end."""
+
+    layer: "AbstractLayer"
+    copies: int = 1
+    drop: int = 0
 
 
 class AbstractLayer(eqx.Module):
@@ -86,6 +96,13 @@ class AbstractLayer(eqx.Module):
 
     qubits_in: eqx.AbstractVar[int]
     qubits_out: eqx.AbstractVar[int]
+    # What it was trained on, which goes with it through copies, pickles and `jax.tree.map`.
+    _memory: Memory = eqx.field(static=True, default=Memory(), kw_only=True, repr=False)
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        layer = super().__new__(cls)
+        vars(layer)["_memory"] = Memory()  # A subclass's own `__init__` knows nothing of it.
+        return layer
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -125,11 +142,7 @@ class AbstractLayer(eqx.Module):
         """J, input factor first. Raises `TooLargeError` before taking too much memory."""
         d_in, d_out = 2**self.qubits_in, 2**self.qubits_out
         require_memory(f"The Choi matrix of {type(self).__name__}", (max(d_in, d_out) * d_out) ** 2)
-        # The H_ab = ½(1 + i)|a⟩⟨b| + h.c. are Hermitian, and |b⟩⟨a| = ½(1 + i)H_ab + ½(1 − i)H_ba.
-        half = (1 + 1j) / 2 * np.eye(d_out**2).reshape(-1, d_out, d_out)
-        pulled = self.pull_back(half + half.conj().mT).reshape(d_out, d_out, d_in, d_in)
-        units = (1 + 1j) / 2 * pulled + (1 - 1j) / 2 * pulled.swapaxes(0, 1)
-        choi = units.transpose(3, 0, 2, 1).reshape(d_in * d_out, -1)
+        choi = pulled_units(self).transpose(3, 0, 2, 1).reshape(d_in * d_out, -1)
         if not is_traced(choi):
             Channel.from_choi(choi, dims=(d_in, d_out))  # the layer-wise bounds need a channel
         return choi
@@ -173,6 +186,19 @@ class AbstractLayer(eqx.Module):
         """The Pauli orbits that span all it can measure, if that holds whatever its parameters."""
         return None
 
+    @property
+    def tiling(self) -> Tiling:
+        return Tiling(self)
+
+    @property
+    def parts(self) -> tuple["AbstractLayer", ...]:
+        """The layer itself, and every layer within it."""
+        return (self,)
+
+    def between(self, before: "AbstractLayer | None", after: "AbstractLayer | None") -> Self:
+        """The same layer, in its neighbours' representations and bases where it may choose."""
+        return self
+
     def as_program(self) -> tuple[Any, Any] | None:
         """The engine's `Program` and its argument, if the layer is a quantum function."""
         return None
@@ -196,6 +222,21 @@ class AbstractLayer(eqx.Module):
         """
         return jax.tree.map(lambda leaf: rng.standard_normal(np.shape(leaf)), self)
 
+    @property
+    def seen(self) -> list[Fingerprints]:
+        """Every sample that this layer, or a layer within it, was trained on."""
+        parts = jax.tree.leaves(vars(self), is_leaf=_is_layer)
+        return [*self._memory.samples, *(s for p in filter(_is_layer, parts) for s in p.seen)]
+
+    def having_seen(self, samples: tuple[Fingerprints, ...]) -> Self:
+        """The same layer, known to depend on these samples and no others."""
+        parts = jax.tree.map(
+            lambda part: part.having_seen(samples) if _is_layer(part) else part,
+            {name: part for name, part in vars(self).items() if _holds_layers(part)},
+            is_leaf=_is_layer,
+        )
+        return assemble(type(self), **vars(self) | parts | {"_memory": Memory(samples)})
+
     def to_record(self) -> Record:
         """Everything needed to rebuild the layer, except a user's own quantum functions."""
         raise NotImplementedError
@@ -204,6 +245,30 @@ class AbstractLayer(eqx.Module):
     def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
         """Undo `to_record`. A layer made from a user's function takes the next of `functions`."""
         raise NotImplementedError
+
+    def tagged_record(self) -> Record:
+        return {"kind": self.record_kind, "state": self.to_record()}
+
+    @staticmethod
+    def from_tagged_record(record: Record, functions: Iterator[Callable[..., Any]]) -> Any:
+        return record_kinds(AbstractLayer)[record["kind"]].from_record(record["state"], functions)
+
+
+def pulled_units(layer: AbstractLayer) -> Array:
+    """φ†(|b⟩⟨a|) at [a, b]: (d_out, d_out, d_in, d_in)."""
+    d_in, d_out = 2**layer.qubits_in, 2**layer.qubits_out
+    # The H_ab = ½(1 + i)|a⟩⟨b| + h.c. are Hermitian, and |b⟩⟨a| = ½(1 + i)H_ab + ½(1 − i)H_ba.
+    half = (1 + 1j) / 2 * np.eye(d_out**2).reshape(-1, d_out, d_out)
+    pulled = layer.pull_back(half + half.conj().mT).reshape(d_out, d_out, d_in, d_in)
+    return (1 + 1j) / 2 * pulled + (1 - 1j) / 2 * pulled.swapaxes(0, 1)
+
+
+def _is_layer(part: Any) -> bool:
+    return isinstance(part, AbstractLayer)
+
+
+def _holds_layers(part: Any) -> bool:
+    return any(map(_is_layer, jax.tree.leaves(part, is_leaf=_is_layer)))
 
 
 def _adopt(cls: Any) -> None:

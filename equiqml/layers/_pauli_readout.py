@@ -10,7 +10,7 @@ import scipy.linalg
 from equiqml._core import Array, Record, check_count, namespace, widen
 from equiqml.algebra import Blocks, Commutant, PauliOrbits, pauli_orbits
 from equiqml.layers._layer import AbstractLayer
-from groups import Representation, TooLargeError, check_representation, require_memory
+from groups import Group, Representation, TooLargeError, representation_of, require_memory
 
 # Beyond it, the features of S_n magnify rounding by more than 3⁸.
 _MAX_WEIGHT = 16
@@ -45,9 +45,9 @@ class PauliReadout(AbstractLayer):
     space: PauliOrbits = eqx.field(static=True)
 
     def __init__(
-        self, rep: Representation, max_weight: int, *, classes: int = 2, seed: int = 0
+        self, rep: Group | Representation, max_weight: int, *, classes: int = 2, seed: int = 0
     ) -> None:
-        check_representation("rep", rep)
+        rep = representation_of(rep, "rep")
         max_weight = check_count("max_weight", max_weight)
         if max_weight > rep.qubits:
             raise ValueError(f"`max_weight` is {max_weight}, but `rep` has {rep.qubits} qubits.")

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from equiqml._core import ACCUMULATED, ROUNDING, Array, namespace
 from equiqml.engine import to_paulis
-from groups import Representation, TooLargeError, dense, read_hermitian
+from groups import Representation, TooLargeError, hermitian_matrix
 
 # (Pauli string, weight) pairs.
 PauliSum = tuple[tuple[str, float], ...]
@@ -20,13 +20,12 @@ _WIDEST_EXPONENTIAL = 10
 
 def twirled(rep: Representation, label: str, operator: Any) -> PauliSum:
     """The twirl of a Hermitian operator, without its identity part, at a largest weight of 1."""
-    hermitian = read_hermitian(label, operator, rep.qubits)
-    if hermitian.dim != rep.dim:
+    matrix = hermitian_matrix(label, operator, rep.qubits)
+    if len(matrix) != rep.dim:
         raise ValueError(
-            f"`{label}` has dimension {hermitian.dim}, but `rep` acts on {rep.qubits} qubits. "
+            f"`{label}` has dimension {len(matrix)}, but `rep` acts on {rep.qubits} qubits. "
             "Give a Pauli string one letter for each wire, such as 'ZZI'."
         )
-    matrix = dense(hermitian.matrix())
     weights = to_paulis(rep.twirl(matrix)[None])[:, 0] / rep.dim
     strings = np.flatnonzero(np.abs(weights[1:]) > ROUNDING * np.abs(matrix).max()) + 1
     if len(strings) > _MOST_TERMS:
@@ -92,4 +91,4 @@ def _support(terms: PauliSum) -> list[int]:
 def _spectrum(terms: PauliSum) -> tuple[np.ndarray, np.ndarray]:
     support = _support(terms)
     words = {"".join(word[i] for i in support): weight for word, weight in terms}
-    return np.linalg.eigh(dense(read_hermitian("terms", words, len(support)).matrix()))
+    return np.linalg.eigh(hermitian_matrix("terms", words, len(support)))

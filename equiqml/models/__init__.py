@@ -1,6 +1,6 @@
 """`Model`, its readouts, and what it remembers of its training."""
 
-from equiqml.models._architectures import dynamic_pqc, qcnn
+from equiqml.models._architectures import dynamic_pqc, equivariant_qcnn, qcnn
 from equiqml.models._base import (
     AbstractModel,
     AnyModel,
@@ -28,6 +28,7 @@ __all__ = [
     "Schema",
     "checked_scale",
     "dynamic_pqc",
+    "equivariant_qcnn",
     "from_qnode",
     "gaps",
     "losses",

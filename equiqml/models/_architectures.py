@@ -1,4 +1,4 @@
-"""The dynamic PQC and the QCNN of arXiv 2603.22964, as models."""
+"""Ready-made models: the equivariant QCNN, and the dynamic PQC and QCNN of arXiv 2603.22964."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,9 +6,54 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import Array, check_count, namespace
-from equiqml.layers import DynamicPQC, DynamicPQCLayer, qcnn_layer
+from equiqml.layers import DynamicPQC, DynamicPQCLayer, EquivariantLayer, TiledLayer, qcnn_layer
 from equiqml.models._model import Model
-from groups import ModelWarning, warn
+from groups import Group, ModelWarning, Representation, representation_of, tiled, warn
+
+_WIDEST_CELL = 4
+
+
+def equivariant_qcnn(
+    cell: Group | Representation | None,
+    *,
+    classes: int = 2,
+    seed: int = 0,
+    ring: bool = False,
+    mirror: bool = False,
+) -> Model:
+    """A network for chains of any length, whose weights are shared along the chain.
+
+    One equivariant channel pools each two neighbouring unit cells into one, and a second reads two
+    pooled cells. A cell of one site is taken twice over, since a single spin holds nothing that is
+    invariant. Cells of three or four sites are read without pooling, so that a window has at most
+    8 wires.
+
+    Args:
+        cell: The symmetry of one unit cell, such as `su2(2)`, `u1(2)` or `Group(["XI", "IX"])`.
+            The labels must not change under a shift by one cell. None is no symmetry on two sites.
+        classes: The number of classes.
+        seed: Fixes the random start.
+        ring: As in `Model`.
+        mirror: As in `Model`.
+
+    >>> network = eq.equivariant_qcnn(eq.su2(2))
+    >>> network.qubits_in, network.stride, network.parameter_count
+    (8, 2, 188)
+    """
+    rep = representation_of(Group(["II"], name="no symmetry") if cell is None else cell, "cell")
+    if (sites := rep.qubits) > _WIDEST_CELL:
+        raise ValueError(
+            f"`cell` acts on {sites} sites, but a unit cell may have at most {_WIDEST_CELL}. Give "
+            "the symmetry of one cell, such as `su2(2)`, and not that of the whole chain."
+        )
+    unit, seed = tiled(rep, 2 if sites == 1 else 1), check_count("seed", seed, 0)
+    pair, outcome = (
+        tiled(unit, 2),
+        rep.group.trivial((check_count("classes", classes, 2) - 1).bit_length()),
+    )
+    pooling = [TiledLayer(EquivariantLayer(pair, unit, seed=2 * seed), 2)] if sites <= 2 else []
+    readout = EquivariantLayer(pair, outcome, seed=2 * seed + 1)
+    return Model([*pooling, readout], classes, stride=sites, ring=ring, mirror=mirror)
 
 
 def dynamic_pqc(

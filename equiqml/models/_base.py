@@ -99,6 +99,15 @@ class AbstractModel(eqx.Module, AbstractPredictor):
     def to_record(self) -> Record:
         """The entries of a model file that belong to this kind of model."""
 
+    def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
+        """The same architecture, with random parameters that owe nothing to the present ones."""
+        drawn = jax.tree.map(lambda leaf: rng.standard_normal(np.shape(leaf)), self)
+        return drawn._uncalibrated().with_valid_parameters()
+
+    def _uncalibrated(self) -> Self:
+        gain, bias = jax.tree.map(np.ones_like, self.gain), jax.tree.map(np.zeros_like, self.bias)
+        return self.with_fields(gain=gain, bias=bias)
+
     def calibrated(self, values: Array) -> Array:
         """(N, M): the values times `gain`, plus `bias`."""
         values = values if self.gain is None else values * self.gain.reshape(1, -1)
@@ -163,9 +172,16 @@ class AbstractModel(eqx.Module, AbstractPredictor):
 AnyModel = TypeVar("AnyModel", bound=AbstractModel)
 
 
-def matched(model: AnyModel, data: Dataset, name: str = "data") -> tuple[AnyModel, Dataset]:
-    """The model with the readout for the answers of `data`, and `data` as the model sees it."""
+def matched(
+    model: AnyModel, data: Dataset, name: str = "data", *, training: bool = False
+) -> tuple[AnyModel, Dataset]:
+    """The model with the readout for the answers of `data`, and `data` as the model sees it.
+
+    Only in `training` may a model without class names have more classes than the labels show.
+    """
     model = require_model(model)
+    if training and model.schema is None and isinstance(data, Dataset):
+        data = data.numbered_for(model._reading(data).classes, training=True)
     data = model.aligned(data, name)
     return model._reading(data), data
 

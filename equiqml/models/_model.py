@@ -3,7 +3,7 @@
 import dataclasses
 import html
 import itertools
-import weakref
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
@@ -11,13 +11,14 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from equiqml._core import ROUNDING, Array, Record, check_count, is_traced, record_kinds, widen
+from equiqml._core import ROUNDING, Array, Record, check_count, is_traced, private_stream, widen
 from equiqml.algebra import Blocks, Commutant, PauliOrbits
 from equiqml.data import (
     AbstractInputs,
     Dataset,
     DenseStates,
     Fingerprints,
+    Window,
     as_inputs,
     check_features,
     distinct,
@@ -39,11 +40,7 @@ from equiqml.models._readout import (
     with_last,
 )
 from equiqml.models._ties import Ties
-from groups import ModelWarning, Representation, require_memory, warn
-
-# A trained layer carries what it has seen into any new model. That cannot be a field of the layer,
-# since fitted and unfitted layers must stay one kind of pytree.
-_SEEN_BY_LAYER: dict[int, tuple[Fingerprints, ...]] = {}
+from groups import ModelWarning, Representation, require_memory, stabiliser, warn
 
 
 class Model(AbstractModel):
@@ -54,6 +51,16 @@ class Model(AbstractModel):
     it predicts `gain` ⟨Z⟩ + `bias` instead, on one of the last wires for each target. Outputs
     that the symmetry exchanges share their gain and bias, and one that it negates has no bias.
 
+    With a `stride`, the model takes chains of any length. Its layers read one window of
+    neighbouring wires, and f_k is averaged over the windows that start at multiples of `stride`.
+
+    Args:
+        layers: The channels, from first to last.
+        classes: K.
+        stride: The length of the chain's unit cell.
+        ring: Whether windows go on from the last wire to the first.
+        mirror: Whether each window is also read backwards.
+
     >>> group = eq.cyclic(4)
     >>> model = eq.Model([eq.EquivariantLayer(group.natural(), group.trivial(2))], classes=3)
     >>> model.probabilities(np.eye(16)[:5]).shape
@@ -62,10 +69,27 @@ class Model(AbstractModel):
 
     layers: tuple[AbstractLayer, ...]
     classes: Any = eqx.field(static=True)
+    stride: int | None = eqx.field(static=True)
+    ring: bool = eqx.field(static=True)
+    mirror: bool = eqx.field(static=True)
     _ties: Ties | None = eqx.field(static=True)
 
-    def __init__(self, layers: Iterable[AbstractLayer], classes: int | None = None) -> None:
+    def __init__(
+        self,
+        layers: Iterable[AbstractLayer],
+        classes: int | None = None,
+        *,
+        stride: int | None = None,
+        ring: bool = False,
+        mirror: bool = False,
+    ) -> None:
         self.layers = _checked_layers(layers)
+        self.stride = None if stride is None else check_count("stride", stride)
+        self.ring, self.mirror = bool(ring), bool(mirror)
+        if stride is None and (ring or mirror):
+            raise ValueError("`ring` and `mirror` say where windows lie, so they need a `stride`.")
+        if stride is not None and self.reuploads:
+            raise ValueError("A re-uploading model reads a whole register, so leave out `stride`.")
         outcomes = self.layers[-1].reachable_outcomes
         self.classes = outcomes if classes is None else check_count("classes", classes, 2)
         if outcomes < self.classes <= 2**self.qubits_out:
@@ -123,6 +147,9 @@ class Model(AbstractModel):
     def __repr__(self) -> str:
         answers = "real values" if self.classes is None else f"{self.classes} classes"
         facts = [f"{self.qubits_in} qubits → {answers}"]
+        if self.stride is not None:
+            chain = "a ring" if self.ring else "an open chain"
+            facts.append(f"at stride {self.stride} along {chain}{' and its mirror' * self.mirror}")
         facts.append(f"{self.parameter_count} parameters")
         if self.certification is not None:
             facts.append(str(self.certification))
@@ -135,14 +162,16 @@ class Model(AbstractModel):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         renamed = {"_schema": "schema", "_prior": "certification"}  # in earlier releases' pickles
-        vars(self).update(gain=None, bias=None, _ties=None)
+        vars(self).update(gain=None, bias=None, _ties=None, stride=None, ring=False, mirror=False)
         vars(self).update({renamed.get(name, name): value for name, value in state.items()})
-        self._marked(self.seen)
+        vars(self).update(layers=self._marked(self.seen).layers)
 
     # The rest serves the other packages, and is no part of the public interface.
 
     @property
     def kind(self) -> str:
+        if self.stride is not None:
+            return "network"
         return "reupload" if self.reuploads else self.layers[0].model_kind
 
     @property
@@ -172,7 +201,40 @@ class Model(AbstractModel):
 
     def inputs_of(self, samples: Any) -> AbstractInputs:
         """A `Dataset` or an array of states, checked, as the first layer receives them."""
-        return as_inputs(self._conformed(samples), self.qubits_in)
+        samples = self._conformed(samples)
+        if self.stride is None:
+            return as_inputs(samples, self.qubits_in)
+        return self._window.over(as_inputs(samples))
+
+    @property
+    def window(self) -> Self:
+        """The model of one window, without the stride."""
+        return self.with_fields(stride=None, ring=False, mirror=False)
+
+    def window_starts(self, length: int) -> np.ndarray:
+        """The first wire of each window that is averaged, on a chain of this length."""
+        return self._window.starts(length)
+
+    @property
+    def period(self) -> int:
+        """The least distance of windows that are read in one run of the tiled layers."""
+        period = self.qubits_out
+        for tile, _, _ in (layer.tiling for layer in reversed(self.layers)):
+            period = math.lcm(period, tile.qubits_out) // tile.qubits_out * tile.qubits_in
+        return math.lcm(period, self.stride or 1)
+
+    @property
+    def _window(self) -> Window:
+        return Window(self.qubits_in, self.stride or 1, self.ring, self.mirror)
+
+    def surviving_symmetry(self) -> Representation | None:
+        """As much of the first layer's symmetry as the effects keep, whatever the parameters."""
+        rep = self.layers[0].rep_in
+        if rep is None or rep.is_trivial or self.commutant.decomposition is not None:
+            return rep
+        # Fresh parameters decide, since the trained ones would make the choice depend on the data.
+        generic = self.with_fresh_parameters(private_stream("generic parameters"))
+        return stabiliser(rep, generic.commutant.operators(generic.centred_effects()))
 
     def _conformed(self, samples: Any) -> Any:
         return self.schema.conformed(samples) if self.schema else samples
@@ -246,6 +308,8 @@ class Model(AbstractModel):
         return self.with_fields(classes=None, gain=np.ones(count), bias=np.zeros(count), _ties=ties)
 
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
+        if isinstance(data, Dataset) and self.stride is not None:
+            data = data.with_inputs(self._window.over(data.inputs))
         if isinstance(data, Dataset) and data.qubits != self.qubits_in:
             raise ValueError(
                 f"`{name}` holds states of {data.qubits} qubits, "
@@ -255,7 +319,7 @@ class Model(AbstractModel):
 
     @property
     def seen(self) -> tuple[Fingerprints, ...]:
-        samples = [one for layer in self.layers for one in _SEEN_BY_LAYER.get(id(layer), ())]
+        samples = [one for layer in self.layers for one in layer.seen]
         return distinct([*samples, *super().seen])
 
     def fingerprints(self, data: Dataset) -> Fingerprints:
@@ -263,9 +327,8 @@ class Model(AbstractModel):
         return Fingerprints.of("training", self.commutant, data.inputs, features, data.digest)
 
     def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
-        return self.with_fields(
-            layers=tuple(layer.with_fresh_parameters(rng) for layer in self.layers)
-        )
+        layers = tuple(layer.with_fresh_parameters(rng) for layer in self.layers)
+        return self._uncalibrated().with_fields(layers=layers)
 
     def with_valid_parameters(self) -> Self:
         layers = tuple(layer.with_valid_parameters() for layer in self.layers)
@@ -276,24 +339,22 @@ class Model(AbstractModel):
         return self.with_fields(layers=layers, gain=gain, bias=bias)
 
     def to_record(self) -> Record:
-        tagged = [{"kind": layer.record_kind, "state": layer.to_record()} for layer in self.layers]
-        return {"layers": tagged, "ties": self._ties and np.array(dataclasses.astuple(self._ties))}
+        return {
+            "layers": [layer.tagged_record() for layer in self.layers],
+            "windows": {"stride": self.stride, "ring": self.ring, "mirror": self.mirror},
+            "ties": self._ties and np.array(dataclasses.astuple(self._ties)),
+        }
 
     @classmethod
     def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
-        kinds = record_kinds(AbstractLayer)
-        layers = [
-            kinds[one["kind"]].from_record(one["state"], functions) for one in record["layers"]
-        ]
+        layers = [AbstractLayer.from_tagged_record(one, functions) for one in record["layers"]]
+        model = cls(layers, record["classes"], **record.get("windows", {}))
         own = {name: record[name] for name in ("classes", "gain", "bias")}
         ties = None if record.get("ties") is None else Ties.from_arrays(*record["ties"])
-        return cls(layers, record["classes"]).with_fields(**own, _ties=ties)
+        return model.with_fields(**own, _ties=ties)
 
     def _marked(self, samples: tuple[Fingerprints, ...]) -> Self:
-        for layer in self.layers if samples else ():
-            weakref.finalize(layer, _SEEN_BY_LAYER.pop, id(layer), None)
-            _SEEN_BY_LAYER[id(layer)] = samples
-        return self
+        return self.with_fields(layers=tuple(layer.having_seen(samples) for layer in self.layers))
 
     def _block_layers(self) -> list[AbstractLayer]:
         """The first layers, as far as the effects that each receives surely lie in its space."""
@@ -321,6 +382,11 @@ class Model(AbstractModel):
         dim = 2**self.qubits_in
         if not is_traced(states):
             inputs = self.inputs_of(states)
+        elif self.stride is not None:
+            raise TypeError(
+                "Windows are averaged outside JAX, so the chains cannot be traced. Let the "
+                "function that you transform close over them."
+            )
         elif states.shape[1:] in ((dim,), (dim, dim)):
             inputs = DenseStates(widen(states))
         else:
@@ -354,4 +420,7 @@ def _checked_layers(layers: Iterable[AbstractLayer]) -> tuple[AbstractLayer, ...
                 f"`layers[{index}]` puts out {first.qubits_out} qubits, "
                 f"but `layers[{index + 1}]` takes {second.qubits_in}."
             )
-    return layers
+    joined: list[AbstractLayer] = []
+    for layer, after in itertools.zip_longest(layers, layers[1:]):
+        joined.append(layer.between(joined[-1] if joined else None, after))
+    return tuple(joined)

@@ -60,7 +60,7 @@ class AbstractPredictor(abc.ABC):
     def _kinds(self, data: Dataset | None) -> set[str]:
         kinds = {self.kind, "targets"} if self._gives_values else {self.kind}
         if data is not None:
-            kinds.add("states" if data.inputs.holds_states else "shadows")
+            kinds.add(data.inputs.kind)
             kinds |= {"targets"} if data.targets is not None else set()
             kinds |= {"several labels"} if np.ndim(data.labels) == 2 else set()
         return kinds

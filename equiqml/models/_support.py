@@ -10,6 +10,7 @@ from typing import NamedTuple
 PREDICTORS = {
     "layers": "a model of layers",
     "pauli": "a `PauliReadout`",
+    "network": "a model with a `stride`",
     "reupload": "a re-uploading model",
     "qnode": "a QNode",
     "vote": "a plan that votes",
@@ -109,7 +110,8 @@ USES = {
     "sample circuit": Use(
         "the circuit of one sample",
         'to_pennylane(model, "gates", input=x)',
-        dict.fromkeys(("layers", "pauli"), "it takes a state on its `input_wires`") | _HAS_CIRCUITS,
+        dict.fromkeys(("layers", "pauli", "network"), "it takes a state on its `input_wires`")
+        | _HAS_CIRCUITS,
         ("circuit",),
     ),
     "plan": Use(
@@ -121,7 +123,10 @@ USES = {
     "pauli plan": Use(
         "a plan that averages Pauli strings",
         "measurement_plan(model, 100)",
-        _NOT_FIXED | _NO_CLASSES | _HAS_CIRCUITS | {"layers": "its effects hold every string"},
+        _NOT_FIXED
+        | _NO_CLASSES
+        | _HAS_CIRCUITS
+        | dict.fromkeys(("layers", "network"), "its effects hold every string"),
         ("plan", "circuit", "sample circuit"),
     ),
 }

@@ -113,7 +113,7 @@ def test_a_layer_that_fills_in_the_optional_methods_is_redrawn_and_saved_by_them
         def from_record(cls, record, functions):
             return cls(eq.ChannelLayer.from_record(record, functions))
 
-    model = eq.fit(eq.Model([Wrapped(eq.ChannelLayer(1, 1))]), DATA, prior_fraction=0.5, steps=0)
+    model = eq.Model([Wrapped(eq.ChannelLayer(1, 1))]).with_fresh_parameters(None)
     eq.save(model, tmp_path / "model")
     expected = eq.ChannelLayer(1, 1, seed=77).channel().choi
     np.testing.assert_allclose(eq.load(tmp_path / "model").layers[0].channel().choi, expected)
