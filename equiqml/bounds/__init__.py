@@ -15,6 +15,7 @@ from equiqml.bounds.certificates._certification import (
 )
 from equiqml.bounds.certificates._certify import (
     audited,
+    certificate_survey,
     certification_of,
     checked_request,
     exact_certificate,
@@ -104,6 +105,7 @@ __all__ = [
     "budget",
     "by_drawn_margins",
     "certificate_from_record",
+    "certificate_survey",
     "certificate_to_record",
     "certification_of",
     "certified_commutant",

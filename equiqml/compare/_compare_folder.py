@@ -10,19 +10,18 @@ from pathlib import Path
 from equiqml._core import PNG, check_folder, is_of_kind, replacing_run
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan
-from equiqml.io import MODEL_FILE, save, write_dataset
+from equiqml.io import model_files, save, write_dataset
 from equiqml.report import AbstractComparison
 from groups import DataWarning, warn
 
 # The second name serves where a file of the user's has the first.
 _SAMPLES = ("training-samples.npz", "comparison-samples.npz")
 _MARK = b"saved by equiqml compare"
-_FILES = {
-    "equivariant.equiqml": MODEL_FILE,
-    "general.equiqml": MODEL_FILE,
-    "equivariant-compression.equiqml": MODEL_FILE,
-    "general-compression.equiqml": MODEL_FILE,
-    "plan.equiqml": MODEL_FILE,
+_MODELS = ("equivariant", "general", "equivariant-compression", "general-compression", "plan")
+_MODEL_FILES = {
+    name: kind for model in _MODELS for name, kind in model_files(f"{model}.equiqml").items()
+}
+_FILES = _MODEL_FILES | {
     "comparison.json": rb'\{\s*"equivariant"',
     "comparison.md": rb"([^\n]*\n\n)?\*\*Two models",
     "comparison.tex": rb"([^\n]*\n\n)?\\noindent\\textbf\{Two models",
@@ -38,8 +37,9 @@ def check_comparison_folder(folder: Path, inputs: Sequence[Path]) -> None:
 
 def require_same_problem(folder: Path, data_digest: str, group: str | None) -> None:
     """Refuse to replace models that a run on this data and group would not give again."""
-    models = [name for name, kind in _FILES.items() if kind == MODEL_FILE]
-    if not any(is_of_kind(folder / name, _FILES[name]) for name in [*models, "comparison.json"]):
+    if not any(
+        is_of_kind(folder / name, _FILES[name]) for name in [*_MODEL_FILES, "comparison.json"]
+    ):
         return
     try:
         earlier = json.loads((folder / "comparison.json").read_bytes())["provenance"]

@@ -9,6 +9,7 @@ from equiqml._core import Document, check_count, check_interval, private_stream
 from equiqml.bounds import (
     LayerwiseBound,
     binary_kl,
+    certificate_survey,
     certification_of,
     checked_request,
     comparison_terms,
@@ -136,13 +137,14 @@ def compare_bounds(
         shots: Certify the majority vote of this many shots, not of as many as the model needs.
         scale: For targets, the scale of the clipped loss, as in `certify`.
     """
+    given = data
     data, test = checked_report_inputs(model, data, test, margin, delta, unlabelled, shots)
     model, data = matched(require_model(model), data)
-    data = independent(data, getattr(model, "commutant", None))
+    data = independent(data, model.commutant if model.can("effects") else None)
     scale = scale_for(model, data, scale)
     request = checked_request(0, delta, symmetry, unlabelled, shots)._replace(scale=scale)
     delta, shots = request.delta, request.shots
-    certificates = certification_of(model).survey(model, data, request)
+    certificates = certificate_survey(model, given, request)
     # A PauliReadout's plan takes no vote, and the margin of a record says nothing of one.
     is_averaged = model.can("pauli plan") and not shots
     if is_averaged or not data.inputs.holds_states:
