@@ -1,5 +1,7 @@
 """The plan that runs a model."""
 
+from typing import Any
+
 import numpy as np
 
 from equiqml._core import check_choice, check_count
@@ -47,9 +49,8 @@ def measurement_plan(
         if model.qubits_in < 2 or (effects := spin_effects(model)) is None:
             raise ValueError('The method "schur" needs a model that is invariant under S_n.')
         measurement, counts, scores = averaged_eigenvalues(effects, shots)
-        return MeasurementPlan(measurement, tuple(counts.tolist()), [*scores], model.schema, model)
-    votes = [np.eye(model.classes)]
-    return MeasurementPlan(vote_of(model, twirl, method), (shots,), votes, model.schema, model)
+        return _plan(model, measurement, counts, scores)
+    return _plan(model, vote_of(model, twirl, method), [shots], [np.eye(model.classes)])
 
 
 def _averages(model: Model, shots: int, twirl: Representation | None) -> MeasurementPlan:
@@ -61,7 +62,16 @@ def _averages(model: Model, shots: int, twirl: Representation | None) -> Measure
     else:
         measurement = bases = PauliBases.covering(model, shots)
         counts, scores = bases.shots, np.tile(np.eye(model.classes), (len(bases), 1, 1))
-    return MeasurementPlan(measurement, tuple(counts.tolist()), [*scores], model.schema, model)
+    return _plan(model, measurement, counts, scores)
+
+
+def _plan(
+    model: Model, measurement: AbstractMeasurement, shots: Any, scores: Any
+) -> MeasurementPlan:
+    counts, made_for = tuple(map(int, shots)), model.certification
+    return MeasurementPlan(
+        measurement, counts, [*scores], model.schema, model, certification=made_for
+    )
 
 
 def check_shots(shots: int) -> int:

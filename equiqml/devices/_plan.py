@@ -18,7 +18,7 @@ from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._records import read_record
 from equiqml.devices._running import sampled_bits
 from equiqml.devices._twirl import RandomElement
-from equiqml.models import AbstractPredictor, Model, Schema, checked_scale, losses
+from equiqml.models import AbstractPredictor, Model, Schema, checked_scale, losses, remembering
 from groups import Representation
 
 
@@ -42,6 +42,8 @@ class MeasurementPlan(AbstractPredictor):
     schema: Schema | None
     model: Model | None = None
     trained_for: QubitNoise = dataclasses.field(default_factory=QubitNoise)
+    # The certificate that it was made for: its model's, if it has one.
+    certification: Any = None
 
     @property
     def circuits(self) -> tuple[Circuit, ...]:
@@ -143,7 +145,6 @@ class MeasurementPlan(AbstractPredictor):
     # The rest serves the other packages, and is no part of the public interface.
 
     reuploads = False
-    certification = None
 
     @property
     def kind(self) -> str:
@@ -164,7 +165,7 @@ class MeasurementPlan(AbstractPredictor):
             features = spin_coordinates(blocks)
             return features @ probes("spin blocks", features.shape[1]).real
 
-        keys = {"plain": data.inputs.keys(), "twirled": from_spin_blocks(data.inputs, relabelled)}
+        keys = data.inputs.views | {"twirled": from_spin_blocks(data.inputs, relabelled)}
         return Fingerprints("training", data.digest, keys)
 
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
@@ -182,9 +183,13 @@ class MeasurementPlan(AbstractPredictor):
         circuits = f"{count} circuits, each with at most" if count > 1 else "one circuit with"
         return f"{sum(self.shots):,} shots of {circuits} {self.cost}"
 
+    def with_memory(self, schema: Schema, certification: Any) -> "MeasurementPlan":
+        """The same plan, with this memory of its training. Its model keeps the rows it has seen."""
+        model = self.model and remembering(self.model, schema, certification, self.seen)
+        return dataclasses.replace(self, schema=schema, model=model, certification=certification)
+
     def with_schema(self, schema: Schema) -> "MeasurementPlan":
-        model = self.model and self.model.remembering(schema, self.model.certification, self.seen)
-        return dataclasses.replace(self, schema=schema, model=model)
+        return self.with_memory(schema, self.certification)
 
     def class_number(self, samples: Any, bit_order: str | None) -> int:
         samples = [samples] if isinstance(samples, Mapping) else samples

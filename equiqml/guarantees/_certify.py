@@ -32,7 +32,8 @@ def certify(
         model: Any model. A QNode, a re-uploading model or one of real-valued targets must come
             from `quantise`. One with a learned prior needs the very
             data it was fitted on, and counts only the samples that the prior has not seen.
-            A vote from `measurement_plan` is certified with its own shots and twirl.
+            A vote from `measurement_plan` is certified with its own shots and twirl. The result
+            of `learn` gets its hold-out bound again, on the rows that it held out.
         data: The training data.
         margin: Count a sample as an error unless f_y exceeds every other f_k by more than this.
         delta: The probability, over the sample, that the bound fails.
@@ -59,5 +60,6 @@ def certify(
     True
     """
     request = checked_request(margin, delta, symmetry, unlabelled, shots, scale, norm)
-    run = run_of(require_predictor(model), request.shots, noise, request.symmetry)
-    return run.certificate(data, request)
+    model = require_predictor(model)
+    run, own = run_of(model, request.shots, noise, request.symmetry), model.certification
+    return own.of_run(model, run, data, request) if own else run.certificate(data, request)

@@ -13,6 +13,7 @@ from equiqml.data import RowError, recode, spelled
 from equiqml.devices import BIT_ORDERS, MeasurementPlan
 from equiqml.io._text import NOT_TEXT, Text
 from equiqml.io._typed_labels import classes_as_typed
+from equiqml.models import require_predictor
 
 _EXAMPLE = '[{"label": 1, "counts": [{"01": 7, "11": 3}]}]'
 
@@ -20,7 +21,7 @@ _EXAMPLE = '[{"label": 1, "counts": [{"01": 7, "11": 3}]}]'
 def holds_counts(path: Path, loaded: Any, bit_order: str | None) -> bool:
     """Whether the file is meant as counts for the `loaded` model or plan, and not as states."""
     is_json = {".json", ".jsonl"}.intersection(map(str.lower, path.suffixes[-2:]))
-    return bit_order is not None or (isinstance(loaded, MeasurementPlan) and bool(is_json))
+    return bit_order is not None or bool(is_json and require_predictor(loaded).shots)
 
 
 def predict_counts(plan: MeasurementPlan, path: Path, bit_order: str | None) -> np.ndarray:

@@ -11,10 +11,10 @@ from equiqml._core import check_choice, check_file, replacing, replacing_run
 from equiqml.circuits import METHODS, circuit_cost, program, to_pennylane
 from equiqml.devices import MeasurementPlan, measurement_plan
 from equiqml.io._model_file import MODEL_FILE, load, save
-from groups import read_group, warn
+from equiqml.models import require_predictor
+from groups import BoundWarning, read_group, warn
 
 _PROGRAM = rb"(\s|//[^\n]*\n)*+OPENQASM"
-_TEXT = rb"[^\0]*\Z"
 _RULE, _PLAN = "rule.json", "exported-plan.equiqml"
 _log = logging.getLogger("equiqml")
 
@@ -37,8 +37,8 @@ def export_saved(
     out: Path | None,
 ) -> Exported:
     """A model's one program, or a plan's programs and rule. With `shots` a model becomes a plan."""
-    loaded = load(path)
-    is_plan = isinstance(loaded, MeasurementPlan)
+    loaded = require_predictor(load(path))
+    is_plan = bool(loaded.shots)
     written = [] if out is None else [out] if is_plan else [out, out / _PLAN]
     if any(file.exists() and file.samefile(path) for file in written):
         raise ValueError(f"`--out` would overwrite the model {path}. Choose another path.")
@@ -58,7 +58,8 @@ def as_plan(
     loaded: Any, shots: int | None, method: str | None = None, twirl: str | None = None
 ) -> MeasurementPlan:
     """A saved plan as it is, or that of a saved model."""
-    if isinstance(loaded, MeasurementPlan):
+    loaded = require_predictor(loaded)
+    if loaded.shots:
         if method or twirl:
             raise ValueError("A saved plan has its circuits. Leave out --method and --twirl.")
         loaded.checked_shots(shots)
@@ -75,7 +76,7 @@ def _of_model(model: Any, method: str, state: bool, dry_run: bool, out: Path | N
     if dry_run:
         return Exported(f"At most {bound}.", summary | {"cost": dataclasses.asdict(bound)})
     if out is not None:
-        check_file(out, _TEXT if out.suffix.lower() == ".qasm" else _PROGRAM)
+        check_file(out, _PROGRAM)
     _log.info("Building at most %s.", bound)
     circuit = to_pennylane(model, method, as_measurement=not state)
     qasm, cost = program(circuit), circuit.cost
@@ -104,7 +105,10 @@ def _of_plan(plan: MeasurementPlan, dry_run: bool, out: Path | None) -> Exported
     pairs = zip(rule["circuits"], programs, strict=True)
     values = rule | {"circuits": [circuit | {"qasm": qasm} for circuit, qasm in pairs]}
     if plan.twirl is not None:
-        warn("The programs lack the random group element: see `before_each_shot` in the rule.")
+        warn(
+            "The programs lack the random group element: see `before_each_shot` in the rule.",
+            BoundWarning,
+        )
     text = json.dumps(values, indent=2) if out is None else f"Wrote {out}: {plan.size}."
     return Exported(text, values)
 

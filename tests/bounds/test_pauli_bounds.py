@@ -77,7 +77,7 @@ def test_with_shots_the_bounds_are_about_the_plan_without_cnots(group):
         assert holdout == eq.holdout_bound(plan, fresh)
         assert holdout.errors / len(fresh) < certificate.risk
     assert eq.certify(model, data).risk < certificate.risk < 0.5
-    with pytest.raises(ValueError, match="does not cover `noise`"):
+    with pytest.raises(ValueError, match="noise biases its averages"):
         eq.certify(plan, data, noise=qml.NoiseModel({}))
 
 

@@ -117,7 +117,7 @@ def test_a_small_readout_is_one_circuit_too(name):
         return qml.probs(circuit.output_wires)
 
     np.testing.assert_allclose(chances(), model.probabilities(states)[0], atol=1e-10)
-    assert eq.measurement_plan(model, 5, method="gates").measurement.is_vote
+    assert eq.measurement_plan(model, 5, method="gates").kind == "vote"
 
 
 @pytest.mark.parametrize("kind", ["pauli-bases", "pauli-directions"])

@@ -111,6 +111,12 @@ class AbstractCertification(abc.ABC):
     @abc.abstractmethod
     def certify(self, model: Any, data: Dataset, request: Request) -> AbstractCertificate: ...
 
+    def of_run(
+        self, predictor: Any, run: Any, data: Dataset, request: Request
+    ) -> AbstractCertificate:
+        """The certificate of a model or plan as `run` runs it, perhaps with shots or noise."""
+        return run.certificate(data, request)
+
     def survey(self, model: Any, data: Dataset, request: Request) -> CertificateSet:
         """Every form of the certificate that a report shows."""
         return CertificateSet((self.certify(model, data, request),))
