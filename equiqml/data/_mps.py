@@ -1,19 +1,21 @@
 """Matrix-product states."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from equiqml._core import SINGLE_PRECISION
-from equiqml.algebra import mps_expectations, mps_spin_blocks, mps_sums, mps_windows
+from equiqml.algebra import by_chunks, mps_expectations, mps_spin_blocks, mps_sums, mps_windows
 from equiqml.data._compact import AbstractCompactInputs
 from equiqml.data._rows import RowError, detached, refuse_rows
 from equiqml.data._tensor_networks import named_tensors
 from groups import require_memory
 
 _CHUNK_ENTRIES = 2**18
+# A thousand complex chains of 256 sites at bond 16 take half of it.
+_MOST_BYTES = 2**32
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,14 +40,18 @@ class MatrixProductStates(AbstractCompactInputs):
             lambda row: f"has {sizes[row]} sites, but the first has {sizes[0]}.",
         )
         shapes = np.max([[site.shape for site in chain] for chain in chains], axis=0)
-        require_memory(f"{len(chains)} such states", len(chains) * shapes.prod(axis=1).sum())
+        dtype = np.result_type(*{site.dtype for chain in chains for site in chain})
+        entries = len(chains) * shapes.prod(axis=1).sum()
+        require_memory(
+            f"{len(chains)} such states", entries, itemsize=dtype.itemsize, limit=_MOST_BYTES
+        )
         sites = []
         for shape, arrays in zip(shapes, zip(*chains, strict=True), strict=True):
-            site = np.zeros((len(chains), *shape), complex)
+            site = np.zeros((len(chains), *shape), dtype)
             for padded, array in zip(site, arrays, strict=True):
                 padded[: len(array), :, : array.shape[2]] = array
             sites.append(site if site.imag.any() else site.real.copy())
-        norms = _right_canonical(sites)[1]
+        norms = by_chunks(sites, entries // len(chains), lambda part: _right_canonical(part)[1])
         refuse_rows(
             "tensors",
             ~(abs(norms - 1) <= SINGLE_PRECISION),
@@ -68,13 +74,20 @@ class MatrixProductStates(AbstractCompactInputs):
         return [np.concatenate(blocks) for blocks in zip(*parts, strict=True)]
 
     def pauli_sums(self, max_weight: int) -> np.ndarray:
-        return mps_sums(_right_canonical(self.tensors)[0], max_weight)
+        return self._of_canonical(mps_sums, max_weight)
 
     def averaged_windows(self, starts: np.ndarray, width: int) -> np.ndarray:
-        return mps_windows(_right_canonical(self.tensors)[0], starts, width)
+        return self._of_canonical(mps_windows, starts, width)
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
-        return mps_expectations(_right_canonical(self.tensors)[0], wires, letters)
+        return self._of_canonical(mps_expectations, wires, letters)
+
+    def _of_canonical(self, function: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+        """`function` of the right-canonical tensors, of which few are held at a time."""
+        size = sum(site[0].size for site in self.tensors)
+        return by_chunks(
+            self.tensors, size, lambda part: function(_right_canonical(part)[0], *arguments)
+        )
 
     def _description(self) -> dict[str, np.ndarray]:
         return {f"mps_{wire}": site for wire, site in enumerate(self.tensors)}
@@ -91,7 +104,8 @@ def _chain(row: int, chain: Any) -> list[np.ndarray]:
     """One sample's tensors, each with three axes."""
     chain = named_tensors(row, chain)
     try:
-        sites = [np.asarray(detached(site), complex) for site in chain]
+        arrays = [np.asarray(detached(site)) for site in chain]
+        sites = [np.asarray(a, float if a.dtype.kind in "biuf" else complex) for a in arrays]
     except (TypeError, ValueError):
         sites = []
     if not sites:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 
-from equiqml.algebra import AbstractTwirledStates, Commutant, reversed_wires
+from equiqml.algebra import AbstractTwirledStates, Commutant, reversed_wires, take
 from equiqml.data._inputs import AbstractInputs, DenseStates
 from groups import require_memory
 
@@ -39,21 +39,34 @@ class Window(NamedTuple):
 
     def over(self, inputs: AbstractInputs) -> "Windows":
         """The inputs through this window, whether or not they were seen through one already."""
-        chains = inputs.chains if isinstance(inputs, Windows) else inputs
-        self.starts(chains.qubits)
-        return Windows(chains, self)
+        if isinstance(inputs, Windows):
+            return inputs if inputs.window == self else self.over(inputs.chains)
+        self.starts(inputs.qubits)
+        return Windows(inputs, self)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Windows(AbstractInputs):
-    """ρ̄ of each chain. A sample is still a whole chain, and is recognised as one."""
+    """ρ̄ of some `rows` of the chains in `source`. A sample is still a whole chain.
 
-    chains: AbstractInputs
+    The parts of a split share their source, which is large, and its features, which are slow.
+    """
+
+    source: AbstractInputs
     window: Window
+    rows: slice | np.ndarray = dataclasses.field(default_factory=lambda: slice(None))
 
     def __post_init__(self) -> None:
-        alike = "noun", "kind", "holds_states", "padded"
-        vars(self).update({name: getattr(self.chains, name) for name in alike})
+        vars(self).update(
+            {
+                name: getattr(self.source, name)
+                for name in ("noun", "kind", "holds_states", "padded")
+            }
+        )
+
+    @property
+    def chains(self) -> AbstractInputs:
+        return self.source if isinstance(self.rows, slice) else self.source[self.rows]
 
     @property
     def qubits(self) -> int:
@@ -61,13 +74,13 @@ class Windows(AbstractInputs):
 
     @property
     def snapshots(self) -> int | None:
-        return self.chains.snapshots
+        return self.source.snapshots
 
     def __len__(self) -> int:
-        return len(self.chains)
+        return len(self._numbers)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return type(self)(self.chains[rows], self.window)
+        return type(self)(self.source, self.window, self._numbers[rows])
 
     def __str__(self) -> str:
         return str(self.chains)
@@ -76,49 +89,57 @@ class Windows(AbstractInputs):
         self.chains.update_digest(digest)
 
     def keys(self) -> np.ndarray:
-        return self.chains.keys()
+        return self.views["plain"]
 
     def unordered_keys(self) -> np.ndarray:
-        return self.chains.unordered_keys()
+        return self.views[f"unordered {self.noun}"]
 
     @functools.cached_property
     def views(self) -> dict[str, np.ndarray]:
-        return self.chains.views
+        return {name: keys[self.rows] for name, keys in self.source.views.items()}
 
     def dense(self) -> np.ndarray:
         require_memory(f"The windows of {self}", len(self) * 4**self.qubits)
-        return np.concatenate([part.array for part in self._parts()])
+        return np.concatenate([part.array for part in self._parts(self.chains)])
 
     def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
         key = self.window, commutant
-        return self.chains._kept("windows", key, lambda: self._twirl_in_parts(commutant))
+        return take(
+            self.source._kept("windows", key, lambda: self._twirl_all(commutant)), self.rows
+        )
 
-    def _twirl_in_parts(self, commutant: Commutant) -> AbstractTwirledStates:
+    @property
+    def _numbers(self) -> np.ndarray:
+        return np.arange(len(self.source))[self.rows]
+
+    def _twirl_all(self, commutant: Commutant) -> AbstractTwirledStates:
+        count = len(self.source)
         require_memory(
-            f"The features of the windows of {self}",
-            len(self) * commutant.dimension,
+            f"The features of the windows of {self.source}",
+            count * commutant.dimension,
             itemsize=8,
             remedy="Use a symmetry, a narrower window or fewer samples.",
         )
         whole: Any = None
         done = 0
-        for part in self._parts():
+        for part in self._parts(self.source):
             twirled = part.twirled(commutant)
             if not done:
-                whole = jax.tree.map(lambda rows: np.empty((len(self), rows.shape[1])), twirled)
+                whole = jax.tree.map(lambda rows: np.empty((count, rows.shape[1])), twirled)
             for target, rows in zip(*map(jax.tree.leaves, (whole, twirled)), strict=True):
                 target[done : done + len(part)] = rows
             done += len(part)
         return whole
 
-    def _parts(self) -> Iterator[DenseStates]:
-        width, length = self.qubits, self.chains.qubits
+    def _parts(self, chains: AbstractInputs) -> Iterator[DenseStates]:
+        width, length = self.qubits, chains.qubits
         require_memory(f"A window of {width} wires", 8 * 4**width)
         # A short chain may be held, or built, as a vector.
         step = max(1, _CHUNK_ENTRIES // max(4**width, 2 ** min(length, 16)))
-        for start in range(0, len(self), step):
-            chains = self.chains[start : start + step]
-            states = chains.averaged_windows(self.window.starts(length), width)
+        for start in range(0, len(chains), step):
+            states = chains[start : start + step].averaged_windows(
+                self.window.starts(length), width
+            )
             if self.window.mirror:
                 states = (states + reversed_wires(states)) / 2
             yield DenseStates(states)

@@ -78,6 +78,10 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         Raises `ValueError`, with the reason, if there is none.
         """
 
+    def layer_inputs(self, data: Dataset) -> Dataset:
+        """The aligned `data` as the model from `layered` takes it."""
+        return data
+
     def adapted(self, data: Dataset) -> Self:
         return self._reading(data)
 

@@ -280,7 +280,7 @@ class Model(AbstractModel):
         return TwirledBatch(inputs.twirled(self.commutant))
 
     def layered(self, data: Dataset) -> tuple[Self, float]:
-        self.require("layerwise", data)
+        self.require("layerwise certificate", data)
         return self, 1.0
 
     def calibrated(self, values: Array) -> Array:

@@ -45,6 +45,7 @@ class Use(NamedTuple):
 _NOT_FIXED = dict.fromkeys(("reupload", "qnode"), "its circuit changes with each sample")
 _PLANS = ("vote", "averages", "trained")
 _HAS_CIRCUITS = dict.fromkeys(_PLANS, "it has its own, in `plan.circuits`")
+_NO_LAYERS = dict.fromkeys(_PLANS, "it is for layers")
 _TRAINED = {"trained": "it adds up scores that no model gave"}
 _NO_CLASSES = {"targets": "it is for classes"}
 _MEASURED = {"shadows": "they are measurements already"}
@@ -57,7 +58,7 @@ USES = {
         "the PAC-Bayes certificate",
         "certify(model, data)",
         _NOT_FIXED | _NO_CLASSES | _TRAINED,
-        ("rounded", "holdout"),
+        ("layerwise certificate", "rounded", "holdout"),
     ),
     "rounded": Use(
         "the certificate of rounded parameters",
@@ -65,10 +66,22 @@ USES = {
         dict.fromkeys(_PLANS, "round the model before you make its plan"),
         ("holdout",),
     ),
+    "layerwise certificate": Use(
+        "the layer-wise certificate",
+        "layerwise_certificate(model, data)",
+        _NO_CLASSES | _NO_LAYERS,
+        ("pac-bayes", "rounded", "holdout"),
+    ),
+    "layerwise objective": Use(
+        "training on the layer-wise certificate",
+        'fit(model, data, "layerwise")',
+        _NO_CLASSES | _NO_LAYERS | {"qnode": "its layers are found only once it is trained"},
+        ("layerwise certificate",),
+    ),
     "layerwise": Use(
         "the paper's layer-wise bound",
         "compare_bounds(model, data)",
-        _NO_CLASSES | {"shadows": "it is for states"} | dict.fromkeys(_PLANS, "it is for layers"),
+        _NO_CLASSES | {"shadows": "it is for states"} | _NO_LAYERS,
         ("pac-bayes", "holdout"),
     ),
     "shots": Use(
