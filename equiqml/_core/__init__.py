@@ -8,7 +8,7 @@ from equiqml._core._atomic import (
     replacing,
     replacing_run,
 )
-from equiqml._core._checks import check_choice, check_count, check_interval
+from equiqml._core._checks import check_choice, check_count, check_interval, refuse_options
 from equiqml._core._precision import (
     Array,
     double_precision,
@@ -69,6 +69,7 @@ __all__ = [
     "private_stream",
     "progress_bar",
     "record_kinds",
+    "refuse_options",
     "replacing",
     "replacing_run",
     "rounded_up",

@@ -34,3 +34,9 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
         listed = ", ".join(repr(choice) for choice in choices)
         raise ValueError(f"`{name}` must be one of {listed}, but got {value!r}.")
     return value
+
+
+def refuse_options(reason: str, **options: object) -> None:
+    """Refuse those options of a command that were given, all in one message."""
+    if given := [f"--{name.replace('_', '-')}" for name, v in options.items() if v is not None]:
+        raise ValueError(f"These options {reason}: {', '.join(given)}.")

@@ -12,13 +12,17 @@ def lower_case(text: str | None) -> str | None:
     return text and text.strip().lower()
 
 
-def column_names(lists: list[str] | None) -> list[str] | None:
+def listed(lists: list[str] | None) -> list[str] | None:
+    """The names in an option such as `--columns width,height`, which may be repeated."""
     if not lists:
         return None
     names = [name.strip() for row in csv.reader(lists, skipinitialspace=True) for name in row]
     if not names or not all(names):
-        raise ValueError("--columns has an empty name. Write it as in `--columns width,height`.")
+        raise ValueError("A list has an empty name. Write it as in `--columns width,height`.")
     return names
+
+
+column_names = listed
 
 
 def refuse_given(reason: str, **options: object) -> None:
@@ -45,6 +49,10 @@ ScaleOption = Annotated[
 ColumnsOption = Annotated[
     list[str] | None,
     typer.Option(metavar="A,B,...", help="A table's feature columns, in the order of encoding."),
+]
+ClassesOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B,...", help="All classes, if one may be rare or absent in DATA."),
 ]
 EncodingOption = Annotated[
     str | None,

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import html.entities
 import io
 import json
 import os
@@ -11,16 +12,12 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, TextIO
 
 import typer
+from anyascii import anyascii
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 
-_SPELLINGS = {
-    **dict.fromkeys("─–—−", "-"),
-    **dict.fromkeys("×·", "*"),
-    **{"±": "+/-", "≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "→": "->", "↦": "->", "…": "..."},
-    **{"√": "sqrt ", "∞": "inf", "Σ": "sum ", "λ": "lambda", "⊕": "(+)", "⊗": "(x)", "½": "1/2"},
-    **{"‖": "||", "⟨": "<", "⟩": ">", "†": "^dag", "′": "'", "⌈": "ceil(", "⌉": ")"},
-}
+# anyascii goes by looks, which would change what these mean.
+_BY_MEANING = {"≠": "!=", "±": "+/-", "·": "*", "→": "->", "↦": "->", "†": "^dag", "Σ": "sum "}
 
 
 def emit(text: str, data: Mapping[str, Any], *, as_json: bool) -> None:
@@ -65,11 +62,10 @@ def _spell(error: UnicodeError) -> tuple[str, int]:
 
 
 def _in_ascii(symbol: str) -> str:
-    if symbol in _SPELLINGS:
-        return _SPELLINGS[symbol]
-    match unicodedata.name(symbol, "").split(), unicodedata.decomposition(symbol).split():
-        case ["GREEK", case, "LETTER", name], _:
-            return name.lower() if case == "SMALL" else name.title()
-        case _, ["<super>" | "<sub>" as place, code]:
-            return ("^" if place == "<super>" else "_") + _in_ascii(chr(int(code, 16)))
-    return symbol.encode("ascii", "backslashreplace").decode()
+    """Greek letters by their names. Other letters are the user's, and stay distinct as escapes."""
+    if symbol in _BY_MEANING:
+        return _BY_MEANING[symbol]
+    if "GREEK" in unicodedata.name(symbol, "") and ord(symbol) in html.entities.codepoint2name:
+        return html.entities.codepoint2name[ord(symbol)]
+    place = {"<sup": "^", "<sub": "_"}.get(unicodedata.decomposition(symbol)[:4], "")
+    return ascii(symbol)[1:-1] if symbol.isalpha() else place + anyascii(symbol)

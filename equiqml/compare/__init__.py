@@ -3,7 +3,7 @@
 from equiqml.compare._compare import ModelComparison, compare_models, compressed_model
 from equiqml.compare._compare_folder import check_comparison_folder, require_same_problem
 from equiqml.compare._models import equivariant_model
-from equiqml.compare._tasks import built_in_problem, model_and_reading, problem_from_files
+from equiqml.compare._tasks import built_in_problem, problem_from_files
 
 __all__ = [
     "ModelComparison",
@@ -12,7 +12,6 @@ __all__ = [
     "compare_models",
     "compressed_model",
     "equivariant_model",
-    "model_and_reading",
     "problem_from_files",
     "require_same_problem",
 ]

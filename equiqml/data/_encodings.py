@@ -16,11 +16,6 @@ def require_states_fit(samples: int, qubits: int, remedy: str = "Use fewer of ei
     require_memory(what, samples << min(qubits, 10_000), itemsize=8, remedy=remedy)
 
 
-def qubits_for(encoding: str, features: int) -> int:
-    """The number of qubits that "angle" or "amplitude" gives to so many features."""
-    return features if encoding == "angle" else max(1, (features - 1).bit_length())
-
-
 def check_features(features: Any) -> np.ndarray:
     """Return a float64 copy of a real table of shape (N, F)."""
     table = _table(features)
@@ -57,14 +52,15 @@ def amplitude_encode(features: Any) -> np.ndarray:
     array([[0.6, 0. , 0.8, 0. ]])
     """
     table = _table(features)
+    width, qubits = table.shape[1], max(1, (table.shape[1] - 1).bit_length())
+    require_states_fit(len(table), qubits)
     largest = abs(table).max(axis=1, keepdims=True)
     refuse_rows(
         "features", largest[:, 0] == 0, "is the zero vector, which has no amplitude encoding."
     )
     table /= largest  # The squares of very large or small numbers would overflow or vanish.
     table /= np.linalg.norm(table, axis=1, keepdims=True)
-    width = table.shape[1]
-    return np.pad(table, [(0, 0), (0, 2 ** qubits_for("amplitude", width) - width)])
+    return np.pad(table, [(0, 0), (0, 2**qubits - width)])
 
 
 def graph_encode(graphs: Iterable[Any]) -> np.ndarray:

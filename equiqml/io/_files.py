@@ -20,8 +20,6 @@ from equiqml.data import (
     RowError,
     check_names,
     encode_features,
-    qubits_for,
-    require_states_fit,
 )
 from equiqml.io._cells import parse_numbers
 from equiqml.io._graph6 import GraphFile
@@ -172,6 +170,8 @@ class DataFile:
     pad_to: int | None = None
     edge_angles: Angles = None
     node_angles: Angles = None
+    # What the `columns` are to be called, if not as in the file.
+    feature_names: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         self.columns = check_names("columns", self.columns)
@@ -210,10 +210,14 @@ class DataFile:
                 samples, parse_numbers([cells], [self.label], delimiter) if real else cells
             )
 
+    @property
+    def is_folder(self) -> bool:
+        return is_tu(self.path)
+
     @functools.cached_property
     def kind(self) -> str:
         suffix = self._suffix
-        if is_tu(self.path):
+        if self.is_folder:
             return "folder"
         if self.path.suffix.lower() == ".npz":
             return "archive"
@@ -271,10 +275,8 @@ class DataFile:
             raise ValueError("A table needs an `encoding` (--encoding): angle or amplitude.")
         if self.pad_to is not None:
             warn("`pad_to` has no effect on a table, which holds no graphs.", DataWarning)
-        if self.encoding == "amplitude":
-            require_states_fit(len(features), qubits_for("amplitude", features.shape[1]))
         states = encode_features(features, self.encoding)
-        return Dataset.of_samples(states, features, self.encoding, names)
+        return Dataset.of_samples(states, features, self.encoding, self.feature_names or names)
 
     def _explain(self, error: Exception) -> str:
         # Text under one of these endings is read like any other, so only a failure consults them.

@@ -1,10 +1,11 @@
 """Arrays in an .npz archive, without pickle."""
 
 import contextlib
+import functools
 import math
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,35 +14,17 @@ import numpy as np
 from equiqml._core import replacing
 from equiqml.data import (
     FEATURE_ENCODINGS,
-    AbstractInputs,
     Dataset,
-    DickeStates,
-    GraphStates,
-    MatrixProductStates,
     Names,
-    ProductStates,
-    Shadows,
-    as_inputs,
+    described_inputs,
     encode_features,
-    label_array,
     list_names,
-    qubits_for,
 )
 from equiqml.io._typed_labels import with_labels
 from groups import DataWarning, require_memory, warn
 
 _NOTES = ("features", "feature_names", "encoding")
 _CLASSES = ("class_names", "classes_found")
-_ANGLES = ("edge_angles", "node_angles")
-# What may stand in place of `states`, by the name of its first array.
-_DESCRIPTIONS: dict[str, Callable[..., AbstractInputs]] = {
-    "bloch": lambda bloch: ProductStates.checked(bloch),
-    "angles": lambda angles: encode_features(angles, "angle"),
-    "dicke": lambda dicke: DickeStates.checked(dicke),
-    "graphs": GraphStates.checked,
-    "bits": Shadows.checked,
-    "mps_0": lambda **sites: MatrixProductStates.checked(zip(*sites.values(), strict=True)),
-}
 _ENCODED = {"angles": "angle", "graphs": "graph"}
 
 
@@ -50,7 +33,7 @@ def read_archive(
 ) -> Dataset:
     """The samples, and what else `write_dataset` keeps of them."""
     with _opened(path) as archive:
-        inputs, used = _samples(archive)
+        inputs, used = described_inputs(_names(archive), functools.partial(_read, archive))
         read = {*used, label or "targets", "labels", *_CLASSES}
         own = _ENCODED.get(used[0])
         try:
@@ -71,11 +54,12 @@ def read_archive(
     if encoding not in (None, own := samples.encoding):
         warn(f"`encoding` has no effect: the archive's states have the {own} one.", DataWarning)
     # A model's columns may describe an archive's states, but cannot pick from them.
-    describe = own in FEATURE_ENCODINGS and qubits_for(own, len(columns or ())) == inputs.qubits
-    if columns not in (None, samples.feature_names) and (samples.feature_names or not describe):
-        warn(
-            "`columns` has no effect on an archive, whose states are encoded already.", DataWarning
-        )
+    if columns not in (None, samples.feature_names) and (
+        samples.feature_names
+        or own not in FEATURE_ENCODINGS
+        or encode_features([[1] * len(columns)], own).qubits != inputs.qubits
+    ):
+        warn("`columns` has no effect on an archive, whose states are encoded.", DataWarning)
     return samples
 
 
@@ -91,7 +75,7 @@ def with_archived_answers(
         own = _read(archive, "class_names").ravel().tolist() if "class_names" in held else None
     if real:
         return samples.with_answers(None, answers, class_names)
-    labels = label_array(answers, len(samples))
+    labels = np.char.decode(answers, "utf-8") if answers.dtype.kind == "S" else answers
     if own == [] or (own is None and class_names is None and _are_class_numbers(labels)):
         data = samples.with_answers(labels, None, range(int(labels.max()) + 1)).with_class_names(
             None
@@ -120,30 +104,6 @@ def write_dataset(data: Dataset, path: Path) -> None:
 def _are_class_numbers(labels: np.ndarray) -> bool:
     values = np.unique(labels)
     return labels.dtype.kind in "iuf" and np.array_equal(values, np.arange(len(values)))
-
-
-def _samples(archive: zipfile.ZipFile) -> tuple[AbstractInputs, list[str]]:
-    """The samples, and the names of the arrays that hold them."""
-    kinds = [name for name in _DESCRIPTIONS if name in _names(archive)]
-    if kinds and "states" not in _names(archive):
-        if len(kinds) > 1:
-            raise ValueError(f"Any of {list_names(kinds)} could hold the samples. Keep only one.")
-        return _described(archive, kinds[0])
-    states = as_inputs(_read(archive, "states"))
-    with contextlib.suppress(ValueError, TypeError):  # A description serves if it says the same.
-        for inputs, used in (_described(archive, kind) for kind in kinds):
-            if np.array_equal(inputs.dense(), states.dense()):
-                return inputs, [*used, "states"]
-    return states, ["states"]
-
-
-def _described(archive: zipfile.ZipFile, kind: str) -> tuple[AbstractInputs, list[str]]:
-    names = {
-        "bits": ["bits", "recipes"],
-        "graphs": [name for name in ("graphs", *_ANGLES) if name in _names(archive)],
-        "mps_0": [f"mps_{i}" for i in range(sum(n.startswith("mps_") for n in _names(archive)))],
-    }.get(kind, [kind])
-    return _DESCRIPTIONS[kind](**{name: _read(archive, name) for name in names}), names
 
 
 def _names(archive: zipfile.ZipFile) -> list[str]:

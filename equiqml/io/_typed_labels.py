@@ -13,7 +13,7 @@ _MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?"})
 
 def with_labels(samples: Dataset, labels: np.ndarray, class_names: Any) -> Dataset:
     """The samples with a file's labels: the `class_names` themselves, or else numbers into them."""
-    if labels.dtype == bool or labels.ndim > 1:
+    if labels.dtype == bool or labels.ndim != 1:
         return samples.with_answers(labels, None, class_names)
     if class_names is None:
         numbers, names = classes_as_typed(labels)
