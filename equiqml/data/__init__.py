@@ -3,6 +3,7 @@
 from equiqml.data._class_list import delta_after_classes
 from equiqml.data._columns import column_places, is_index_name, name_key, refuse_counter
 from equiqml.data._dataset import Dataset, in_columns, require_two_classes
+from equiqml.data._described import described_inputs
 from equiqml.data._dicke import DickeStates
 from equiqml.data._encodings import (
     ENCODINGS,
@@ -11,7 +12,6 @@ from equiqml.data._encodings import (
     angle_encode,
     check_features,
     graph_encode,
-    qubits_for,
     require_states_fit,
 )
 from equiqml.data._fingerprints import Fingerprints, Memory, distinct
@@ -29,14 +29,12 @@ from equiqml.data._labels import (
     check_class_names,
     check_names,
     class_key,
-    label_array,
     list_names,
     recode,
     spelled,
 )
-from equiqml.data._mps import MatrixProductStates
 from equiqml.data._overlap import copied_rows
-from equiqml.data._product import ProductStates, encode_features
+from equiqml.data._product import encode_features
 from equiqml.data._rows import RowError, detached, frozen
 from equiqml.data._shadows import Shadows
 from equiqml.data._split import independent, split, unseen_states, without_copies
@@ -55,10 +53,8 @@ __all__ = [
     "DickeStates",
     "Fingerprints",
     "GraphStates",
-    "MatrixProductStates",
     "Memory",
     "Names",
-    "ProductStates",
     "RowError",
     "Shadows",
     "Window",
@@ -73,6 +69,7 @@ __all__ = [
     "column_places",
     "copied_rows",
     "delta_after_classes",
+    "described_inputs",
     "detached",
     "distinct",
     "encode_features",
@@ -81,10 +78,8 @@ __all__ = [
     "in_columns",
     "independent",
     "is_index_name",
-    "label_array",
     "list_names",
     "name_key",
-    "qubits_for",
     "recode",
     "refuse_counter",
     "require_states_fit",

@@ -96,7 +96,7 @@ class SavedModel:
             bound = certify_counts(as_plan(predictor, shots), path, self._bit_order, delta)
             return Guarantee(bound, caveat=_FRESH_COUNTS)
         data = self._file(path).dataset(self._options["target"] is not None, classes)
-        if predictor.shots and not predictor.measurement.is_vote:
+        if predictor.shots and predictor.kind != "vote":
             refuse_options("belong to a model's certificate, not to this plan", **unused)
             bound = holdout_bound(predictor, data, delta, shots=shots)
             return Guarantee(bound, caveat=_SIMULATED_BOUND)

@@ -91,7 +91,9 @@ def paid(counts, **options):
 
 
 def test_a_list_of_classes_is_free_if_it_is_named_or_all_are_common():
-    assert paid([20, 20]) == paid([1000, 1000, 60]) == paid([98, 2], class_names="b a".split()) == 0.05
+    assert (
+        paid([20, 20]) == paid([1000, 1000, 60]) == paid([98, 2], class_names=["b", "a"]) == 0.05
+    )
     assert 0 < paid([98, 2]) < paid([95, 5]) < 0.05
 
 
@@ -107,4 +109,6 @@ def test_the_price_covers_a_case_in_which_the_list_is_not_free():
         )
         assert chances @ is_failure < 0.05 / 100
     # Unpaid, the exact bound of a single rule fails three times as often as it may.
-    assert (1 - 0.031 * (1 - 1 / others)) ** rows < 0.05 < scipy.stats.binom.pmf(1, rows, 0.031) / 2.5
+    assert (
+        (1 - 0.031 * (1 - 1 / others)) ** rows < 0.05 < scipy.stats.binom.pmf(1, rows, 0.031) / 2.5
+    )
