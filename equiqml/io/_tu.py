@@ -66,8 +66,8 @@ class _Part:
         self.refuse(mixed.to_numpy(bool), f"holds both semicolons and commas. {_COMMAS}")
         cells = lines.str.split(r"\s*[,;]\s*|\s+", regex=True, expand=True)
         widths = cells.notna().sum(axis=1).to_numpy()
-        if (uneven := widths != widths[0]).any():
-            held = f"holds {widths[uneven.argmax()]} numbers, unlike the lines before it."
+        if (uneven := widths != np.bincount(widths).argmax()).any():
+            held = f"holds {widths[uneven.argmax()]} numbers, unlike the other lines."
             self.refuse(uneven, f"{held} {_COMMAS}")
         numbers = floats(cells.to_numpy().astype(np.dtypes.StringDType()))
         self.refuse(~np.isfinite(numbers).all(axis=1), "should hold only numbers.")

@@ -1,6 +1,7 @@
 """Labels as they stand in a file, where numbers may be names too."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ def classes_as_typed(labels: np.ndarray) -> tuple[np.ndarray, Names]:
     keys = {}
     for label in dict.fromkeys(typed):
         word = f"{label:.15g}" if labels.dtype.kind in "bf" else str(label).strip()
+        word = unicodedata.normalize("NFC", word)
         keys[label] = key = class_key(word)
         if isinstance(key, int) and re.search(r"[.,]\d*[eE]", word):
             word = str(key)  # np.savetxt writes 1 as 1.000000000000000000e+00.

@@ -78,7 +78,7 @@ def test_a_model_from_elsewhere_needs_all_of_its_classes():
         return qml.expval(qml.Z(0))
 
     model, x = eq.from_qnode(circuit, {"w": 1.0}), np.random.default_rng(0).random(40)
-    with pytest.raises(ValueError, match="only 'yes'.*class_names"):
+    with pytest.raises(ValueError, match=r"only 'yes'.*class_names"):
         eq.holdout_bound(model, eq.Dataset.from_inputs(x, ["yes"] * 40))
     named = eq.Dataset.from_inputs(x, ["yes"] * 40, class_names=["no", "yes"])
     assert eq.holdout_bound(model, named).risk == pytest.approx(1 - 0.05 ** (1 / 40))
@@ -91,9 +91,7 @@ def paid(counts, **options):
 
 
 def test_a_list_of_classes_is_free_if_it_is_named_or_all_are_common():
-    assert (
-        paid([20, 20]) == paid([1000, 1000, 60]) == paid([98, 2], class_names=["b", "a"]) == 0.05
-    )
+    assert paid([20, 20]) == paid([1000, 1000, 60]) == paid([98, 2], class_names=["b", "a"]) == 0.05
     assert 0 < paid([98, 2]) < paid([95, 5]) < 0.05
 
 

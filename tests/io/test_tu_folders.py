@@ -105,7 +105,7 @@ def test_commas_separate_targets(folder):
         ({"edge_attributes": "1 2\n" * 5 + "1 2 3"}, {"edge_angles": max}, "Line 6 .* 3 numbers"),
         ({"A": "1, 2\n2, 1\n", "edge_labels": "0\n" * 6}, {}, "6 lines, .* 2 edges.*cut short"),
         ({"node_labels": "0\n" * 7}, {}, "7 lines, .* 6 nodes"),
-        ({"graph_labels": "1,5\n2\n3\n"}, {"target": "graph_labels"}, "Line 2 .* no decimal mark"),
+        ({"graph_labels": "1,5\n2\n3\n"}, {"target": "graph_labels"}, "Line 1 .* no decimal mark"),
         ({"A": "\n"}, {}, "DS_A.txt is empty"),
         ({}, {"edge_angles": "weight"}, "must be a dict"),
     ],
