@@ -5,13 +5,15 @@ the first.
 """
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from equiqml.algebra._expectations import PAULIS
 from groups import require_memory
 
+_WINDOWS_AT_ONCE = 8
 # Row 2·basis + bit: the Pauli coefficients that one outcome estimates.
 _ESTIMATES = np.hstack([np.ones((6, 1)), np.kron(np.eye(3), [[3], [-3]])])
 
@@ -66,28 +68,38 @@ def mps_windows(tensors: Sequence[np.ndarray], starts: np.ndarray, width: int) -
 
 
 def _summed_windows(sites: Sequence[np.ndarray], starts: np.ndarray, width: int) -> np.ndarray:
-    dim, half, last = 2**width, width // 2, len(sites) - width
-    # ρ = Θ Θ† is symmetric in its real part and antisymmetric in the other, so half is computed.
-    real, imaginary = np.zeros((2, dim, dim))
+    last, total = len(sites) - width, np.zeros((2**width,) * 2, complex)
+    roots = _window_roots(sites, starts[starts <= last], width)
+    while batch := list(itertools.islice(roots, _WINDOWS_AT_ONCE)):
+        total += _gram(np.concatenate(batch, axis=1))
+    for start in starts[starts > last]:
+        total += _wrapped(sites, start - last, len(sites) - start)
+    return total
+
+
+def _window_roots(
+    sites: Sequence[np.ndarray], starts: np.ndarray, width: int
+) -> Iterator[np.ndarray]:
+    """For each window, a Θ (2ʷ, χ χ') whose Θ Θ† is its reduced state."""
     # The root of the reduced state of the bond before `site`.
-    root, site = np.ones((1, 1)), 0
-    for start in starts[starts <= last]:
+    root, site, half = np.ones((1, 1)), 0, width // 2
+    for start in starts:
         for tensor in sites[site:start]:
             root = np.linalg.qr(_joined(root, [tensor]), "r")
-        site = start
-        left = _joined(root, sites[start : start + half])
+        left, site = _joined(root, sites[start : start + half]), start
         right = _joined(np.eye(left.shape[1]), sites[start + half : start + width])
-        theta = (left @ right.reshape(left.shape[1], -1)).reshape(len(root), dim, -1).swapaxes(0, 1)
-        x = theta.real.reshape(dim, -1)
-        real += x @ x.T
-        if np.iscomplexobj(theta):
-            y = theta.imag.reshape(dim, -1)
-            real += y @ y.T
-            imaginary += y @ x.T
-    wrapped = sum(
-        _wrapped(sites, start - last, len(sites) - start) for start in starts[starts > last]
-    )
-    return real + 1j * (imaginary - imaginary.T) + wrapped
+        theta = (left @ right.reshape(left.shape[1], -1)).reshape(len(root), 2**width, -1)
+        yield theta.swapaxes(0, 1).reshape(2**width, -1)
+
+
+def _gram(theta: np.ndarray) -> np.ndarray:
+    """Θ Θ†, in one and a half real products in place of four."""
+    if not np.iscomplexobj(theta):
+        return theta @ theta.T
+    x, y = theta.real, theta.imag.copy()
+    # Its symmetric part is x xᵀ − y yᵀ, and the rest is the imaginary part of Θ Θ†.
+    mixed = (x + y) @ (x - y).T
+    return (0.5 + 0.5j) * mixed + (0.5 - 0.5j) * mixed.T + 2 * (y @ y.T)
 
 
 def _wrapped(sites: Sequence[np.ndarray], head: int, tail: int) -> np.ndarray:
