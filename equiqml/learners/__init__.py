@@ -1,7 +1,6 @@
 """The learners, each with its certificate and its record."""
 
-from equiqml.learners._compression import CompressionCertificate
-from equiqml.learners._pick_to_learn import pick_to_learn
+from equiqml.learners._compression import CompressionCertificate, pick_to_learn
 from equiqml.learners._quantise import quantise
 
 __all__ = ["CompressionCertificate", "pick_to_learn", "quantise"]

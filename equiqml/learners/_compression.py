@@ -1,11 +1,12 @@
-"""The compression certificate, which is verified by picking the rows again."""
+"""`pick_to_learn`, and its certificate, which is verified by picking the rows again."""
 
 import dataclasses
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from equiqml._core import Record
+from equiqml._core import Record, check_count, check_interval
+from equiqml.algebra import Commutant
 from equiqml.bounds import (
     BUDGETS,
     AbstractCertificate,
@@ -18,14 +19,73 @@ from equiqml.bounds import (
     counted_vote,
     shots_needed,
 )
-from equiqml.data import Dataset
-from equiqml.learners._picking import Recipe, Stop, pick
-from equiqml.models import Model
-from groups import Representation
+from equiqml.data import Dataset, independent, require_two_classes, warn_if_labels_contradict
+from equiqml.learners._layer_rule import default_model
+from equiqml.learners._picking import REVISION, Recipe, Stop, pick
+from equiqml.learners._svm import DAMPING, centred_effects
+from equiqml.models import Model, matched, remembering
+from groups import Group, Representation
 
 # How far, in operator norm, the model's effects may lie from those of the second run.
 _TOLERANCE = 1e-9
 _FORGET = "For the PAC-Bayes certificate, forget the picks with `fit(model, data, steps=0)`."
+
+
+def pick_to_learn(
+    data: Dataset,
+    symmetry: Group | Representation | None = None,
+    *,
+    pretrain: float = 0,
+    max_picks: int | None = None,
+    damping: float = DAMPING,
+    max_weight: int | None = None,
+    seed: int = 0,
+) -> Model:
+    """Train a model of one layer on as few rows of `data` as it takes to get the others right.
+
+    `certify(model, data)` then bounds its true error by the number of those picks. The rows must
+    be independent draws, repeats included, and these arguments must be chosen without looking at
+    them. To take the best of L runs, divide `delta` by L.
+
+    Args:
+        data: The training data, with at least two classes.
+        symmetry: A `Group` or a `Representation`, or None. The layer is the one that `learn` takes.
+        pretrain: The share of the rows, drawn at random, that are learned first and do not count
+            as evidence. Half usually tightens the certificate, and noisy labels get it unasked.
+        max_picks: Stop after this many picks, and count the rows that are still wrong. By default
+            the best of a few caps is taken, and paid for. With 0, it is the hold-out bound.
+        damping: The learner sees a Pauli string on w wires scaled by `damping`ʷ, so it prefers
+            rules that involve few wires. With 1 it has no preference.
+        max_weight: Learn a `PauliReadout` of strings on at most so many wires, which takes any
+            group of wire permutations, or none, on large registers.
+        seed: Fixes the rows for pre-training, and the order in which ties are picked.
+
+    >>> data = eq.datasets.graph_connectivity(4, samples=500, seed=0)
+    >>> model = eq.pick_to_learn(data, eq.symmetric(4))
+    >>> eq.certify(model, data).risk < 0.05
+    True
+    """
+    # Built first, so that a layer past the memory limit is refused before the work.
+    blank = default_model(data, symmetry, max_weight=max_weight)
+    if data.labels is None:
+        raise ValueError("`pick_to_learn` needs class labels. For anything else, use `learn`.")
+    require_two_classes(data)
+    blank, data = matched(blank, data)
+    commutant = blank.commutant
+    data = independent(data, commutant)
+    recipe, rows = (
+        _checked_recipe(len(data), pretrain, max_picks, damping, seed),
+        blank.fingerprints(data),
+    )
+    if commutant.decomposition is not None:
+        warn_if_labels_contradict(data, rows, commutant.decomposition.rep.group.name)
+    stop = pick(commutant, data, blank.classes, recipe)
+    layer = blank.layers[0].measuring(centred_effects(commutant, stop.operators)[0])
+    pretrained = len(data) - stop.samples
+    record = Compression(recipe, len(stop.picks), pretrained, data.digest, {commutant: stop})
+    return remembering(
+        blank.with_fields(layers=(layer,)), blank.schema_of(data, seed), record, [rows]
+    )
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -65,13 +125,19 @@ class CompressionCertificate(AbstractCertificate):
 
 @dataclasses.dataclass(frozen=True)
 class Compression(AbstractCertification):
-    """How `pick_to_learn` made a model, and the rows that it picked."""
+    """How `pick_to_learn` made a model, and how many rows it picked and pre-trained on."""
 
     record_kind: ClassVar[str] = "compression"
 
     recipe: Recipe
-    picks: tuple[int, ...]
+    picks: int
+    pretrained: int
     data_digest: str
+    # The run, once this process has made it. With the other fields, the key decides all of it.
+    runs: dict[Commutant, Stop] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+
+    def delta_after_classes(self, model: Model, data: Dataset, delta: float) -> float:
+        return delta  # Every class has a row that counts, so those rows decide the list.
 
     def certify(self, model: Model, data: Dataset, request: Request) -> CompressionCertificate:
         return self._verified(model, data, request).certificate(request)
@@ -87,15 +153,19 @@ class Compression(AbstractCertification):
         return CertificateSet((run.certificate(exact),), None, device, needed)
 
     def __str__(self) -> str:
-        free = self.recipe.pretrain_rows
-        return f"{len(self.picks)} picks" + f" after pre-training on {free} samples" * bool(free)
+        free = self.pretrained
+        return f"{self.picks} picks" + f" after pre-training on {free} samples" * bool(free)
 
     def to_record(self) -> Record:
-        return vars(self) | {"recipe": self.recipe._asdict()}
+        fields = {name: value for name, value in vars(self).items() if name != "runs"}
+        return fields | {"recipe": self.recipe._asdict()}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(Recipe(**record["recipe"]), tuple(record["picks"]), record["data_digest"])
+        recipe = Recipe(**record["recipe"])
+        if recipe.revision == 1 and "pretrained" not in record:  # It listed the picks.
+            record = record | {"picks": len(record["picks"]), "pretrained": recipe.pretrain_rows}
+        return cls(**record | {"recipe": recipe})
 
     def _verified(self, model: Model, data: Dataset, request: Request) -> "_VerifiedRun":
         _refuse_unusable(model, request)
@@ -105,19 +175,20 @@ class Compression(AbstractCertification):
                 f"was given, in the same order. For other data use `holdout_bound`. {_FORGET}"
             )
         commutant = model.commutant
-        stop = pick(commutant, data, model.classes, self.recipe)
-        pairs = zip(
-            stop.effects(commutant), commutant.unstack(model.centred_effects()), strict=True
-        )
+        if commutant not in self.runs:
+            self.runs[commutant] = pick(commutant, data, model.classes, self.recipe)
+        stop = self.runs[commutant]
+        again, _ = centred_effects(commutant, stop.operators)
+        pairs = zip(again, commutant.unstack(model.centred_effects()), strict=True)
         # Summed over the classes, this also bounds the miss of the last effect.
         spectra = commutant.spectra([a[:-1] - b for a, b in pairs])
         miss = max(np.abs(values).max(axis=1).sum() for values in spectra)
-        if tuple(stop.picks) != self.picks or not miss <= _TOLERANCE:
+        if len(stop.picks) != self.picks or not miss <= _TOLERANCE:
             raise ValueError(
                 "Running `pick_to_learn` again does not give this model, so the compression "
                 f"certificate does not hold for it. Were its parameters changed? {_FORGET}"
             )
-        return _VerifiedRun(model, stop, model.margins(data)[stop.others])
+        return _VerifiedRun(model, stop, model.margins(data)[stop.others], data.digest)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,6 +196,7 @@ class _VerifiedRun:
     model: Model
     stop: Stop
     margins: np.ndarray
+    digest: str
 
     def violations(self, margin: Any) -> int:
         # The margins of the two runs differ by at most twice the tolerance. Allowing for that
@@ -136,14 +208,14 @@ class _VerifiedRun:
 
     def vote(self, shots: int, delta: float) -> VoteBound:
         # The picks never depend on the draws, so it is all one which rows they are dealt to.
-        vote = Majority(shots, self.model.classes)
+        vote = Majority(shots, self.model.classes, self.digest)
         return by_drawn_margins(self.bound, len(self.margins), vote, delta)
 
     def certificate(
         self, request: Request, found: VoteBound | None = None
     ) -> CompressionCertificate:
         shots, classes = request.shots, self.model.classes
-        vote, rows = Majority(shots, classes) if shots else None, len(self.margins)
+        vote, rows = Majority(shots, classes, self.digest) if shots else None, len(self.margins)
         found = found or counted_vote(self.bound, rows, request.margin, vote, request.delta)
         decomposition = self.model.commutant.decomposition
         return CompressionCertificate(
@@ -162,11 +234,30 @@ class _VerifiedRun:
         )
 
 
+def _checked_recipe(
+    samples: int, pretrain: float, max_picks: int | None, damping: float, seed: int
+) -> Recipe:
+    pretrain = check_interval("pretrain", pretrain, 0, 1, "[)")
+    count = round(pretrain * samples)
+    if pretrain and not 0 < count < samples:
+        raise ValueError(
+            f"`pretrain` = {pretrain:g} of {samples} samples leaves none for pre-training, "
+            "or none as evidence."
+        )
+    return Recipe(
+        pretrain_rows=count,
+        max_picks=None
+        if max_picks is None
+        else check_count("max_picks", max_picks, int(not count)),
+        damping=check_interval("damping", damping, 0, 1, "(]"),
+        seed=check_count("seed", seed, 0),
+        revision=REVISION,
+    )
+
+
 def _refuse_unusable(model: Model, request: Request) -> None:
     if request.unlabelled is not None:
         raise ValueError(f"The compression certificate has no use for `unlabelled`. {_FORGET}")
-    if request.scale is not None:
-        raise ValueError("`scale` is for real-valued targets, but this model has classes.")
     asked = request.symmetry
     if isinstance(asked, Representation) and not asked.is_trivial:
         is_own = asked == model.layers[0].rep_in

@@ -14,10 +14,10 @@ from equiqml._core import private_stream
 from equiqml.algebra import Blocks, Commutant
 from equiqml.bounds import binomial_bound
 from equiqml.data import Dataset
-from equiqml.learners._svm import SupportVectorMachine
-from equiqml.models import with_last
+from equiqml.learners._svm import RIDGE, Kernel, SupportVectorMachine
 
-# Saved certificates are verified by running this again, so other constants need a new record kind.
+# Saved certificates are verified by running this again, so other constants need a new revision.
+REVISION = 2
 _EARLY_CAPS = (0, 4, 16, 64, 256)
 _EARLY_SHARE = 0.04
 _CHOOSING_DELTA = 0.05
@@ -27,9 +27,10 @@ _SHORTLIST_MARGIN = 0.5
 # Past this many rows it shrinks in proportion. Like the cap, it is fixed by their number alone.
 _SHORTLIST_ROWS = 4000
 _PICKS_PER_PASS = 16
-# Each refit factors a matrix with a line for each support.
-_PRETRAINING_SUPPORTS = 1536
 _MOST_SUPPORTS = 2048
+# Labels count as noisy if more than this share of all rows stay wrong. Picking is given up once
+# the last early cap leaves this share of its own picks wrong.
+_NOISY, _HOPELESS = 0.005, 0.25
 
 
 class Recipe(NamedTuple):
@@ -39,6 +40,8 @@ class Recipe(NamedTuple):
     max_picks: int | None
     damping: float
     seed: int
+    # Revision 1 keyed its shuffle by the seed alone, and made no provision for noisy labels.
+    revision: int = 1
 
 
 class Stop(NamedTuple):
@@ -50,6 +53,7 @@ class Stop(NamedTuple):
     operators: Blocks
     share: float
     before_picking: bool
+    wrong_picks: int
 
     @property
     def samples(self) -> int:
@@ -59,13 +63,6 @@ class Stop(NamedTuple):
         if self.before_picking:  # the model has seen none of these rows, so they are a test set
             return binomial_bound(violations, self.samples, self.share * delta)
         return compression_bound(len(self.picks) + violations, self.samples, self.share * delta)
-
-    def effects(self, commutant: Commutant) -> list[np.ndarray]:
-        """For each irrep, the blocks of M_c − I/K: the W_c, scaled to keep every M_c positive."""
-        blocks = [with_last(block, axis=0) for block in commutant.unstack(self.operators)]
-        # The floor keeps operators that cancel from being blown up out of their rounding errors.
-        scale = max(1, *(-values.min() for values in commutant.spectra(blocks)))
-        return [block / (scale * len(block)) for block in blocks]
 
 
 def compression_bound(size: int, samples: int, delta: float) -> float:
@@ -87,38 +84,55 @@ def compression_bound(size: int, samples: int, delta: float) -> float:
     return high
 
 
-# `certify` mostly follows `pick_to_learn` at once, and the key holds all that decides a run.
-_LAST_RUN: dict[tuple[Commutant, str, int, Recipe], Stop] = {}
-
-
 def pick(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) -> Stop:
     """The stop with the least bound."""
-    key = commutant, data.digest, classes, recipe
-    if (stop := _LAST_RUN.get(key)) is None:
-        _LAST_RUN.clear()
-        stop = _LAST_RUN[key] = _best(_stops(commutant, data, classes, recipe), recipe)
-    return stop
+    kernel = Kernel(data.inputs.twirled(commutant), recipe.damping)
+    best = _best(_stops(kernel, data, classes, recipe), recipe)
+    if not _has_reserve(recipe) or best.violated.sum() + best.wrong_picks <= _NOISY * len(data):
+        return best
+    # The worst rows are the mislabelled ones, so a random half teaches more than they do.
+    halved = recipe._replace(pretrain_rows=len(data) // 2, max_picks=0)
+    reserve = (stop._replace(share=_EARLY_SHARE) for stop in _stops(kernel, data, classes, halved))
+    return min([best, *reserve], key=_chosen_by)
+
+
+def _has_reserve(recipe: Recipe) -> bool:
+    """Whether a share of δ is kept for a run that pre-trains on half the rows and picks none."""
+    return recipe.revision > 1 and not recipe.pretrain_rows and recipe.max_picks is None
+
+
+def _chosen_by(stop: Stop) -> float:
+    return stop.bound(int(stop.violated.sum()), _CHOOSING_DELTA)
 
 
 def _best(stops: Iterator[Stop], recipe: Recipe) -> Stop:
     """Every stop is paid for, so any rule may choose among them, or give up on the later ones."""
-    best: tuple[float, Stop] | None = None
+    found = []
     for stop in stops:
+        found.append(stop)
         picks, violations = len(stop.picks), int(stop.violated.sum())
-        bound = stop.bound(violations, _CHOOSING_DELTA)
-        if best is None or bound < best[0]:
-            best = bound, stop
         # What pre-training and some picks leave wrong is noise, which costs a pick a row.
         hope = picks + violations if recipe.pretrain_rows and picks >= _PATIENCE else picks
-        if compression_bound(hope, stop.samples, _CHOOSING_DELTA) >= best[0]:
+        if compression_bound(hope, stop.samples, _CHOOSING_DELTA) >= min(map(_chosen_by, found)):
             break
-    assert best is not None
-    return best[1]
+        if _has_reserve(recipe) and stop.wrong_picks > _HOPELESS * _EARLY_CAPS[-1]:
+            break
+    if not found:
+        raise ValueError(
+            "`max_picks` = 0 needs every class among the rows for pre-training, but one is too "
+            "rare. Leave `max_picks` out."
+        )
+    return min(found, key=_chosen_by)
 
 
-def _stops(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) -> Iterator[Stop]:
-    order = private_stream("pick to learn", recipe.seed).permutation(len(data))
-    free, others = np.split(order, [recipe.pretrain_rows])
+def shuffled_rows(data: Dataset, recipe: Recipe) -> np.ndarray:
+    """The rows for pre-training, and then the others in the order in which ties are picked."""
+    key = [data.digest] * (recipe.revision > 1)
+    return private_stream("pick to learn", recipe.seed, *key).permutation(len(data))
+
+
+def _stops(kernel: Kernel, data: Dataset, classes: int, recipe: Recipe) -> Iterator[Stop]:
+    free, others = np.split(shuffled_rows(data, recipe), [recipe.pretrain_rows])
     cap, early = recipe.max_picks, []
     if cap is None:
         cap = min(1024, math.ceil(12 * len(others) ** 0.5))
@@ -127,12 +141,11 @@ def _stops(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) ->
     # The learner is told the classes, so it owes nothing to the others only if these show them all.
     is_test_set = np.isin(labels, labels[free]).all()
     if cap == 0 and not is_test_set:
-        raise ValueError(
-            "`max_picks` = 0 needs every class among the rows for pre-training, but one is too "
-            "rare. Leave `max_picks` out."
-        )
-    machine = SupportVectorMachine(data.inputs.twirled(commutant), labels, classes, recipe.damping)
-    machine.learn_hardest(free, _PRETRAINING_SUPPORTS)
+        return
+    machine = SupportVectorMachine(kernel, labels, classes)
+    # A harder ridge would magnify rounding, and other hardware could not verify the run.
+    taught = machine.tune(free, RIDGE) if recipe.revision > 1 and len(free) else free
+    machine.learn_hardest(taught)
     picks: list[int] = []
 
     def stop(share: float, before_picking: bool) -> Stop:
@@ -142,7 +155,8 @@ def _stops(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) ->
         shown = labels[np.concatenate([free, rows, others[violated]])]
         present, first = np.unique(labels[others], return_index=True)
         violated[first[~np.isin(present, shown)]] = True
-        return Stop(rows, others, violated, machine.operators, share, before_picking)
+        wrong = int((machine.margins(rows) <= 0).sum())
+        return Stop(rows, others, violated, machine.operators, share, before_picking, wrong)
 
     shortlist, near = others[:0], _SHORTLIST_MARGIN * min(1, _SHORTLIST_ROWS / len(data))
     while len(picks) < cap:
@@ -159,5 +173,5 @@ def _stops(commutant: Commutant, data: Dataset, classes: int, recipe: Recipe) ->
         picks.append(worst := shortlist[margins.argmin()])
         others, shortlist = others[others != worst], shortlist[shortlist != worst]
         machine.learn(np.array([worst]))
-        machine.learn_hardest(free, _PRETRAINING_SUPPORTS)
-    yield stop(1 - _EARLY_SHARE * len(early), cap == 0)
+        machine.learn_hardest(taught)
+    yield stop(1 - _EARLY_SHARE * (len(early) + _has_reserve(recipe)), cap == 0)

@@ -1,73 +1,176 @@
-"""The learner behind the compression certificate: a support vector machine that grows by rows."""
+"""A support vector machine on twirled states, which grows by rows and can choose its own ridge."""
 
+from typing import NamedTuple
+
+import jax
 import numpy as np
 import scipy.linalg
 
-from equiqml.algebra import AbstractTwirledStates, Blocks, damped, take, weighted_sums
+from equiqml.algebra import AbstractTwirledStates, Blocks, Commutant, damping_map, take
 from equiqml.models import gaps, with_last
 
-# Saved certificates are verified by running this again, so other constants need a new record kind.
-_RIDGE = 0.001
+DAMPING = 0.6
+# Saved certificates are verified by running this again, so other constants need a new revision.
+RIDGE = 0.001
 _DECIMALS = 6
 _ROWS_AT_ONCE = 64
 _NEWTON_STEPS = 200
+# Each refit factors a matrix with a line for each support.
+_SUPPORTS = 1536
+# Ridges in units of the kernel's variance, from soft to hard, and where their search starts.
+_RIDGES, _FIRST_LEVEL = 10.0 ** np.arange(1, -8, -1), 2
+_FIRST_ROWS, _GROWTH = 128, 8
+_ENTRIES_AT_ONCE = 2**24
+
+
+class Kernel:
+    """k(ρ, ρ′) = Tr[ρ D(ρ′)] among some twirled states, where D damps long Pauli strings."""
+
+    def __init__(self, states: AbstractTwirledStates, damping: float = DAMPING) -> None:
+        self._states, self._damped = states, damping_map(states.commutant, damping)
+
+    def operators(self, rows: np.ndarray, coefficients: np.ndarray) -> Blocks:
+        """W_c = Σ_i coefficients[i, c] D(ρ_i)."""
+        parts = self._parts(np.arange(len(rows)), 1)
+        sums = [take(self._states, rows[part]).weighted_sums(coefficients[part]) for part in parts]
+        return self._damped(tuple(map(sum, zip(*sums, strict=True))))
+
+    def scores(self, rows: np.ndarray, operators: Blocks) -> np.ndarray:
+        """(rows, operators): Tr[W_c ρ]."""
+        parts = self._parts(rows, len(operators[0]))
+        return np.concatenate([take(self._states, part).expectations(operators) for part in parts])
+
+    def matrix(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        step = np.clip(2**20 // self._states.commutant.dimension, 1, _ROWS_AT_ONCE)
+        parts = np.split(columns, range(step, len(columns), step))
+        return np.hstack([self.scores(rows, self.operators(p, np.eye(len(p)))) for p in parts])
+
+    def _parts(self, rows: np.ndarray, copies: int) -> list[np.ndarray]:
+        entries = sum(leaf[0].size for leaf in jax.tree.leaves(self._states))
+        step = max(16, _ENTRIES_AT_ONCE // (entries * copies))
+        return np.split(rows, range(step, len(rows), step))
+
+
+def centred_effects(commutant: Commutant, operators: Blocks) -> tuple[list[np.ndarray], float]:
+    """For each irrep the blocks of M_c − I/K = W_c / s, and the s that keeps every M_c positive.
+
+    `operators` holds the W_c of all classes but the last, which is minus their sum.
+    """
+    blocks = [with_last(block, axis=0) for block in commutant.unstack(operators)]
+    # The floor keeps operators that cancel from being blown up out of their rounding errors.
+    scale = len(blocks[0]) * max(1, *(-values.min() for values in commutant.spectra(blocks)))
+    return [block / scale for block in blocks], scale
+
+
+class Solution(NamedTuple):
+    """The minimum, and the linear system that it solves: a line for each support."""
+
+    coefficients: np.ndarray
+    # A support is a pair of a row and a wrong class that the solution rests on.
+    supports: np.ndarray
+    multipliers: np.ndarray
+    factor: np.ndarray
+
+    def left_out_errors(self) -> int:
+        """The rows that would be wrong if each were left out and the other supports stayed."""
+        inverse = scipy.linalg.lapack.dtrtri(self.factor)[0]
+        margins = 1 - self.multipliers / np.einsum("ij,ij->i", inverse, inverse)
+        return len(np.unique(self.supports[margins.round(_DECIMALS) <= 0]))
 
 
 class SupportVectorMachine:
-    """Scores f_c = Tr[W_c ρ] that minimise ‖f‖² + Σ max(0, 1 − (f_y − f_c)/√2)² / ridge.
+    """Scores f_c = Tr[W_c ρ] that minimise ‖f‖² + Σ max(0, 1 − (f_y − f_c)/√2)² / `ridge`.
 
-    The norm is that of the damped kernel, and the sum runs over the `rows` that it has learned
-    and their wrong classes. The minimum is unique, and owes nothing to any other row.
+    The norm is that of the kernel, and the sum runs over the `rows` that it has learned and their
+    wrong classes. The minimum is unique, and owes nothing to any other row.
     """
 
-    def __init__(
-        self, states: AbstractTwirledStates, labels: np.ndarray, classes: int, damping: float
-    ) -> None:
-        self._states, self._labels, self._damping = states, labels, damping
-        self.rows = np.zeros(0, dtype=int)
-        self._kernel = np.zeros((0, 0))
-        # W_c = Σ_i coefficients[i, c] damped(ρ_i).
-        self._coefficients = np.zeros((0, classes))
-        # The pairs of a row and a wrong class that the solution rests on.
-        self.supports = 0
-        # The W_c of all classes but the last, which is minus their sum.
-        self.operators = self._operators(np.zeros(1, dtype=int), np.zeros((1, classes - 1)))
+    def __init__(self, kernel: Kernel, labels: np.ndarray, classes: int) -> None:
+        self._kernel, self._labels, self.ridge = kernel, labels, RIDGE
+        self.rows, self.supports = np.zeros(0, dtype=int), 0
+        self._matrix, self._coefficients = np.zeros((0, 0)), np.zeros((0, classes))
+        self.operators = kernel.operators(np.zeros(1, dtype=int), np.zeros((1, classes - 1)))
 
     def margins(self, rows: np.ndarray) -> np.ndarray:
         """min (f_y − f_c)/√2, rounded so that other hardware ranks the rows alike."""
         if rows.size == 0:
             return np.zeros(0)
-        scores = with_last(take(self._states, rows).expectations(self.operators), axis=1)
+        scores = with_last(self._kernel.scores(rows, self.operators), axis=1)
         return (gaps(scores, self._labels[rows]).min(axis=1) / 2**0.5).round(_DECIMALS)
 
     def learn(self, rows: np.ndarray) -> None:
         old, self.rows = len(self.rows), np.append(self.rows, rows)
-        known, single = take(self._states, self.rows), np.ones((1, 1))
-        self._kernel = np.pad(self._kernel, (0, len(rows)))
-        for index in range(old, len(self.rows)):
-            column = known.expectations(self._operators(self.rows[[index]], single))[:, 0]
-            self._kernel[index] = self._kernel[:, index] = column
-        start = np.pad(self._coefficients, ((0, len(rows)), (0, 0)))
-        self._coefficients, self.supports = minimise(self._kernel, self._labels[self.rows], start)
-        self.operators = self._operators(self.rows, self._coefficients[:, :-1])
+        self._matrix = np.pad(self._matrix, (0, len(rows)))
+        self._matrix[:, old:] = columns = self._kernel.matrix(self.rows, rows)
+        self._matrix[old:] = columns.T
+        self._refit(self._coefficients)
 
-    def learn_hardest(self, rows: np.ndarray, limit: int) -> None:
-        """Learn those of `rows` that would move the minimum, while `limit` allows more."""
-        while max(self.supports, len(self.rows) // 2) < limit:
+    def learn_hardest(self, rows: np.ndarray, *, hurry: bool = False) -> None:
+        """Learn those of `rows` that would move the minimum, while there is room for more."""
+        while max(self.supports, len(self.rows) // 2) < _SUPPORTS:
             others = rows[~np.isin(rows, self.rows)]
             margins = self.margins(others)
-            hardest = margins.argsort(kind="stable")[: min(_ROWS_AT_ONCE, (margins < 1).sum())]
+            most = max(_ROWS_AT_ONCE, hurry * self.supports // 2)
+            hardest = margins.argsort(kind="stable")[: min(most, (margins < 1).sum())]
             if hardest.size == 0:
                 break
             self.learn(others[hardest])
 
-    def _operators(self, rows: np.ndarray, coefficients: np.ndarray) -> Blocks:
-        sums = weighted_sums(take(self._states, rows), coefficients)
-        return damped(self._states.commutant, sums, self._damping)
+    def tune(self, rows: np.ndarray, least_ridge: float = 0) -> np.ndarray:
+        """Learn `rows`, given in a random order, with the ridge that suits them. Gives those used.
+
+        Among noisy labels the hardest rows are the wrong ones. So where there is no room for every
+        support, it takes the first rows and not the hardest.
+        """
+        size, level = min(len(rows), _FIRST_ROWS), _FIRST_LEVEL
+        self.learn(rows[:size])
+        length = self._matrix.diagonal().mean()
+        variance = max(length - self._matrix.mean(), 1e-3 * length)
+        ridges = np.unique(np.maximum(variance * _RIDGES, least_ridge))[::-1]
+        while True:
+            level = self._best_level(rows[:size], ridges, min(level, len(ridges) - 1))
+            room = min(_GROWTH, 0.9 * _SUPPORTS / self.supports)
+            if size == len(rows) or room < 1.25:
+                return rows[:size]
+            size = min(len(rows), int(size * room))
+
+    def _best_level(self, rows: np.ndarray, ridges: np.ndarray, start: int) -> int:
+        """Walk along the `ridges` while that pays, and end on the best."""
+        costs, margins, coefficients = {}, {}, {}
+
+        def visit(level: int, nearby: np.ndarray) -> None:
+            self.ridge = ridges[level]
+            self._refit(nearby)
+            self.learn_hardest(rows, hurry=True)
+            margins[level], coefficients[level] = self.margins(rows), self._coefficients
+            # Leaving out overstates the error of a hard margin, and the training error offsets it.
+            costs[level] = self._solution.left_out_errors() + (margins[level] <= 0).sum() / 2
+
+        visit(start, self._coefficients)
+        for level in range(start + 1, len(ridges)):
+            visit(level, coefficients[level - 1])
+            change = np.linalg.norm(margins[level] - margins[level - 1])
+            least = min(costs.values())
+            if costs[level] > least + least**0.5 or change < 0.03 * np.linalg.norm(margins[level]):
+                break
+        best = min(costs, key=lambda level: (costs[level], -level))
+        while 0 < best == min(costs):
+            visit(best - 1, coefficients[best])
+            best -= costs[best - 1] < costs[best]
+        self.ridge = ridges[best]
+        self._refit(coefficients[best])
+        return int(best)
+
+    def _refit(self, nearby: np.ndarray) -> None:
+        start = np.pad(nearby, ((0, len(self.rows) - len(nearby)), (0, 0)))
+        self._solution = minimise(self._matrix, self._labels[self.rows], start, self.ridge)
+        self._coefficients, self.supports = self._solution[0], len(self._solution.supports)
+        used = np.unique(self._solution.supports)
+        self.operators = self._kernel.operators(self.rows[used], self._coefficients[used, :-1])
 
 
-def minimise(kernel: np.ndarray, labels: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, int]:
-    """The machine's (rows, classes) coefficients, and the number of its supports.
+def minimise(kernel: np.ndarray, labels: np.ndarray, start: np.ndarray, ridge: float) -> Solution:
+    """The machine's (rows, classes) coefficients.
 
     The loss is piecewise quadratic, so Newton's method ends on the exact minimum. It starts from
     the last one: the solvers in SciPy start afresh, which costs a factor of the number of rows.
@@ -80,26 +183,28 @@ def minimise(kernel: np.ndarray, labels: np.ndarray, start: np.ndarray) -> tuple
         return wrong * (1 - (own - scores) / 2**0.5)
 
     def loss(coefficients: np.ndarray, scores: np.ndarray) -> float:
-        return (coefficients * scores).sum() + (slacks(scores).clip(0) ** 2).sum() / _RIDGE
+        return (coefficients * scores).sum() + (slacks(scores).clip(0) ** 2).sum() / ridge
 
     current, scores = start, kernel @ start
     for _ in range(_NEWTON_STEPS):
         active = slacks(scores) > 0
         rows, rivals = np.nonzero(active)
         directions = (np.eye(classes)[labels[rows]] - np.eye(classes)[rivals]) / 2**0.5
-        system = kernel[np.ix_(rows, rows)] * (directions @ directions.T)
-        system.flat[:: len(rows) + 1] += _RIDGE
+        system = kernel[rows][:, rows] * (directions @ directions.T)
+        system.flat[:: len(rows) + 1] += ridge
         # SciPy's own factorisation has a second pool of threads, which fights NumPy's.
-        factor = np.linalg.cholesky(system).T, False
-        multipliers = scipy.linalg.cho_solve(factor, np.ones(len(rows)), check_finite=False)
+        factor = np.linalg.cholesky(system).T
+        multipliers = scipy.linalg.cho_solve(
+            (factor, False), np.ones(len(rows)), check_finite=False
+        )
         target = np.zeros_like(start)
         np.add.at(target, rows, multipliers[:, None] * directions)
         reached = kernel @ target
-        if (np.where(active, 1, -1) * slacks(reached) > -1e-12).all():
-            return target, len(rows)
+        if (np.where(active, 1, -1) * slacks(reached) > -1e-15 / ridge).all():
+            break
         trials = [
             (current + step * (target - current), scores + step * (reached - scores))
             for step in 0.5 ** np.arange(16)
         ]
         current, scores = min(trials, key=lambda trial: loss(*trial))
-    return current, len(rows)
+    return Solution(target, rows, multipliers, factor)

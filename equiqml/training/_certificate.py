@@ -27,7 +27,7 @@ class _EffectsObjective(AbstractObjective):
 
     @classmethod
     def serves(cls, model: Model, data: Dataset) -> bool:
-        return model.is_linear_classifier and data.labels is not None
+        return data.labels is not None and model.can("pac-bayes", data)
 
     @classmethod
     def train(cls, model: Model, data: Dataset, settings: Settings, schedule: Schedule) -> Model:

@@ -47,6 +47,7 @@ class Settings(NamedTuple):
     unlabelled: Any = None
     norm: str | None = None
     formalism: str | None = None
+    objective_takes: str = "probabilities"
 
 
 class AbstractObjective(eqx.Module):
@@ -109,7 +110,7 @@ def descend(
         fixed, kind = jax.tree.flatten(
             jax.device_put((objective, (np.arange(padded) < size) / size))
         )
-        take_step = _circuit_step if model.reuploads else _layer_step
+        take_step = _circuit_step if model.compiler_options else _layer_step
         for step in range(schedule.steps):
             rows = schedule.rng.choice(samples, size, replace=False) if in_batches else None
             pace = np.array([step / schedule.steps, schedule.learning_rate])

@@ -6,18 +6,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from equiqml._core import check_count, check_interval
+from equiqml._core import check_choice, check_count, check_interval
 from equiqml.bounds import check_norm, check_symmetry
 from equiqml.data import (
     Dataset,
     Fingerprints,
-    as_inputs,
+    independent,
     list_names,
     require_two_classes,
-    reusing_twirls,
     warn_if_labels_contradict,
 )
-from equiqml.models import AbstractModel, AnyModel, Model, require_model
+from equiqml.models import AbstractModel, AnyModel, Model, matched, remembering, require_model
 from equiqml.training._certificate import CertificateLoss
 from equiqml.training._descent import Schedule, Settings
 from equiqml.training._prior import fit_with_prior
@@ -26,10 +25,10 @@ from groups import ModelWarning, Representation, warn
 
 _FULL_BATCH_LIMIT = 8192
 _DEFAULTS = Settings._field_defaults
+_VALUES = ("probabilities", "outputs")
 _OUT_OF_REACH = 1.25
 
 
-@reusing_twirls
 def fit(
     model: AnyModel,
     data: Dataset,
@@ -47,6 +46,7 @@ def fit(
     symmetry: bool | Representation = True,
     norm: str | None = None,
     formalism: str | None = None,
+    objective_takes: str = "probabilities",
     progress: bool = True,
     callback: Callable[[float], Any] | None = None,
 ) -> AnyModel:
@@ -79,14 +79,17 @@ def fit(
         norm: The norm that the certificate will use, as in `certify`. Where that tries both, so
             does training, with `steps` updates for each.
         formalism: The form of the bound that "layerwise" trains on: "equivariant" or "ptm".
+        objective_takes: What a function gets as its first argument, for classes. "probabilities"
+            is `model.probabilities`, which for a QNode of several expectation values is their
+            softmax. "outputs" is `model.outputs`: what the QNode returns, times gain plus bias.
         progress: Whether to draw a progress bar, in a terminal or a notebook.
         callback: Called with the loss of each step; `losses.append` keeps the training curve.
     """
-    names, seen = require_model(model).class_names, list(model.seen)
+    model = require_model(model)
+    names, seen = model.class_names, list(model.seen)
     # What only a `Model` has is reached only for one.
-    current: Any = model.remembering(None, None)
-    data = current.aligned(data)
-    current = current.adapted(data)
+    current: Any
+    current, data = matched(remembering(model, None, None), data)
     if names and data.class_names and set(data.class_names) <= set(names):
         data = data.with_class_names(names)  # so that each output keeps its class
     require_two_classes(data)
@@ -127,8 +130,10 @@ def fit(
         unlabelled=unlabelled,
         norm=check_norm(norm),
         formalism=formalism,
+        objective_takes=check_choice("objective_takes", objective_takes, _VALUES),
     )
     _warn_of_unread(settings, kind.reads)
+    data = independent(data, current.commutant) if prior_fraction else data
     rows = current.fingerprints(data)
     if current.classes and "twirled" in rows.keys:
         warn_if_labels_contradict(data, rows, current.commutant.decomposition.rep.group.name)
@@ -147,8 +152,10 @@ def fit(
             _warn_of_reach(current, scores, data)
         seen.append(rows)
         if unlabelled is not None:
-            seen.append(Fingerprints.of("unlabelled", current.commutant, as_inputs(unlabelled)))
-    return current.remembering(current.schema_of(data, seed), prior, seen)
+            seen.append(
+                Fingerprints.of("unlabelled", current.commutant, current.inputs_of(unlabelled))
+            )
+    return remembering(current, current.schema_of(data, seed), prior, seen)
 
 
 def check_trainable(model: AbstractModel) -> None:

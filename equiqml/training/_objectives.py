@@ -163,22 +163,23 @@ class MarginLoss(AbstractScoreObjective):
 
 
 class FunctionObjective(AbstractScoreObjective):
-    """A user's `function(probabilities, labels)`."""
+    """A user's `function(probabilities, labels)`, or one of the model's own outputs."""
 
     name: ClassVar[None] = None
+    reads: ClassVar[tuple[str, ...]] = ("objective_takes",)
     weighs: ClassVar[bool] = False
 
     function: Callable[[Array, Array], Array] = eqx.field(static=True)
 
     @classmethod
     def constants(cls, model: Model, settings: Settings) -> tuple[Any, ...]:
+        readout = model.readout
+        read = readout.raw if settings.objective_takes == "outputs" else readout.probabilities
         # A new function for each fit, so that no compiled step holds old values of its globals.
-        return (lambda *arguments: settings.objective(*arguments),)
+        return (lambda scores, labels: settings.objective(read(scores), labels),)
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
-        return _own_loss(
-            self.function, model.readout.probabilities(model.scores(self.batch)), self.answers
-        )
+        return _own_loss(self.function, model.scores(self.batch), self.answers)
 
 
 class TargetFunctionObjective(SquaredError):
@@ -191,7 +192,7 @@ class TargetFunctionObjective(SquaredError):
 
     @classmethod
     def constants(cls, model: Model, settings: Settings) -> tuple[Any, ...]:
-        return FunctionObjective.constants(model, settings)
+        return (lambda *arguments: settings.objective(*arguments),)  # as in `FunctionObjective`
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         return self.without_unit(_own_loss(self.function, self.predictions(model), self.answers))
@@ -209,7 +210,8 @@ def _calibrated(model: Model, outputs: np.ndarray, targets: np.ndarray) -> Model
         misses = centred - outputs * model.gain.reshape(1, -1)
         left = (misses**2).mean(axis=0) if model.bias is None else misses.var(axis=0)
         total = (centred**2).mean(axis=0)
-        span = np.abs(centred).max(axis=0) if model.reuploads else _CHANNEL_GAIN * np.sqrt(total)
+        is_channel = model.can("effects")
+        span = _CHANNEL_GAIN * np.sqrt(total) if is_channel else np.abs(centred).max(axis=0)
         is_useful = pooled(left - _USEFUL_GAIN * total, model.gain) < 0
         model = model.with_fields(gain=np.where(is_useful, model.gain, pooled(span, model.gain)))
     if model.bias is None:

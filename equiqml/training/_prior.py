@@ -2,10 +2,8 @@
 
 import dataclasses
 
-import numpy as np
-
 from equiqml._core import private_stream
-from equiqml.bounds import LearnedPrior, Request
+from equiqml.bounds import LearnedPrior, Request, prior_rows
 from equiqml.data import Dataset
 from equiqml.models import Model
 from equiqml.training._certificate import CertificateLoss, Logistic, trains_in_span
@@ -29,8 +27,7 @@ def fit_with_prior(
             "or none as evidence."
         )
     loss = CertificateLoss.of(model, data, settings)
-    rng = private_stream("learned prior", seed)
-    rows = np.sort(rng.permutation(len(data))[:count])
+    rng, rows = private_stream("learned prior", seed, data.digest), prior_rows(data, count, seed)
     own = Schedule(_PRIOR_STEPS, _PRIOR_RATE, _PRIOR_BATCH, rng, schedule.progress, None)
     # The model passed in may have seen the evidence, so the prior starts from fresh parameters.
     # It has no KL to pay, so it trains for accuracy alone.
@@ -38,7 +35,7 @@ def fit_with_prior(
     prior_model = Logistic.train(start, data[rows], plain, own)
     centre = prior_model.centred_effects()
     effects = tuple(model.commutant.unstack(centre))
-    prior = LearnedPrior(effects, rows, seed, data.digest, _BINOMIAL_SHARE)
+    prior = LearnedPrior(effects, None, seed, data.digest, _BINOMIAL_SHARE, count)
     # The span has no scale of its own, by which to stay near the prior.
     if not schedule.steps or trains_in_span(model, settings):
         return prior_model, prior

@@ -35,7 +35,7 @@ class _SpanModel(eqx.Module):
 
     effects: Array
     readout: Any = eqx.field(static=True)
-    reuploads: ClassVar[bool] = False
+    compiler_options: ClassVar[dict[str, Any]] = {}
 
     @property
     def classes(self) -> int:

@@ -7,13 +7,14 @@ import sys
 import equinox as eqx
 import jax
 import numpy as np
+import pennylane as qml
 import pytest
 import scipy.optimize
 import scipy.stats
 
 import equiqml as eq
-from equiqml._core import private_stream
-from equiqml.algebra import Commutant, damped
+from equiqml.algebra import Commutant, damping_map
+from equiqml.learners import _picking
 from equiqml.learners._picking import Recipe, compression_bound, pick
 from equiqml.learners._svm import minimise
 from equiqml.sklearn import EquivariantClassifier
@@ -48,7 +49,7 @@ def test_the_solver_agrees_with_scipy():
     pairs = (features[rows, :, None] * directions[:, None]).reshape(60, -1)
     lower = np.linalg.cholesky(pairs @ pairs.T + 0.001 * np.eye(60))
     multipliers, _ = scipy.optimize.nnls(lower.T, np.linalg.solve(lower, np.ones(60)))
-    coefficients, _ = minimise(features @ features.T, labels, np.zeros((30, 3)))
+    coefficients, *_ = minimise(features @ features.T, labels, np.zeros((30, 3)), 0.001)
     np.testing.assert_allclose((features.T @ coefficients).ravel(), multipliers @ pairs, atol=1e-7)
 
 
@@ -105,44 +106,82 @@ def test_arguments_are_honoured_or_refused(picked):
             eq.certify(model, data, **{name: value})
 
 
-def test_the_kernel_of_spin_blocks_is_the_dense_one():
-    spins, dense = Commutant.of(eq.decompose(S4)), Commutant(4)
-    matrices = np.random.default_rng(0).standard_normal((2, 16, 16, 2)) @ [1, 1j]
-    blocks = spins.blocks(matrices + matrices.conj().mT)
-    expected = dense.operators(damped(dense, dense.blocks(spins.operators(blocks)), 0.6))
-    np.testing.assert_allclose(spins.operators(damped(spins, blocks, 0.6)), expected, atol=1e-9)
+PHASE = np.diag([1, 1j])
 
 
-def test_the_model_owes_nothing_to_the_rows_that_were_not_picked():
+@pytest.mark.parametrize(
+    "group",
+    [
+        eq.symmetric(4),
+        eq.cyclic(5),
+        eq.Group([[1, 2, 3, 0], [3, 2, 1, 0], "XXXX"]),
+        eq.Group([[1, 2, 3, 0], "YYYY", "ZIZI"]),
+        eq.Group([[1, 2, 3, 0], np.kron(np.kron(PHASE, PHASE), np.kron(PHASE, PHASE))]),
+    ],
+)
+def test_every_short_cut_to_the_kernel_is_depolarising_noise(group):
+    commutant, dim = Commutant.of(eq.decompose(group)), 2**group.qubits
+    matrices = np.random.default_rng(0).standard_normal((2, dim, dim, 2)) @ [1, 1j]
+    blocks = commutant.blocks(matrices + matrices.conj().mT)
+    expected = dim * commutant.operators(blocks)
+    for wire in range(group.qubits):
+        noise = qml.DepolarizingChannel(0.75 * (1 - 0.6**2), wire).kraus_matrices()
+        krauses = [qml.math.expand_matrix(k, [wire], range(group.qubits))[None] for k in noise]
+        expected = sum(k @ expected @ k.conj().mT for k in krauses)
+    found = commutant.operators(damping_map(commutant, 0.6)(blocks))
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+@pytest.fixture
+def in_order(monkeypatch):
+    monkeypatch.setattr(_picking, "shuffled_rows", lambda data, _: np.arange(len(data)))
+
+
+def test_the_model_owes_nothing_to_the_rows_that_were_not_picked(in_order):
     """The theorem rests on this. The run is long enough to use its shortlist."""
-    data = eq.datasets.graph_connectivity(5, samples=200, seed=1)
-    model = eq.pick_to_learn(data, max_picks=200)
-    picks = np.array(model.certification.picks)
-    # The picks alone, placed so that they come in the same order when they tie.
-    old, new = (private_stream("pick to learn").permutation(n) for n in (200, len(picks)))
-    rows = old[np.isin(old, picks)][new.argsort()]
-    again = eq.pick_to_learn(data[rows], max_picks=200)
-    assert 16 < len(picks) < 100
-    assert rows[list(again.certification.picks)].tolist() == picks.tolist()
-    np.testing.assert_allclose(again.effects(), model.effects(), atol=1e-12)
+    data, recipe = eq.datasets.graph_connectivity(5, samples=200, seed=1), Recipe(0, 200, 0.6, 0, 2)
+    stop = pick(Commutant(5), data, 2, recipe)
+    rows = np.sort(stop.picks)
+    again = pick(Commutant(5), data[rows], 2, recipe)
+    assert 16 < len(rows) < 100
+    assert rows[again.picks].tolist() == stop.picks.tolist()
+    np.testing.assert_allclose(again.operators[0], stop.operators[0], atol=1e-9)
 
 
-def test_without_picks_it_is_the_hold_out_bound(picked):
+def test_without_picks_it_is_the_hold_out_bound(picked, in_order):
     data = picked[1]
     model = eq.pick_to_learn(data, pretrain=0.1, max_picks=0)
-    others = private_stream("pick to learn").permutation(300)[30:]
-    errors = model.losses(data[others]).sum()
+    errors = model.losses(data[30:]).sum()
     assert errors > 0
     assert scipy.stats.binom.cdf(errors, 270, eq.certify(model, data).risk) == pytest.approx(0.05)
 
 
-def test_rows_that_show_a_new_class_are_no_test_set():
-    labels = np.arange(40) % 2
-    labels[private_stream("pick to learn").permutation(40)[-1]] = 2
-    data = eq.Dataset(np.eye(4)[labels], labels)
+def test_rows_that_show_a_new_class_are_no_test_set(in_order):
+    labels = np.append(np.random.default_rng(0).integers(2, size=39), 2)
+    data = eq.Dataset(np.eye(4)[labels], labels, class_names=["a", "b", "c"])
     with pytest.raises(ValueError, match="every class"):
         eq.pick_to_learn(data, pretrain=0.5, max_picks=0)
     assert eq.certify(eq.pick_to_learn(data, pretrain=0.5), data).picks == 1
+
+
+def test_the_shuffle_differs_from_sample_to_sample(picked):
+    recipe = picked[0].certification.recipe
+    first, second = (_picking.shuffled_rows(picked[1][::step], recipe) for step in (1, -1))
+    assert (first != second).mean() > 0.9
+
+
+def noisy_angles(samples, seed):
+    rng = np.random.default_rng(seed)
+    angles = rng.uniform(0, np.pi, (samples, 4))
+    labels = (np.cos(angles).sum(axis=1) > 0) ^ (rng.random(samples) < 0.05)
+    return eq.Dataset.from_features(angles, labels, encoding="angle")
+
+
+def test_many_noisy_labels_give_a_good_model():
+    data, test = noisy_angles(20_000, 0), noisy_angles(5000, 1)
+    model = eq.pick_to_learn(data, eq.symmetric(4))
+    assert 0.05 < eq.certify(model, data).risk < 0.08
+    assert model.losses(test).mean() < 0.07
 
 
 def failure_rate(noise, pretrain_rows=0, copies=1, draws=40, delta=0.2):
@@ -155,7 +194,7 @@ def failure_rate(noise, pretrain_rows=0, copies=1, draws=40, delta=0.2):
         rows = rng.choice(16, size=24 // copies or 4, p=weights)
         labels = truth[rows] ^ (rng.random(len(rows)) < noise)
         data = eq.Dataset(states[rows.repeat(copies)], labels.repeat(copies))
-        stop = pick(Commutant(4), data, 2, Recipe(pretrain_rows, None, 1.0, 0))
+        stop = pick(Commutant(4), data, 2, Recipe(pretrain_rows, None, 1.0, 0, 2))
         signs = np.sign(stop.operators[0][0, 0].diagonal().real.round(9)) * (1 - 2 * truth)
         risk = weights @ np.select([signs > 0, signs < 0], [noise, 1 - noise], 1)
         failures += risk > stop.bound(int(stop.violated.sum()), delta)

@@ -1,6 +1,3 @@
-import gc
-import weakref
-
 import jax
 import numpy as np
 import pennylane as qml
@@ -164,20 +161,6 @@ def test_a_class_that_is_never_predicted_gets_a_warning():
         eq.fit(invariant_model(4), one_state, steps=100)
 
 
-def test_the_samples_are_twirled_once_and_not_kept(monkeypatch):
-    kind, made = type(SMALL.inputs), []
-    twirl = kind._twirl
-
-    def watched(inputs, commutant):
-        made.append(weakref.ref((states := twirl(inputs, commutant)).vectors))
-        return states
-
-    monkeypatch.setattr(kind, "_twirl", watched)
-    eq.fit(invariant_model(4), SMALL, steps=100)
-    gc.collect()
-    assert [each() is None for each in made] == [True]
-
-
 def test_no_setting_that_is_free_to_tune_reaches_the_learned_prior():
     coins = eq.Dataset(SMALL.states, np.random.default_rng(0).integers(2, size=300))
     settings = [
@@ -228,3 +211,17 @@ def test_a_qnode_is_never_advised_the_certificate_that_it_cannot_train_on(settin
     with pytest.raises(ValueError, match=r"learn\(data, model=model\)") as error:
         eq.fit(model, eq.Dataset.from_inputs(ANGLES, ANGLES > 0), **setting)
     assert "objective='certificate'" not in str(error.value)
+
+
+@pytest.mark.parametrize("takes", ["probabilities", "outputs"])
+def test_a_function_gets_the_probabilities_or_the_outputs(takes):
+    @qml.qnode(qml.device("default.qubit"))
+    def three(x, weights):
+        qml.Rot(x, weights, x, 0)
+        return [qml.expval(pauli(0)) for pauli in (qml.X, qml.Y, qml.Z)]
+
+    data = eq.Dataset.from_inputs(ANGLES, np.arange(100) % 3)
+    model, losses = eq.from_qnode(three, {"weights": 0.7}), []
+    options = {"steps": 1, "callback": losses.append, "objective_takes": takes}
+    eq.fit(model, data, lambda values, _: (values**2).mean(), **options)
+    assert losses == pytest.approx([(getattr(model, takes)(ANGLES) ** 2).mean()])

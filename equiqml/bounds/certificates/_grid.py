@@ -42,6 +42,8 @@ class Evidence:
     commutant: Commutant
     purity: float
     learned_prior: bool
+    # That of the data, which keys the draws of a vote.
+    digest: str
     # How many norms were tried.
     norms: int = 1
     # The share of δ that pays for the exact binomial bound on the prior itself.
@@ -82,16 +84,16 @@ class Evidence:
         states = data.inputs.twirled(commutant)
         # Against all of the data, since a copy of it is harder to tell from a part.
         others = checked_unlabelled(unlabelled, data, states)
-        data, states = data[rows], take(states, rows)
         seen = states if commutant == own or commutant.block_norm else data.inputs.twirled(own)
-        scores = with_last(seen.expectations(effects), axis=1)
+        scores, states = with_last(seen.expectations(effects), axis=1)[rows], take(states, rows)
         return cls(
-            gaps=gaps(scores, data.labels),
+            gaps=gaps(scores, data.labels[rows]),
             noise=terms.noise_of(states, others),
             weight=float(terms.weight(seen.commutant, effects, centre)),
             commutant=commutant,
             purity=float(states.purity().mean()),
             learned_prior=centre is not None,
+            digest=data.digest,
         )
 
     @property

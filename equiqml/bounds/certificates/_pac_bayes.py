@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from equiqml._core import private_stream
 from equiqml.bounds.certificates._certification import (
     AbstractCertificate,
     AbstractCertification,
@@ -117,11 +118,13 @@ class LearnedPrior(PacBayes):
 
     # The blocks of the centred effects of M0, one (K − 1, m, m) array for each irrep.
     effects: Sequence[np.ndarray]
-    rows: np.ndarray
+    # Earlier releases listed the rows. Now `prior_rows` draws `count` of them again.
+    rows: np.ndarray | None
     seed: int
     data_digest: str
     # Earlier releases spent all of δ on the grid.
     binomial_share: float = 0.0
+    count: int = 0
 
     def _evidence(self, model: Model, data: Dataset, *settings: Any) -> Evidence:
         if data.digest != self.data_digest:
@@ -130,17 +133,19 @@ class LearnedPrior(PacBayes):
                 "that `fit` was given, in the same order. For other data use `holdout_bound`, or "
                 "forget the prior with `fit(model, data, steps=0)`."
             )
-        unseen = np.setdiff1d(np.arange(len(data)), self.rows)
+        rows = prior_rows(data, self.count, self.seed) if self.rows is None else self.rows
+        unseen = np.setdiff1d(np.arange(len(data)), rows)
         evidence = Evidence.collect(model, data, *settings, prior=self.effects, rows=unseen)
         return dataclasses.replace(evidence, binomial_share=self.binomial_share)
 
     def fits(self, model: Model) -> bool:
         shapes = [block.shape for block in model.commutant.unstack(model.centred_effects())]
         is_shaped = [np.shape(block) for block in self.effects] == shapes
-        return is_shaped and np.ndim(self.rows) == 1 and 0 <= self.binomial_share < 1
+        has_rows = self.count > 0 if self.rows is None else np.ndim(self.rows) == 1
+        return is_shaped and has_rows and 0 <= self.binomial_share < 1
 
     def __str__(self) -> str:
-        return f"prior learned from {len(self.rows)} samples"
+        return f"prior learned from {self.count or np.size(self.rows)} samples"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, LearnedPrior) and self._digest == other._digest
@@ -150,9 +155,15 @@ class LearnedPrior(PacBayes):
 
     @functools.cached_property
     def _digest(self) -> str:
-        arrays = b"".join(array.tobytes() for array in (self.rows, *self.effects))
-        settings = f"{self.seed} {self.data_digest} {self.binomial_share}"
+        arrays = b"".join(np.asarray(a, complex).tobytes() for a in (self.rows, *self.effects))
+        settings = f"{self.seed} {self.data_digest} {self.binomial_share} {self.count}"
         return hashlib.sha256(arrays + settings.encode()).hexdigest()
+
+
+def prior_rows(data: Dataset, count: int, seed: int) -> np.ndarray:
+    """The rows on which a prior is learned."""
+    order = private_stream("rows of a prior", seed, data.digest).permutation(len(data))
+    return np.sort(order[:count])
 
 
 def _on_a_device(evidence: Evidence, request: Request) -> tuple[Certificate | None, int | None]:
@@ -160,7 +171,7 @@ def _on_a_device(evidence: Evidence, request: Request) -> tuple[Certificate | No
 
     @functools.cache
     def point(shots: int, delta: float) -> GridPoint:
-        return exact_vote(evidence, Majority(shots, evidence.classes), delta)
+        return exact_vote(evidence, Majority(shots, evidence.classes, evidence.digest), delta)
 
     delta = request.delta
     needed = shots_needed(lambda *a: point(*a).bound, evidence.bound, delta)
@@ -177,7 +188,7 @@ def _certificate(
     if margin or not shots:
         return _at_point(evidence, evidence.best(margin, delta), margin, delta, shots)
     # The exact vote and Hoeffding's form each get half of δ.
-    vote = Majority(shots, evidence.classes)
+    vote = Majority(shots, evidence.classes, evidence.digest)
     point = exact_vote(evidence, vote, delta / 2)
     best = best_margin(evidence.bound, vote, delta / 2, VoteBound(point.bound, 0.0, delta / 2, 0.0))
     point = evidence.best(best.margin, best.delta) if best.margin else point

@@ -150,7 +150,7 @@ class Rounded(AbstractCertification):
             wrong = ~(margins > np.maximum(margin, TIE))
             return RoundedCertificate.of(integers, self.bits, wrong, delta=delta, **common)
 
-        vote = Majority(request.shots, model.classes) if request.shots else None
+        vote = Majority(request.shots, model.classes, data.digest) if request.shots else None
         best = counted_vote(lambda *a: at(*a).risk, len(data), request.margin, vote, request.delta)
         return dataclasses.replace(
             at(best.margin, best.delta),
