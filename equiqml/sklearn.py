@@ -9,11 +9,10 @@ from equiqml.bounds import certificate_from_record, certificate_to_record
 from equiqml.data import FEATURE_ENCODINGS, Dataset, check_states, require_two_classes
 from equiqml.guarantees import certify
 from equiqml.io import model_from_bytes, model_to_bytes
-from equiqml.layers import AbstractLayer, ChannelLayer, EquivariantLayer
-from equiqml.learners import pick_to_learn
+from equiqml.learners import default_model, pick_to_learn
 from equiqml.models import Model
 from equiqml.training import fit
-from groups import Group, Representation, read_group, warn
+from groups import Group, ModelWarning, Representation, read_group, representation_of, warn
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -31,10 +30,10 @@ _SYMMETRIES: dict[str, Any] = {"group": Group, "representation": Representation}
 
 
 class EquivariantClassifier(ClassifierMixin, BaseEstimator):
-    """One equivariant channel from the encoded input to a readout, trained and certified.
+    """The layer that `equiqml.learn` would choose, trained and certified.
 
-    The certificate is void if an earlier step of a pipeline, such as a scaler, was fitted on the
-    same samples.
+    Duplicated or augmented rows count once, or are refused. The certificate is void if an earlier
+    step of a pipeline, such as a scaler, was fitted on the same samples.
 
     Args:
         group: A `Group`, a `Representation` or a name such as "S4". None trains a general channel.
@@ -49,7 +48,7 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         random_state: A seed, a `RandomState` to draw one from, or None for NumPy's global one.
 
     Attributes:
-        model_: The trained `Model`. Its class k is `classes_[k]`.
+        model_: The trained `Model`. It keeps the names of the columns, and predicts the labels.
         certificate_: Its `Certificate` on the training data.
         classes_: The distinct labels, sorted.
         n_features_in_: The number of features, or the dimension of the states.
@@ -79,12 +78,15 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Train on features (N, F), or on states if `encoding` is None, and certify."""
         check_interval("delta", self.delta, 0, 1)
-        states = self._states(X, reset=True)
+        states, features = self._states(X, reset=True)
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        require_two_classes(Dataset(states, labels, class_names=classes))
-        data = Dataset(states, labels, encoding=self.encoding)
+        classes = np.unique(y)
+        names = None if features is None else getattr(self, "feature_names_in_", None)
+        data = Dataset(states, y, features=features, encoding=self.encoding, feature_names=names)
+        require_two_classes(data)
+        if data.classes > len(classes):  # such as the labels 1 and 2
+            data = data.with_class_names(classes)
         model = self._trained(data, self._seed())
         self.certificate_ = certify(model, data, delta=self.delta)
         self.model_, self.classes_ = model, classes
@@ -93,12 +95,12 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest label of each sample, (N,)."""
         check_is_fitted(self, "model_")
-        return self.classes_[self.model_.predict(self._states(X, reset=False))]
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability that one shot gives each class, (N, K). It is not calibrated."""
         check_is_fitted(self, "model_")
-        return self.model_.probabilities(self._states(X, reset=False))
+        return self.model_.probabilities(self._states(X, reset=False)[0])
 
     def __getstate__(self) -> dict[str, Any]:
         """Records in place of objects, so that a pickle outlives the library's layout."""
@@ -132,33 +134,29 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
             return int(check_random_state(self.random_state).randint(2**31 - 1))
         return check_count("random_state", self.random_state, 0)
 
-    def _states(self, X: Any, reset: bool) -> np.ndarray:
+    def _states(self, X: Any, reset: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        """The states, and the features that they encode."""
         if self.encoding is None:  # scikit-learn's own checks refuse complex numbers.
             states = check_states(X)
             named = X if hasattr(X, "columns") else states
             validate_data(self, named, reset=reset, skip_check_array=True)
-            return states
+            return states, None
         encode = FEATURE_ENCODINGS[check_choice("encoding", self.encoding, FEATURE_ENCODINGS)]
-        return encode(validate_data(self, X, reset=reset, ensure_min_samples=2 if reset else 1))
+        features = validate_data(self, X, reset=reset, ensure_min_samples=2 if reset else 1)
+        return encode(features), features
 
     def _trained(self, data: Dataset, seed: int) -> Model:
         rep = self._symmetry(data.qubits)
         if self.objective == "compression":
             for name in ("steps", "learning_rate"):
                 if getattr(self, name) != getattr(EquivariantClassifier(), name):
-                    warn(f"`{name}` has no effect on the objective 'compression'.")
+                    warn(f"`{name}` has no effect on the objective 'compression'.", ModelWarning)
             pretrain = check_interval("prior_fraction", self.prior_fraction, 0, 1, "[)")
             return pick_to_learn(data, rep, pretrain=pretrain, seed=seed)
-        qubits_out = (data.classes - 1).bit_length()
-        layer: AbstractLayer = (
-            ChannelLayer(data.qubits, qubits_out, seed=seed)
-            if rep is None
-            else EquivariantLayer(rep, rep.group.trivial(qubits_out), seed=seed)
-        )
         # `delta` always serves the certificate, but only this objective trains for it.
         options: dict[str, Any] = {"delta": self.delta} if self.objective == "certificate" else {}
         return fit(
-            Model([layer], classes=data.classes),
+            default_model(data, rep, seed=seed),
             data,
             self.objective,
             prior_fraction=self.prior_fraction,
@@ -173,11 +171,7 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         group = read_group(self.group, qubits_in) if isinstance(self.group, str) else self.group
         if group is None:
             return None
-        rep = group.natural() if isinstance(group, Group) else group
-        if not isinstance(rep, Representation):
-            raise TypeError(
-                f"`group` must be a Group, a Representation, a name or None, but got {group!r}."
-            )
+        rep = representation_of(group, "group")
         if rep.qubits != qubits_in:
             raise ValueError(f"`group` acts on {rep.qubits} qubits, but `X` gives {qubits_in}.")
         return rep

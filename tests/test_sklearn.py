@@ -26,7 +26,7 @@ def fitted():
 def test_it_learns_and_certifies(fitted):
     assert fitted.predict(ANGLES).tolist() == MAJORITY.tolist()
     assert (fitted.classes_[fitted.predict_proba(ANGLES).argmax(axis=1)] == MAJORITY).all()
-    data = eq.Dataset.from_features(ANGLES, MAJORITY == "yes", encoding="angle")
+    data = eq.Dataset.from_features(ANGLES, MAJORITY, encoding="angle")
     assert fitted.certificate_ == eq.certify(fitted.model_, data)
     assert (fitted.certificate_.symmetry, fitted.certificate_.vacuous) == ("S3", False)
 
@@ -96,3 +96,25 @@ def test_it_keeps_scikit_learns_contract():
 def test_bad_input_is_refused(arguments, labels, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         EquivariantClassifier(**{"encoding": "angle", **arguments}).fit(ANGLES, labels)
+
+
+@pytest.mark.parametrize("labels", [MAJORITY, 1 + (MAJORITY == "yes"), MAJORITY == "yes"])
+def test_the_saved_model_knows_its_columns_and_labels(labels, tmp_path):
+    first = np.where(BITS[:, 0], *np.unique(labels))
+    classifier = EquivariantClassifier(encoding="angle", objective="compression").fit(ANGLES, first)
+    eq.save(classifier.model_, tmp_path / "model")
+    turned = eq.Dataset.from_features(ANGLES[["c", "a", "b"]], first, encoding="angle")
+    assert eq.load(tmp_path / "model").predict(turned).tolist() == first.tolist()
+
+
+@pytest.mark.parametrize("objective", ["certificate", "compression"])
+@pytest.mark.parametrize("shifts", [(0, 0), (0, 1, 2, 3)])
+def test_copied_or_augmented_coin_flips_count_once(objective, shifts):
+    rng = np.random.default_rng(0)
+    angles, coins = rng.uniform(0, np.pi, (40, 4)), rng.integers(2, size=40)
+    table = np.concatenate([np.roll(angles, shift, axis=1) for shift in shifts])
+    classifier = EquivariantClassifier("C4", encoding="angle", objective=objective)
+    with pytest.warns(eq.DataWarning, match="one row of each"):
+        certificate = classifier.fit(table, np.tile(coins, len(shifts))).certificate_
+    assert certificate.samples <= 40
+    assert certificate.risk > 0.5

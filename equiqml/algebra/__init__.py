@@ -10,7 +10,7 @@ from equiqml.algebra._conversions import (
     process_matrix_to_choi,
     renormalise,
 )
-from equiqml.algebra._damping import damped, weighted_sums
+from equiqml.algebra._damping import damping_map
 from equiqml.algebra._expectations import (
     PAULIS,
     dense_expectations,
@@ -85,7 +85,7 @@ __all__ = [
     "choi_to_ptm",
     "collective_chances",
     "collective_effects",
-    "damped",
+    "damping_map",
     "dense_expectations",
     "dense_windows",
     "depolarised",
@@ -134,7 +134,6 @@ __all__ = [
     "twirl_spin_blocks",
     "twirl_states",
     "weighted_graph_expectations",
-    "weighted_sums",
     "wirewise_chances",
     "y_counts",
 ]

@@ -25,7 +25,7 @@ from equiqml.bounds.certificates._certify import (
 from equiqml.bounds.certificates._description import MOST_BITS, wrapped
 from equiqml.bounds.certificates._effects import effects_certificate
 from equiqml.bounds.certificates._norms import check_norm, grid_share, in_norms, norm_of
-from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior, PacBayes
+from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior, PacBayes, prior_rows
 from equiqml.bounds.certificates._rounded import (
     TIE,
     Rounded,
@@ -134,6 +134,7 @@ __all__ = [
     "normal_cdf",
     "perturbation_bound",
     "posterior_losses",
+    "prior_rows",
     "require_states",
     "scale_for",
     "shots_needed",

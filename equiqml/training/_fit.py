@@ -89,7 +89,7 @@ def fit(
     names, seen = model.class_names, list(model.seen)
     # What only a `Model` has is reached only for one.
     current: Any
-    current, data = matched(remembering(model, None, None), data)
+    current, data = matched(remembering(model, None, None), data, training=True)
     if names and data.class_names and set(data.class_names) <= set(names):
         data = data.with_class_names(names)  # so that each output keeps its class
     require_two_classes(data)
