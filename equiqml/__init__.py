@@ -20,7 +20,6 @@ if TYPE_CHECKING:
         KrausPerturbationBound,
         LayerwiseBound,
         PerturbationBound,
-        RoundedCertificate,
         SamplesNeeded,
         comparison_terms,
         complexity,
@@ -46,7 +45,7 @@ if TYPE_CHECKING:
         TiledLayer,
         symmetrised_ansatz,
     )
-    from equiqml.learners import CompressionCertificate, pick_to_learn, quantise
+    from equiqml.learners import CompressionCertificate, RoundedCertificate, pick_to_learn, quantise
     from equiqml.models import Model, QNodeModel, dynamic_pqc, equivariant_qcnn, from_qnode, qcnn
     from equiqml.papers import (
         Correlation,

@@ -103,8 +103,10 @@ def test_the_saved_model_knows_its_columns_and_labels(labels, tmp_path):
     first = np.where(BITS[:, 0], *np.unique(labels))
     classifier = EquivariantClassifier(encoding="angle", objective="compression").fit(ANGLES, first)
     eq.save(classifier.model_, tmp_path / "model")
-    turned = eq.Dataset.from_features(ANGLES[["c", "a", "b"]], first, encoding="angle")
-    assert eq.load(tmp_path / "model").predict(turned).tolist() == first.tolist()
+    model, table = eq.load(tmp_path / "model"), {"labels": first, "encoding": "angle"}
+    assert model.predict(eq.Dataset.from_features(ANGLES, **table)).tolist() == first.tolist()
+    with pytest.raises(ValueError, match="feature_names"):
+        model.predict(eq.Dataset.from_features(ANGLES[["c", "a", "b"]], **table))
 
 
 @pytest.mark.parametrize("objective", ["certificate", "compression"])

@@ -1,6 +1,6 @@
 """Layer-wise bounds, the certificate and the hold-out bound."""
 
-from equiqml.bounds._binomial import binomial_bound
+from equiqml.bounds._binomial import binomial_bound, loss_bound
 from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, scale_for, stale_rows, true_loss
 from equiqml.bounds._kl import binary_kl
 from equiqml.bounds.certificates._averages import averaged_certificate
@@ -22,18 +22,9 @@ from equiqml.bounds.certificates._certify import (
     model_certificate,
     require_states,
 )
-from equiqml.bounds.certificates._description import MOST_BITS, wrapped
 from equiqml.bounds.certificates._effects import effects_certificate
 from equiqml.bounds.certificates._norms import check_norm, grid_share, in_norms, norm_of
 from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior, PacBayes, prior_rows
-from equiqml.bounds.certificates._rounded import (
-    TIE,
-    Rounded,
-    RoundedCertificate,
-    flattened,
-    grid_units,
-    unflattened,
-)
 from equiqml.bounds.certificates._shots import (
     BUDGETS,
     Majority,
@@ -77,8 +68,6 @@ __all__ = [
     "AVERAGED",
     "BUDGETS",
     "EVERY_ENTRY",
-    "MOST_BITS",
-    "TIE",
     "AbstractCertificate",
     "AbstractCertification",
     "AbstractNoise",
@@ -94,8 +83,6 @@ __all__ = [
     "PacBayes",
     "PerturbationBound",
     "Request",
-    "Rounded",
-    "RoundedCertificate",
     "SamplesNeeded",
     "VoteBound",
     "audited",
@@ -120,14 +107,13 @@ __all__ = [
     "dimensions",
     "effects_certificate",
     "exact_certificate",
-    "flattened",
     "gain",
     "grid_share",
-    "grid_units",
     "holdout_beyond",
     "in_norms",
     "kraus_perturbation_bound",
     "layerwise_bound",
+    "loss_bound",
     "model_certificate",
     "noise_of",
     "norm_of",
@@ -141,7 +127,5 @@ __all__ = [
     "stale_rows",
     "standard_scores",
     "true_loss",
-    "unflattened",
     "weight",
-    "wrapped",
 ]

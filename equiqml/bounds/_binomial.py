@@ -21,8 +21,18 @@ def binomial_bound(errors: int, samples: int, delta: float) -> float:
     return binomial_bound_at(errors, samples, -math.log(delta) if delta else math.inf)
 
 
+def loss_bound(loss: float, samples: int, cost: float, is_count: bool) -> float:
+    """The bound at the failure probability exp(−`cost`), from the sum of the samples' losses.
+
+    A count of errors gets the exact binomial tail, and any other loss in [0, 1] Hoeffding's.
+    """
+    if is_count:
+        return binomial_bound_at(round(loss), samples, cost)
+    return float(kl_inverse(loss / samples, cost / samples))
+
+
 def binomial_bound_at(errors: int, samples: int, cost: float) -> float:
-    """The same for δ = exp(−`cost`), which may be too small for a float."""
+    """`binomial_bound` for δ = exp(−`cost`), which may be too small for a float."""
     if errors == samples:
         return 1.0
     # The relative entropy gives an upper end.

@@ -16,13 +16,7 @@ from equiqml.data._encodings import (
 )
 from equiqml.data._fingerprints import Fingerprints, Memory, distinct
 from equiqml.data._graph_states import GraphStates
-from equiqml.data._inputs import (
-    AbstractInputs,
-    ClassicalInputs,
-    DenseStates,
-    as_inputs,
-    reusing_twirls,
-)
+from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
 from equiqml.data._labels import (
     ClassNames,
     Names,
@@ -84,7 +78,6 @@ __all__ = [
     "refuse_counter",
     "require_states_fit",
     "require_two_classes",
-    "reusing_twirls",
     "spelled",
     "split",
     "unseen_states",

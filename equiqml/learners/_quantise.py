@@ -10,7 +10,8 @@ import numpy as np
 
 from equiqml import engine
 from equiqml._core import Array, double_precision, progress_bar
-from equiqml.bounds import (
+from equiqml.data import Dataset
+from equiqml.learners._rounded import (
     MOST_BITS,
     TIE,
     Rounded,
@@ -20,7 +21,6 @@ from equiqml.bounds import (
     unflattened,
     wrapped,
 )
-from equiqml.data import Dataset
 from equiqml.learners._tuning import Tuner
 from equiqml.models import (
     AbstractBatch,
@@ -29,6 +29,8 @@ from equiqml.models import (
     checked_scale,
     gaps,
     losses,
+    matched,
+    remembering,
     require_concrete,
 )
 from equiqml.training import check_trainable
@@ -78,8 +80,8 @@ def quantise(
         scale: For targets: the certificate bounds the mean of min(1, (residual / scale)²).
         progress: Whether to draw a progress bar, in a terminal or a notebook.
     """
-    data = require_concrete(model).aligned(data)
-    model, scale = model.adapted(data), checked_scale(scale, data)
+    model, data = matched(require_concrete(model), data)
+    scale = checked_scale(scale, data)
     check_trainable(model)
     if not jax.tree.leaves(model):
         raise ValueError("`model` has no parameters to round. Use `holdout_bound`.")
@@ -93,7 +95,7 @@ def quantise(
         rounded = unflattened(model, candidate.integers * grid.steps(model))
         if _is_valid(rounded, data):
             schema = model.schema or model.schema_of(data, None)
-            return rounded.remembering(schema, grid, [*model.seen, model.fingerprints(data)])
+            return remembering(rounded, schema, grid, [*model.seen, model.fingerprints(data)])
     raise ValueError("No rounding of the parameters gives a valid circuit. Use `holdout_bound`.")
 
 

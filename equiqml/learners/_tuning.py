@@ -12,8 +12,8 @@ import optax
 import scipy.special
 
 from equiqml._core import Array
-from equiqml.bounds import flattened, grid_units, unflattened
 from equiqml.data import Dataset
+from equiqml.learners._rounded import flattened, grid_units, unflattened
 from equiqml.models import AbstractModel, Model
 from equiqml.training import AbstractScoreObjective, Scalars, Schedule, descend
 

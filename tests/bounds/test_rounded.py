@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import equiqml as eq
-from equiqml.bounds.certificates._description import description_length, occam_bound
+from equiqml.bounds import loss_bound
+from equiqml.learners._rounded import description_length
 
 
 @pytest.mark.parametrize(
@@ -19,9 +20,7 @@ from equiqml.bounds.certificates._description import description_length, occam_b
 )
 def test_reference_values(count, nonzero, bits, errors, samples, delta, expected):
     length = description_length(-1.0 * (np.arange(count) < nonzero), bits)
-    bounds = [
-        occam_bound(errors, samples, length - np.log(delta), exact) for exact in (True, False)
-    ]
+    bounds = [loss_bound(errors, samples, length - np.log(delta), exact) for exact in (True, False)]
     assert length == pytest.approx(expected[0], abs=1e-4)
     assert bounds == pytest.approx(expected[1:], abs=1e-6)
 
@@ -54,7 +53,7 @@ def test_the_best_of_all_grid_models_is_bounded_only_if_its_length_is_paid(task)
     for counts in rng.multinomial(samples, weights, draws):
         best = (totals := table @ counts).argmin()
         for paid, length in enumerate([0, description_length(integers[best], bits)]):
-            bound = occam_bound(totals[best], samples, length + np.log(20), task != "targets")
+            bound = loss_bound(totals[best], samples, length + np.log(20), task != "targets")
             failures[paid] += table[best] @ weights > bound
     assert failures[1] == 0
     assert failures[0] > 0.05 * draws

@@ -13,8 +13,7 @@ from equiqml.bounds.certificates._certification import (
 )
 from equiqml.bounds.certificates._effects import nearly_commuting_certificate
 from equiqml.bounds.certificates._norms import check_norm
-from equiqml.bounds.certificates._pac_bayes import PacBayes
-from equiqml.bounds.certificates._rounded import Unrounded
+from equiqml.bounds.certificates._pac_bayes import PacBayes, Unrounded
 from equiqml.bounds.certificates._symmetry import NearSymmetryError, check_symmetry
 from equiqml.data import Dataset, independent
 from equiqml.models import AbstractModel, checked_scale, matched, require_concrete

@@ -94,6 +94,8 @@ class PacBayes(AbstractCertification):
         return _certificate(evidence, request.margin, request.delta, request.shots)
 
     def survey(self, model: Model, data: Dataset, request: Request) -> CertificateSet:
+        if not (model.can("pac-bayes", data) or request.shots or request.unlabelled is not None):
+            return CertificateSet()
         # From the plainest form to the one that the model was presumably trained for.
         forms = [self._evidence(model, data, request.symmetry, None)]
         if request.unlabelled is not None:
@@ -107,7 +109,11 @@ class PacBayes(AbstractCertification):
         return CertificateSet(certificates, control, *_on_a_device(forms[-1], request))
 
     def _evidence(self, model: Model, data: Dataset, *settings: Any) -> Evidence:
+        model.require("pac-bayes", data)
         return Evidence.collect(model, data, *settings)
+
+
+Unrounded = PacBayes
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -8,21 +8,24 @@ import jax
 import numpy as np
 
 from equiqml._core import Array, guessing_error, namespace
-from equiqml.bounds._holdout import scale_for, true_loss
-from equiqml.bounds._kl import binary_kl
-from equiqml.bounds.certificates._certification import (
+from equiqml.bounds import (
     AbstractCertificate,
     AbstractCertification,
     CertificateSet,
+    Majority,
     Request,
+    binary_kl,
+    counted_vote,
+    loss_bound,
+    scale_for,
+    true_loss,
 )
-from equiqml.bounds.certificates._description import MOST_BITS, description_length, occam_bound
-from equiqml.bounds.certificates._shots import Majority, counted_vote
-from equiqml.data import Dataset
-from equiqml.models import AbstractModel, AnyModel, Model
+from equiqml.data import Dataset, delta_after_classes
+from equiqml.models import AbstractModel, AnyModel
 
 # Rounding makes exact ties common, and floating point would decide them at random.
 TIE = 1e-10
+MOST_BITS = 12
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -65,7 +68,7 @@ class RoundedCertificate(AbstractCertificate):
         length, total = description_length(integers, bits), float(losses.sum())
         cost = length - math.log(settings["delta"])
         return cls(
-            risk=occam_bound(total, len(losses), cost, is_count=settings["scale"] is None),
+            risk=loss_bound(total, len(losses), cost, is_count=settings["scale"] is None),
             training_loss=total / len(losses),
             bits=bits,
             parameters=len(integers),
@@ -128,18 +131,14 @@ class Rounded(AbstractCertification):
                 "The model's parameters have changed since `quantise` rounded them, which voids "
                 "their certificate. Call `quantise` again."
             )
-        if request.unlabelled is not None or request.symmetry not in (True, False):
-            raise ValueError(
-                "`symmetry` and `unlabelled` have no part in the certificate of a rounded model, "
-                "which counts parameters. Pass them with the unrounded model."
-            )
+        # It counts parameters, so a `symmetry` is of no account.
+        if request.unlabelled is not None:
+            raise ValueError("A rounded model's certificate needs no `unlabelled`. Leave it out.")
         scale = scale_for(model, data, request.scale)
-        if scale is not None and (request.margin or request.shots):
-            raise ValueError("`margin` and `shots` belong to classes, not to real-valued targets.")
-        if request.shots and not isinstance(model, Model):
-            raise ValueError(
-                "`shots` needs a `Model` of layers, where each shot votes for a class."
-            )
+        if request.shots:
+            model.require("certified shots", data)
+        if scale is not None and request.margin:
+            raise ValueError("`margin` belongs to classes, not to real-valued targets.")
         common = {"classes": model.classes, "scale": scale, "shots": request.shots}
         if scale is not None:
             losses = model.losses(data, scale)
@@ -164,6 +163,10 @@ class Rounded(AbstractCertification):
         device = self.certify(model, data, request) if request.shots else None
         return CertificateSet((exact,), device=device)
 
+    def delta_after_classes(self, model: AbstractModel, data: Dataset, delta: float) -> float:
+        # Each coarse grid is listed again in the next finer one, which leaves this much unspent.
+        return delta_after_classes(data, delta, 0.4 / (model.parameter_count + 1))
+
     def fits(self, model: AbstractModel) -> bool:
         has_scale = isinstance(self.scale, float) and self.scale > 0
         return self.bits in range(1, MOST_BITS + 1) and has_scale == (model.classes is None)
@@ -172,22 +175,29 @@ class Rounded(AbstractCertification):
         return f"rounded to {self.bits} bits"
 
 
-class Unrounded(AbstractCertification):
-    """A model that only rounding can give a certificate."""
+def wrapped(integers: np.ndarray, bits: int) -> np.ndarray:
+    """The integers of the same angles in [−π, π)."""
+    return (integers + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
 
-    advice: ClassVar[str] = (
-        "The certificate does not cover QNodes, re-uploading models or real-valued targets until "
-        "their parameters are rounded: call `rounded = quantise(model, data)`, and certify and use "
-        "that model. `holdout_bound` needs no rounding."
-    )
 
-    def certify(self, model: AbstractModel, data: Dataset, request: Request) -> AbstractCertificate:
-        raise ValueError(self.advice)
+def description_length(integers: np.ndarray, bits: int) -> float:
+    """L in nats, of the parameters 2π j / 2^bits. Over all distinct grid models, Σ exp(−L) ≤ 1.
 
-    def survey(self, model: AbstractModel, data: Dataset, request: Request) -> CertificateSet:
-        if request.shots or request.unlabelled is not None:
-            raise ValueError(f"`shots` and `unlabelled` belong to a certificate. {self.advice}")
-        return CertificateSet()
+    For P angles in [−π, π), s of them not zero, L = ln 12 + ln(P + 1) + ln C(P, s) + s ln(2^b − 1).
+    That lists the all-zero model once for each b, and so leaves 11 / (12 (P + 1)) unspent. This
+    pays for parameters outside [−π, π): for how many, which, and each one's k whole turns, which
+    have the weight 1 / (2|k| (|k| + 1)).
+    """
+    count, inside = len(integers), wrapped(integers, bits)
+    nonzero = np.count_nonzero(inside)
+    length = math.log(MOST_BITS * (count + 1) * math.comb(count, nonzero))
+    length += nonzero * math.log(2**bits - 1)
+    turns = np.abs(integers - inside)[integers != inside] / 2**bits
+    if len(turns):
+        length -= math.log((MOST_BITS - 1) / (MOST_BITS * (count + 1)))
+        length += math.log(count * math.comb(count, len(turns)))
+        length += np.log(2 * turns * (turns + 1)).sum()
+    return float(length)
 
 
 def grid_units(model: AbstractModel, scale: float | None) -> np.ndarray:
