@@ -9,12 +9,8 @@ import numpy as np
 from equiqml._core import AbstractResult, Document, check_interval, confidence, rounded_up
 from equiqml.bounds._binomial import binomial_bound
 from equiqml.bounds._kl import kl_inverse
-from equiqml.data import Dataset, Fingerprints, copied_rows
+from equiqml.data import Dataset, Fingerprints, fresh_rows
 from equiqml.models import AbstractModel, checked_scale, losses
-from groups import warn
-
-_FRESH = "A hold-out bound needs fresh samples."
-_SOURCES = {"training": "the training data", "unlabelled": "the `unlabelled` states"}
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -53,15 +49,14 @@ class HoldoutBound(AbstractResult):
         delta = check_interval("delta", delta, 0, 1)
         if scale is not None:
             scale = check_interval("scale", scale, 0, np.inf)
-            return cls._of(
-                losses(predictions.reshape(len(labels), -1), labels, scale), delta, scale
-            )
+            found = losses(predictions.reshape(len(labels), -1), labels, scale)
+            return cls._of(found.sum(), len(labels), delta, scale)
         kinds = {array.dtype.kind for array in (predictions, labels)}
         if kinds & set("US") and kinds & set("biuf"):
             raise TypeError("`predictions` and `labels` must both be words, or both be numbers.")
         if any(a.dtype.kind == "f" and (a % 1 > 0).any() for a in (predictions, labels)):
             raise ValueError("Classes are whole numbers or words. For real values, pass `scale`.")
-        return cls._of(predictions != labels, delta)
+        return cls._of((predictions != labels).sum(), len(labels), delta)
 
     def _document(self) -> Document:
         subject = f"{true_loss(self.scale)} {self.device}".rstrip()
@@ -71,11 +66,10 @@ class HoldoutBound(AbstractResult):
         ]
 
     @classmethod
-    def _of(cls, losses: np.ndarray, delta: float, scale: float | None = None) -> Self:
-        count, total = len(losses), float(losses.sum())
+    def _of(cls, total: float, count: int, delta: float, scale: float | None = None) -> Self:
         if scale is not None:
             risk = kl_inverse(total / count, -np.log(delta) / count)
-            return cls(float(risk), total, count, delta, scale)
+            return cls(float(risk), float(total), count, delta, scale)
         return cls(binomial_bound(int(total), count, delta), int(total), count, delta)
 
 
@@ -105,35 +99,12 @@ def holdout_beyond(
     delta = check_interval("delta", delta, 0, 1)
     test = model.aligned(test, "test")
     scale = scale_for(model, test, scale)
-    stale = stale_rows(seen, model, test)
-    return _without_credit((losses or model.losses)(test, scale), stale, delta, scale)
+    test, stale = fresh_rows(test, seen, model.fingerprints)
+    found = (losses or model.losses)(test, scale)
+    # Some stale rows may be fresh after all, so their losses stay, as so many total misses.
+    samples = int((~stale).sum() + found[stale].sum())
+    return HoldoutBound._of(min(found.sum(), samples), samples, delta, scale)
 
 
-def _without_credit(
-    found: np.ndarray, stale: np.ndarray, delta: float, scale: float | None
-) -> HoldoutBound:
-    if stale.any():
-        fate = "Those that it gets right are left out of" if scale is None else "They cost 1 in"
-        warn(
-            f"{stale.sum()} rows of `test` repeat what the model was trained on, far more than "
-            f"chance allows. {fate} the hold-out bound.",
-        )
-    # Some of them may be fresh after all, so their errors stay.
-    kept = found[~stale | (found > 0)] if scale is None else np.maximum(found, stale)
-    return HoldoutBound._of(kept, delta, scale)
-
-
-def stale_rows(seen: Iterable[Fingerprints], model: Any, test: Dataset) -> np.ndarray:
-    """Which rows of `test` copy a `seen` sample. Raises if many do."""
-    rows = model.fingerprints(test)
-    stale = np.zeros(len(test), dtype=bool)
-    for sample in seen:
-        # The digest leaves out the features, in which alone re-uploaded samples may differ.
-        if sample.digest == test.digest and not (model.reuploads and sample.keys):
-            raise ValueError(f"`test` is the data that the model was fitted on. {_FRESH}")
-        message = f"`test` repeats {_SOURCES[sample.role]} far more than chance allows. {_FRESH}"
-        if sample.role == "training":
-            stale |= copied_rows(sample.views(rows), message)[1]
-        else:  # unlabelled states need not be independent draws, but the test data must
-            stale |= copied_rows(rows.views(sample), message)[0]
-    return stale
+def stale_rows(seen: Iterable[Fingerprints], model: Any, test: Dataset) -> None:
+    fresh_rows(test, seen, model.fingerprints)

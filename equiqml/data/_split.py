@@ -1,7 +1,7 @@
 """The one split of a sample, and the audit of the independence on which every bound rests."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -60,7 +60,11 @@ def independent(data: Dataset, symmetry: Symmetry = None) -> Dataset:
     which leaves the frequencies as they were. Other repeats that are too regular for chance are
     refused.
     """
-    if (found := _copies_in(data, _commutant(symmetry, data.inputs))) is None:
+    return _independent(data, lambda rows: _copies_under(rows, symmetry))
+
+
+def _independent(data: Dataset, copies_in: Callable[[Dataset], Copies | None]) -> Dataset:
+    if (found := copies_in(data)) is None:
         return data
     _, first, counts = np.unique(found.kinds, return_index=True, return_counts=True)
     what = "copies of one another, or images under a symmetry"
@@ -70,7 +74,7 @@ def independent(data: Dataset, symmetry: Symmetry = None) -> Dataset:
             "independent draws, so one row of each set is used.",
             DataWarning,
         )
-        return independent(data[np.sort(first)], symmetry)
+        return _independent(data[np.sort(first)], copies_in)
     one, other = np.flatnonzero(found.kinds == counts.argmax())[:2]
     raise ValueError(
         f"Rows such as {one} and {other} (counting from 0) are {what}, and these repeats are far "
@@ -91,15 +95,21 @@ def without_copies(data: Dataset, symmetry: Group | Representation | None = None
     >>> len(eq.without_copies(data[[*range(60), *range(50)]]))
     60
     """
-    while found := _copies_in(data, _commutant(symmetry, data.inputs)):
+    while found := _copies_under(data, symmetry):
         data = data[np.sort(np.unique(found.kinds, return_index=True)[1])]
     return data
 
 
-def repeated_rows(seen: Iterable[Fingerprints], rows: Fingerprints, test: Dataset) -> np.ndarray:
-    """Which `rows` of `test` may copy a `seen` sample. Raises if that is wholesale."""
-    stale, is_certain = np.zeros(len(test), dtype=bool), False
-    is_continuous = _is_continuous(test.inputs, test.features)
+def fresh_rows(
+    test: Dataset, seen: Iterable[Fingerprints], recognise: Callable[[Dataset], Fingerprints]
+) -> tuple[Dataset, np.ndarray]:
+    """The `independent` rows of `test`, and a mask of those that may copy a `seen` sample.
+
+    Raises if they copy one wholesale. `recognise` gives the views that the model has of a sample.
+    """
+    test = _independent(test, lambda rows: _copies_in(rows, recognise(rows).keys))
+    rows, stale, is_certain = recognise(test), np.zeros(len(test), dtype=bool), False
+    is_continuous = _is_continuous(test)
     for sample in seen:
         views = list(sample.views(rows))
         # The digest leaves out the features, in which alone re-uploaded samples may differ.
@@ -107,30 +117,30 @@ def repeated_rows(seen: Iterable[Fingerprints], rows: Fingerprints, test: Datase
             raise ValueError(f"`test` is the data that the model was fitted on. {_FRESH}")
         if sample.is_withheld:
             warn(
-                f"The model came without the file of its rows, so `test` was not compared with "
+                "The model came without the file of its rows, so `test` was not compared with "
                 f"{_SOURCES[sample.role]} row by row. The bound holds only if they share no rows.",
                 BoundWarning,
             )
         for ours, theirs in views:
             found = overlap(ours, theirs, is_continuous, are_draws=sample.role == "training")
-            if found.is_wholesale:
+            stale, is_certain = stale | found.rows, is_certain or found.is_certain
+            if found.is_wholesale or stale.all():
                 raise ValueError(
                     f"`test` repeats {_SOURCES[sample.role]} far more than chance allows. {_FRESH}"
                 )
-            stale, is_certain = stale | found.rows, is_certain or found.is_certain
     if is_certain:
         warn(
             f"{stale.sum()} rows of `test` repeat what the model was trained on, exactly or "
             "nearly. They earn no credit in the hold-out bound.",
             BoundWarning,
         )
-    return stale
+    return test, stale
 
 
 def unseen_states(others: AbstractInputs, data: Dataset, commutant: Commutant) -> AbstractInputs:
     """`others` without the few rows that copy one of `data`. More copies are refused."""
     ours, theirs = (Fingerprints.of("", commutant, inputs) for inputs in (data.inputs, others))
-    is_continuous, stale = _is_continuous(data.inputs, None), np.zeros(len(others), dtype=bool)
+    is_continuous, stale = _is_continuous(data), np.zeros(len(others), dtype=bool)
     for view in ours.views(theirs):
         found = overlap(*view, is_continuous)
         # Among discrete states, leaving out the repeats would itself depend on the sample.
@@ -147,22 +157,27 @@ def unseen_states(others: AbstractInputs, data: Dataset, commutant: Commutant) -
     return others[np.flatnonzero(~stale)]
 
 
-def _copies_in(data: Dataset, commutant: Commutant | None) -> Copies | None:
+def _copies_under(data: Dataset, symmetry: Symmetry) -> Copies | None:
+    commutant = _commutant(symmetry, data.inputs)
     views = Fingerprints.of("", commutant, data.inputs).keys
     if data.features is not None and data.encoding is None:
         views = Fingerprints.of("", None, data.inputs, data.features).keys | views
-    is_continuous = _is_continuous(data.inputs, data.features)
+    found = _copies_in(data, views)
+    # A finite set, such as all boards, may well be sampled without replacement.
+    if not found and commutant and commutant.decomposition and _is_continuous(data):
+        with contextlib.suppress(TooLargeError):
+            order = commutant.decomposition.rep.group.order
+            return fills_orbits(views["plain"], views["twirled"], order)
+    return found
+
+
+def _copies_in(data: Dataset, views: dict[str, np.ndarray]) -> Copies | None:
     # Drawing equally many samples of each class fixes one count for each.
-    fewest = 6 + (data.classes or 1)
+    fewest, is_continuous = 6 + (data.classes or 1), _is_continuous(data)
     # From the finest view to the coarsest, so that no more rows are merged than need be.
     for name in sorted(views, key=lambda name: (name.startswith("unordered"), name == "twirled")):
         if found := copies(views[name], fewest, is_continuous):
             return found
-    # A finite set, such as all boards, may well be sampled without replacement.
-    if is_continuous and commutant and commutant.decomposition:
-        with contextlib.suppress(TooLargeError):
-            order = commutant.decomposition.rep.group.order
-            return fills_orbits(views["plain"], views["twirled"], order)
     return None
 
 
@@ -175,8 +190,9 @@ def _commutant(symmetry: Symmetry, inputs: AbstractInputs) -> Commutant | None:
     return None
 
 
-def _is_continuous(inputs: AbstractInputs, features: np.ndarray | None) -> bool:
+def _is_continuous(data: Dataset) -> bool:
     """Whether each kind of row brings a number of its own, unlike graphs, boards or bits."""
+    inputs, features = data.inputs, data.features
     if features is None:
         rows = np.sort(np.unique(inputs.views["plain"][:, 0].round(9), return_index=True)[1])[:128]
         arrays = [array.reshape(len(rows), -1) for array in inputs[rows].arrays().values()]

@@ -1,7 +1,9 @@
 """A hold-out bound gives no credit for rows that the model has seen."""
 
+import copy
 import pickle
 
+import jax
 import numpy as np
 import pennylane as qml
 import pytest
@@ -71,6 +73,75 @@ def test_a_few_seen_rows_earn_no_credit(twice):
     fresh = eq.holdout_bound(twice, FRESH)
     assert bound.samples - bound.errors == fresh.samples - fresh.errors
     assert bound.risk >= fresh.risk
+
+
+def rounded(data, decimals):
+    return eq.Dataset.from_features(data.features.round(decimals), data.labels, encoding="angle")
+
+
+@pytest.mark.parametrize(
+    "seen", [A[:1], A[:19], rounded(A[:2], 4), rounded(A[:19], 2), COPIES["moved by the group"][:3]]
+)
+def test_copies_and_near_copies_earn_no_credit_however_few(seen, twice):
+    fresh = eq.holdout_bound(twice, FRESH[:100])
+    with pytest.warns(eq.BoundWarning, match="no credit"):
+        bound = eq.holdout_bound(twice, joined(FRESH[:100], seen))
+    assert bound.samples - bound.errors <= fresh.samples - fresh.errors
+    assert bound.risk >= fresh.risk
+
+
+@pytest.mark.parametrize("decimals", [2, 3, 6])
+def test_the_rounded_training_set_is_refused(decimals, twice):
+    with pytest.raises(ValueError, match="fresh samples"):
+        eq.holdout_bound(twice, rounded(A, decimals))
+
+
+@pytest.mark.parametrize("noise", [0, 0.003])
+def test_rows_that_were_augmented_before_a_split_earn_no_credit(noise):
+    rng = np.random.default_rng(0)
+    angles = np.concatenate([np.roll(A.features[:60], k, axis=1) for k in range(6)])
+    angles = angles + rng.normal(0, noise, angles.shape)
+    data = eq.Dataset.from_features(angles, [*A.labels[:60]] * 6, encoding="angle")
+    data = data[rng.permutation(360)]
+    general = eq.fit(eq.Model([eq.ChannelLayer(3, 1)]), data[:330], steps=1)
+    with pytest.raises(ValueError, match="fresh samples"):
+        eq.holdout_bound(general, data[330:])
+    assert eq.holdout_bound(general, FRESH).samples >= 198
+
+
+def test_a_test_set_counts_each_of_its_rows_once(twice):
+    with pytest.warns(eq.DataWarning, match="one row of each"):
+        assert eq.holdout_bound(twice, joined(FRESH, FRESH)) == eq.holdout_bound(twice, FRESH)
+
+
+def test_seen_rows_never_lower_a_bound_on_targets():
+    def sample(data):
+        return eq.Dataset(data.states, targets=abs(data.states[:, 0]))
+
+    model = eq.fit(START, sample(A), steps=20)
+    fresh = eq.holdout_bound(model, sample(FRESH), scale=1)
+    with pytest.warns(eq.BoundWarning, match="no credit"):
+        bound = eq.holdout_bound(model, sample(joined(FRESH, A[:9])), scale=1)
+    assert fresh.risk <= bound.risk < fresh.risk + 0.01
+
+
+@pytest.mark.parametrize(
+    "journey",
+    [copy.deepcopy, lambda layer: pickle.loads(pickle.dumps(layer)), lambda layer: jax.tree.map(np.copy, layer)],
+)
+def test_a_layer_carries_what_it_has_seen(journey, twice):
+    layer = journey(twice.layers[0])
+    assert jax.tree.structure(layer) == jax.tree.structure(START.layers[0])
+    with pytest.raises(ValueError, match="fresh samples"):
+        eq.holdout_bound(eq.Model([layer]), A[:30])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("vertices", [4, 5, 6, 8])
+def test_graphs_that_repeat_by_chance_keep_their_credit(vertices):
+    train, test = (eq.datasets.graph_connectivity(vertices, samples=500, seed=s) for s in (0, 1))
+    model = eq.pick_to_learn(train, eq.symmetric(vertices).natural(), max_picks=2)
+    assert eq.holdout_bound(model, test).samples >= 495
 
 
 def test_states_that_shaped_the_noise_are_refused():

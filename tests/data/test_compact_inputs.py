@@ -11,7 +11,7 @@ import pytest
 
 import equiqml as eq
 from equiqml.algebra import PAULIS, Commutant, spin_blocks, spin_features, twirl_states
-from equiqml.data import copied_rows
+from equiqml.data import Fingerprints, fresh_rows
 from equiqml.io import write_dataset
 from groups import TooLargeError
 
@@ -203,7 +203,7 @@ def test_kinds_agree_on_a_large_register():
     """A path's graph state has bond 2, and its 70 wires take two words of bits."""
     n, rng = 70, np.random.default_rng(0)
     site = np.einsum("as,sb->asb", [[1, 1], [1, -1]], np.eye(2)) / 2**0.5
-    chain = eq.Dataset.from_mps([[site[0], *[site] * (n - 2), site.sum(axis=2)]], [0])
+    chain = eq.Dataset.from_mps([[site[:1], *[site] * (n - 2), site.sum(axis=2, keepdims=True)]], [0])
     path = [nx.path_graph(n)]
     plain = eq.Dataset.from_graphs(path, [0])
     turned = eq.Dataset.from_graphs(path, [0], node_angles=[np.full(n, np.pi / 2)])
@@ -273,9 +273,13 @@ LARGE = {
 @pytest.mark.parametrize("kind", LARGE)
 def test_rows_are_recognised_on_100_qubits_and_states_are_refused(kind):
     first, second = (LARGE[kind](np.random.default_rng(seed)) for seed in (0, 1))
-    assert not copied_rows([(first.inputs.keys(), second.inputs.keys())], "copied")[0].any()
-    with pytest.raises(ValueError, match="copied"):
-        copied_rows([(first.inputs.keys(), first[::-2].inputs.keys())], "copied")
+
+    def recognise(data):
+        return Fingerprints.of("training", None, data.inputs)
+
+    assert not fresh_rows(second, [recognise(first)], recognise)[1].any()
+    with pytest.raises(ValueError, match="repeats"):
+        fresh_rows(first[::-2], [recognise(first)], recognise)
     with pytest.raises(ValueError if kind == "shadows" else TooLargeError, match="PauliReadout"):
         _ = first.states
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import equiqml as eq
-from tests.released import saved_cases
+from tests.released import certified_cases, saved_cases
 
 FOLDER = Path(__file__).parent / "132a0ba"
 EXPECTED = json.loads((FOLDER / "classifiers.json").read_text())
@@ -68,3 +68,36 @@ def test_an_experiment_is_resumed_without_a_new_run(name, tmp_path):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_new_pickle_names_no_private_module(name):
     assert not re.search(rb"(equiqml|groups)(\.\w+)*\._", pickle.dumps(unpickle(name)))
+
+
+CERTIFIED = sorted(path.parent for path in FOLDER.parent.glob("*/expected.json"))
+each_release = pytest.mark.parametrize("folder", CERTIFIED, ids=lambda folder: folder.name)
+
+
+def assert_as_stored(folder, name, model, data):
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    np.testing.assert_allclose(model.probabilities(data[:3]), expected["probabilities"], atol=1e-9)
+    found = eq.certify(model, data).to_dict()
+    for key, value in expected["certificate"].items():
+        assert found[key] == (pytest.approx(value, rel=1e-6) if type(value) is float else value)
+
+
+@each_release
+@pytest.mark.parametrize("name", certified_cases.MODELS)
+def test_a_stored_model_gives_its_certificate(folder, name, tmp_path):
+    _, data, functions = certified_cases.MODELS[name]
+    stored = eq.load(folder / f"{name}.equiqml", functions)
+    eq.save(stored, tmp_path / "model")
+    for model in (stored, eq.load(tmp_path / "model", functions)):
+        assert_as_stored(folder, name, model, data)
+        with pytest.raises(ValueError, match="repeats"):
+            eq.holdout_bound(model, data[50:150])
+
+
+@each_release
+@pytest.mark.parametrize("name", certified_cases.CLASSIFIERS)
+def test_a_pickled_classifier_gives_its_certificate(folder, name):
+    classifier = pickle.loads((folder / f"{name}.pickle").read_bytes())
+    data = eq.Dataset(certified_cases.GRAPHS.states, certified_cases.GRAPHS.labels)
+    assert_as_stored(folder, f"{name}.pickle", classifier.model_, data)
+    assert classifier.certificate_.risk == pytest.approx(eq.certify(classifier.model_, data).risk)
