@@ -181,9 +181,9 @@ def _near(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     within = [nearness(tree.query(tree.data, [2, 3])[0]) for tree in trees]
     distances, nearest = trees[0].query(theirs[others], 2)
     across, size = nearness(distances), len(rows) + len(others)
-    # The least of `size` values has the chance 1/size, and chances go as a power of the value.
-    power = math.log(len(others) / _DOUBTFUL) / math.log(size)
-    limit = min(0.1, min(1, *(each.min() for each in within)) ** power)
+    # The chance of a value is its d-th power in d dimensions, and that of the least is 1/size.
+    least = min(size ** (-2 / ours.shape[1]), *(each.min() for each in within))
+    limit = least ** (math.log(len(others) / _DOUBTFUL) / math.log(size))
     for level in (0.003, 0.01, 0.03, 0.1, 0.3):
         rate = min(1, 2 * max((each < level).mean() for each in within) + 2 / size)
         found = ((across < level) & (across >= limit)).sum()

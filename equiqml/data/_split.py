@@ -57,8 +57,8 @@ def independent(data: Dataset, symmetry: Symmetry = None) -> Dataset:
     """`data` itself, if its rows can be independent draws.
 
     If all rows have equally many copies or images, give or take one, then one of each is kept,
-    which leaves the frequencies as they were. Other repeats that are too regular for chance are
-    refused.
+    which leaves the frequencies much as they were. Other repeats that are too regular for chance
+    are refused.
     """
     return _independent(data, lambda rows: _copies_under(rows, symmetry))
 
@@ -68,7 +68,7 @@ def _independent(data: Dataset, copies_in: Callable[[Dataset], Copies | None]) -
         return data
     _, first, counts = np.unique(found.kinds, return_index=True, return_counts=True)
     what = "copies of one another, or images under a symmetry"
-    if counts.min() > 1 and np.ptp(counts) <= 1:
+    if np.ptp(counts) <= 1:
         warn(
             f"The {len(data)} rows are {len(first)} sets of {what}. A bound needs "
             "independent draws, so one row of each set is used.",
@@ -92,7 +92,7 @@ def without_copies(data: Dataset, symmetry: Group | Representation | None = None
     about a distribution in which common kinds are no likelier than rare ones.
 
     >>> data = eq.datasets.rod_or_disc(4, samples=60, seed=0)
-    >>> len(eq.without_copies(data[[*range(60), *range(50)]]))
+    >>> len(eq.without_copies(data[[*range(60), *range(50), *range(40)]]))
     60
     """
     while found := _copies_under(data, symmetry):

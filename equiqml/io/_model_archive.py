@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import re
 import zipfile
 import zlib
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,8 @@ from equiqml._core import Record
 from groups import MAX_ARRAY_BYTES, require_memory
 
 FORMAT = "equiqml-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-_MANIFEST = "manifest.json"
 _ARRAY_KEY = "$array"
 _LARGEST_FILE = 8 * MAX_ARRAY_BYTES
 _DAMAGE = (
@@ -29,52 +29,64 @@ _DAMAGE = (
 )
 
 
-def write_archive(record: Record, file: BinaryIO) -> None:
-    arrays: dict[str, np.ndarray] = {}
+class Archive(NamedTuple):
+    """A kind of such file, known by the name of its first member."""
 
-    def encode(value: Any) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        # Named by content, so that the bases which layers share are stored once.
-        digest = hashlib.sha256(f"{value.dtype.str}{value.shape}".encode() + value.tobytes())
-        name = f"arrays/{digest.hexdigest()[:32]}.npy"
-        arrays[name] = value
-        return {_ARRAY_KEY: name}
+    manifest: str
 
-    header = {"format": FORMAT, "version": FORMAT_VERSION}
-    manifest = json.dumps(header | record, default=encode, indent=1)
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
-        for name, array in arrays.items():
-            with archive.open(name, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+    @property
+    def kind(self) -> bytes:
+        """How the file begins."""
+        return rb"PK\x03\x04.{26}" + re.escape(self.manifest.encode())
 
+    def write(self, record: Record, file: BinaryIO) -> None:
+        arrays: dict[str, np.ndarray] = {}
 
-def read_archive(file: BinaryIO, path: object) -> Record:
-    """The record in `file`, which messages call `path`."""
-    try:
-        archive = zipfile.ZipFile(file)
-    except (zipfile.BadZipFile, OSError, NotImplementedError):
-        raise ValueError(f"{path} is truncated, or is not an equiqml model file.") from None
-    if _MANIFEST not in archive.namelist():
-        raise ValueError(f"{path} is not an equiqml model file: it has no {_MANIFEST}.")
-    size = sum(member.file_size for member in archive.infolist())
-    require_memory(f"Loading {path}", size, itemsize=1, limit=_LARGEST_FILE)
+        def encode(value: Any) -> Any:
+            if isinstance(value, np.generic):
+                return value.item()
+            # Named by content, so that the bases which layers share are stored once.
+            digest = hashlib.sha256(f"{value.dtype.str}{value.shape}".encode() + value.tobytes())
+            name = f"arrays/{digest.hexdigest()[:32]}.npy"
+            arrays[name] = value
+            return {_ARRAY_KEY: name}
 
-    def decode(entry: dict[str, Any]) -> Any:
-        if _ARRAY_KEY not in entry:
-            return entry
-        with archive.open(entry[_ARRAY_KEY]) as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
+        header = {"format": FORMAT, "version": FORMAT_VERSION}
+        manifest = json.dumps(header | record, default=encode, indent=1)
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(self.manifest), manifest)
+            for name, array in arrays.items():
+                with archive.open(name, "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
 
-    def parse(**options: Any) -> Any:
+    def read(self, file: BinaryIO, path: object) -> Record:
+        """The record in `file`, which messages call `path`."""
         try:
-            return json.loads(archive.read(_MANIFEST), **options)
-        except _DAMAGE as error:
-            raise ValueError(f"{path} is damaged: {error}") from error
+            archive = zipfile.ZipFile(file)
+        except (zipfile.BadZipFile, OSError, NotImplementedError):
+            raise ValueError(f"{path} is truncated, or is not an equiqml model file.") from None
+        if self.manifest not in archive.namelist():
+            raise ValueError(f"{path} is not an equiqml model file: it has no {self.manifest}.")
+        size = sum(member.file_size for member in archive.infolist())
+        require_memory(f"Loading {path}", size, itemsize=1, limit=_LARGEST_FILE)
 
-    _check_version(parse(), path)
-    return parse(object_hook=decode)
+        def decode(entry: dict[str, Any]) -> Any:
+            if _ARRAY_KEY not in entry:
+                return entry
+            with archive.open(entry[_ARRAY_KEY]) as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
+
+        def parse(**options: Any) -> Any:
+            try:
+                return json.loads(archive.read(self.manifest), **options)
+            except _DAMAGE as error:
+                raise ValueError(f"{path} is damaged: {error}") from error
+
+        _check_version(parse(), path)
+        return parse(object_hook=decode)
+
+
+MODEL, ROWS = Archive("manifest.json"), Archive("rows.json")
 
 
 def _check_version(manifest: Any, path: object) -> None:

@@ -1,6 +1,7 @@
 """Saving and loading models. docs/saving.md describes the format."""
 
-import dataclasses
+import contextlib
+import hashlib
 import io
 import os
 from collections.abc import Callable, Iterable
@@ -9,46 +10,47 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from equiqml._core import Record, record_kinds, replacing
-from equiqml.bounds import AbstractCertification
-from equiqml.data import ENCODINGS, Fingerprints
+from equiqml._core import Record, check_file, is_of_kind, replacing
+from equiqml.data import Fingerprints
 from equiqml.devices import MeasurementPlan
-from equiqml.io._model_archive import read_archive, write_archive
-from equiqml.io._plan_record import plan_from_record, plan_to_record
-from equiqml.io._subclasses import check_savable
-from equiqml.models import AbstractModel, Model, QNodeModel, Schema, require_model
-
-# How every such file begins.
-MODEL_FILE = rb"PK\x03\x04.{26}manifest\.json"
-
-
-def model_files(name: str) -> dict[str, bytes]:
-    """The name and kind of each file that `save` writes for this name."""
-    return {name: MODEL_FILE, f"{name}.rows": rb"PK\x03\x04.{26}rows\.json"}
+from equiqml.io._model_archive import MODEL, ROWS
+from equiqml.io._model_record import DamagedError, from_record, to_record
+from equiqml.models import AbstractModel, require_predictor
 
 
 def save(
     model: AbstractModel | MeasurementPlan, path: str | os.PathLike[str], *, rows: bool = True
 ) -> None:
-    """Write `model` to one file, whole: bases, parameters, class names, encoding and prior.
+    """Write a model or a plan to one file, which holds nothing about any single training row.
 
-    A user's own quantum functions are not stored. If saving fails, an existing file is kept.
-    A subclass is saved as its parent, and refused if that would change what it computes.
-    A `MeasurementPlan` is saved likewise, with any model that it was made from.
+    The file has the bases, parameters, class names, encoding and certificate's record. A user's
+    own quantum functions are not stored. A subclass is saved as its parent, and refused if that
+    would change what it computes. An earlier model at `path` is replaced once all is written, and
+    any other file is refused.
+
+    Args:
+        model: A model, a plan, or the result of `learn`.
+        path: The file.
+        rows: Also write `path` + ".rows", by which `holdout_bound` recognises the training rows.
+            They can be recovered from that file, so share it only where you would share the data.
     """
-    if isinstance(model, MeasurementPlan):
-        record = (_to_record(model.model) if model.model else {}) | plan_to_record(model)
-    else:
-        record = _to_record(require_model(model))
-    with replacing(Path(path), MODEL_FILE) as file:
-        write_archive(record, file)
+    record, keys = _records(model)
+    path = Path(path)
+    check_file(path, MODEL.kind)
+    files = [(path, MODEL, record)]
+    if rows and keys and (path.is_file() or not path.exists()):  # A pipe has nothing beside it.
+        files.append((_beside(path), ROWS, {"keys": keys}))
+    with contextlib.ExitStack() as together:
+        for name, archive, content in files:
+            archive.write(content, file := together.enter_context(replacing(name, archive.kind)))
+            file.flush()
 
 
 def load(
     path: str | os.PathLike[str],
     functions: Callable[..., Any] | Iterable[Callable[..., Any]] = (),
 ) -> Any:
-    """Read a model or a plan that `save` wrote.
+    """Read what `save` wrote, with the file of its training rows if that is beside it.
 
     Args:
         path: The file.
@@ -57,84 +59,76 @@ def load(
             `from_qnode`, it is the QNode.
     """
     with Path(path).open("rb") as file:
-        return _read(file, path, [functions] if callable(functions) else list(functions))
+        functions = [functions] if callable(functions) else list(functions)
+        return _read(file, path, functions, _beside(Path(path)))
 
 
-def model_to_bytes(model: Model) -> bytes:
+def model_files(name: str) -> dict[str, bytes]:
+    """The name and kind of each file that `save` writes for this name."""
+    return {name: MODEL.kind, _beside(Path(name)).name: ROWS.kind}
+
+
+def model_to_bytes(model: Any) -> bytes:
     """The content of the model's file."""
-    write_archive(_to_record(model), buffer := io.BytesIO())
+    MODEL.write(_records(model)[0], buffer := io.BytesIO())
     return buffer.getvalue()
 
 
-def model_from_bytes(content: bytes) -> Model:
-    return _read(io.BytesIO(content), "The pickled model", [])
+def model_from_bytes(content: bytes) -> Any:
+    return _read(io.BytesIO(content), "The pickled model", [], None)
 
 
-def _to_record(model: AbstractModel) -> Record:
-    check_savable(model)
-    made_for = model.certification
-    return {
-        "classes": model.classes,
-        "schema": model.schema and model.schema.to_record(),
-        "certification": made_for and {"kind": made_for.record_kind, "state": made_for.to_record()},
-        "seen": [dataclasses.asdict(sample) for sample in model.seen],
-        "gain": model.gain,
-        "bias": model.bias,
-        **model.to_record(),
-    }
+def _beside(path: Path) -> Path:
+    return path.with_name(f"{path.name}.rows")
 
 
-def _read(file: BinaryIO, name: object, functions: list[Callable[..., Any]]) -> Any:
-    record = read_archive(file, name)
+def _records(model: Any) -> tuple[Record, Record]:
+    """The record to share, and the keys of the rows under the hashes by which it names them."""
+    predictor = require_predictor(model)
+    seen, keys = [], {}
+    for sample in predictor.seen:
+        name = "withheld" if sample.is_withheld else None
+        if sample.keys:
+            name = hashlib.sha256(b"".join(map(np.ndarray.tobytes, sample.keys.values()))).hexdigest()
+            keys[name] = sample.keys
+        seen.append({"role": sample.role, "digest": sample.digest, "keys": name})
+    return to_record(predictor) | {"seen": seen}, keys
+
+
+def _read(
+    file: BinaryIO, name: object, functions: list[Callable[..., Any]], rows: Path | None
+) -> Any:
+    record = MODEL.read(file, name)
     try:
-        is_plan_alone = "plan" in record and "layers" not in record and not functions
-        model = None if is_plan_alone else _from_record(_migrated(record), functions)
-        plan = plan_from_record(record, model, name) if "plan" in record else None
+        record = _migrated(record)
+        return from_record(record, _seen(record["seen"], rows), functions)
     except (KeyError, IndexError) as error:
         raise ValueError(f"{name} is damaged: its manifest lacks {error}.") from error
-    if model is not None and (fault := _inconsistency(model)) is not None:
-        raise ValueError(f"{name} is damaged: {fault}.")
-    return plan or model
+    except DamagedError as error:
+        raise ValueError(f"{name} is damaged: {error}.") from error
 
 
 def _migrated(record: Record) -> Record:
-    record = {"gain": None, "bias": None} | record
-    if record["version"] == 1:
-        prior = record["prior"] and {"kind": "learned-prior", "state": record["prior"]}
-        return record | {"certification": prior, "seen": []}
-    return record
+    if record["version"] > 1:
+        return record
+    prior = record["prior"] and {"kind": "learned-prior", "state": record["prior"]}
+    digests = [record["schema"]["data_digest"]] if record["schema"] else []
+    seen = [{"role": "training", "digest": digest, "keys": "withheld"} for digest in digests]
+    return record | {"certification": prior, "seen": seen}
 
 
-def _from_record(record: Record, functions: list[Callable[..., Any]]) -> Any:
-    remaining = iter(functions)
-    model = (QNodeModel if "qnode" in record else Model).from_record(record, remaining)
-    if unused := len(list(remaining)):
-        raise ValueError(
-            f"`functions` has {len(functions)} entries, "
-            f"but the model needs {len(functions) - unused}."
-        )
-    made_for = record["certification"]
-    return model.remembering(
-        record["schema"] and Schema.from_record(record["schema"]),
-        made_for
-        and record_kinds(AbstractCertification)[made_for["kind"]].from_record(made_for["state"]),
-        [Fingerprints(one["role"], one["digest"], one["keys"]) for one in record["seen"]],
-    )
-
-
-def _inconsistency(model: Model) -> str | None:
-    """What the parts of a file disagree on, which would otherwise fail at the model's first use."""
-    if (schema := model.schema) is not None:
-        names = schema.class_names
-        if names is not None and not len(names) == len(set(names)) == model.classes:
-            return f"it has {len(set(names))} class names for {model.classes} classes"
-        if schema.encoding not in (None, *ENCODINGS):
-            return f"its encoding {schema.encoding!r} is unknown"
-    if model.certification is not None and not model.certification.fits(model):
-        return "what it holds for its certificate does not fit its layers"
-    for sample in model.seen:
-        if sample.role not in ("training", "unlabelled") or any(
-            np.ndim(keys) != 2 for keys in sample.keys.values()
-        ):
-            return "its record of the training rows is unreadable"
-    return None
+def _seen(entries: list[Record], rows: Path | None) -> list[Fingerprints]:
+    stored: Record = {}
+    if entries and rows is not None and is_of_kind(rows, ROWS.kind):
+        with rows.open("rb") as file:
+            stored = ROWS.read(file, rows)["keys"]
+    samples = []
+    for entry in entries:
+        # Format 2 held the keys themselves.
+        keys = stored.get(name) if isinstance(name := entry["keys"], str) else name or {}
+        sample = Fingerprints(entry["role"], entry["digest"], keys or {}, keys is None)
+        is_shaped = all(np.ndim(view) == 2 for view in sample.keys.values())
+        if sample.role not in ("training", "unlabelled") or not is_shaped:
+            raise DamagedError("its record of the training rows is unreadable")
+        samples.append(sample)
+    return samples

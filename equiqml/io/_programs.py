@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from equiqml._core import check_choice, check_file, replacing, replacing_run
 from equiqml.circuits import METHODS, circuit_cost, program, to_pennylane
 from equiqml.devices import MeasurementPlan, measurement_plan
-from equiqml.io._model_file import MODEL_FILE, load, save
+from equiqml.io._model_file import load, model_files, save
 from equiqml.models import require_predictor
 from groups import BoundWarning, read_group, warn
 
@@ -82,7 +82,7 @@ def _of_model(model: Any, method: str, state: bool, dry_run: bool, out: Path | N
     qasm, cost = program(circuit), circuit.cost
     if out is not None:
         replaces = out.is_file()
-        with replacing(out) as file:
+        with replacing(out, _PROGRAM) as file:
             file.write(qasm.encode())
         if replaces:
             _log.info("Replaced the earlier %s.", out)
@@ -123,9 +123,9 @@ def _write_folder(
     names = [f"circuit-{index:0{width}}.qasm" for index in range(len(programs))]
     earlier = [p.name for p in out.glob("*.qasm") if re.fullmatch(r"circuit-\d+", p.stem)]
     kinds = dict.fromkeys([*earlier, *names], _PROGRAM)
-    with replacing_run(out, kinds | {_RULE: rb'\{\s*"rule"', _PLAN: MODEL_FILE}) as stage:
+    with replacing_run(out, kinds | {_RULE: rb'\{\s*"rule"'} | model_files(_PLAN)) as stage:
         for name, qasm, circuit in zip(names, programs, rule["circuits"], strict=True):
             (stage / name).write_bytes(qasm.encode())
             circuit["program"] = name
         (stage / _RULE).write_bytes(json.dumps(rule, indent=2).encode() + b"\n")
-        save(plan, stage / _PLAN)
+        save(plan, stage / _PLAN, rows=False)

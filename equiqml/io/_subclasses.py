@@ -21,7 +21,7 @@ def check_savable(model: AbstractModel) -> None:
     if not isinstance(model, Model):  # `from_qnode` makes no subclass
         return
     _check_subclass(model, Model)
-    for layer in model.layers:
+    for layer in (part for layer in model.layers for part in layer.parts):
         parent = next((c for c in type(layer).__mro__ if "record_kind" in vars(c)), None)
         if parent is None:
             name = type(layer).__name__
@@ -55,9 +55,9 @@ def _outputs(part: Any, plain: Any) -> Iterable[tuple[Any, Any]]:
 
     if isinstance(part, Model):
         states = vectors(part.qubits_in, 64)
-        if part.reuploads and (replaced("probabilities") or replaced("predict")):
+        if not part.can("effects") and (replaced("probabilities") or replaced("predict")):
             yield 0, 1  # without the features, nothing shows them to be equal
-        elif not part.reuploads:
+        elif part.can("effects"):
             if part.classes:
                 yield part.probabilities(states), plain.probabilities(states)
             yield np.array_equal(part.predict(states), plain.predict(states)), True

@@ -40,6 +40,7 @@ EQUALLY_OFTEN = {
     "rotated vectors": (eq.Dataset(table(ROTATED).states, [*COINS] * 6), None),
     "rotated inputs": (eq.Dataset.from_inputs(ROTATED, targets=[*COINS] * 6), None),
     "twice": (table(np.tile(ANGLES, (2, 1))), C6),
+    "half of them twice": (table(ANGLES)[[*range(100), *range(50)]], None),
     "twice, once rounded": (table(np.vstack([ANGLES, ANGLES.round(3)])), None),
     "with noise": (table(np.tile(ANGLES, (5, 1)) + RNG.normal(0, 0.01, (500, 6))), None),
     "a continuous group": (turned_about_z(3), eq.u1(6)),
@@ -59,7 +60,6 @@ def test_one_row_is_kept_for_each_orbit(name):
 
 BOARDS = eq.datasets.tic_tac_toe(samples=500, seed=0)
 UNEVEN = {
-    "half of them twice": (table(ANGLES)[[*range(100), *range(50)]], None),
     "one to three times": (table(ANGLES)[np.repeat(range(100), [1, 2, 3, 2] * 25)], None),
     "a tenth rotated": (table(np.vstack([ANGLES, ROTATED[100::10]])), C6),
     "four fifths of the rotated": (shuffled(table(ROTATED))[:480], None),

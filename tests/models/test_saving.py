@@ -1,4 +1,6 @@
+import io
 import json
+import pickle
 import subprocess
 import sys
 import zipfile
@@ -10,6 +12,7 @@ import pennylane as qml
 import pytest
 
 import equiqml as eq
+from equiqml.sklearn import EquivariantClassifier
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -154,9 +157,9 @@ def test_damaged_and_foreign_files_are_refused(trained, tmp_path):
 
 def test_a_newer_version_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "model", "w") as archive:
-        manifest = {"format": "equiqml-model", "version": 3, "x": {"$array": "moved"}}
+        manifest = {"format": "equiqml-model", "version": 4, "x": {"$array": "moved"}}
         archive.writestr("manifest.json", json.dumps(manifest))
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+    with pytest.raises(ValueError, match=r"version 4.*Upgrade"):
         eq.load(tmp_path / "model")
 
 
@@ -165,11 +168,11 @@ def test_a_failed_save_leaves_the_old_file(trained, tmp_path, monkeypatch):
         raise OSError("No space left on device")
 
     eq.save(trained, tmp_path / "model")
-    before = (tmp_path / "model").read_bytes()
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     monkeypatch.setattr(np.lib.format, "write_array", full_disk)
     with pytest.raises(OSError, match="No space"):
         eq.save(MODELS["general"][0], tmp_path / "model")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 class Faded(eq.ChannelLayer):
@@ -238,3 +241,76 @@ def test_a_version_2_file_still_knows_its_rows():
             with pytest.raises(ValueError, match="repeats"):
                 eq.holdout_bound(model, copy[start : start + 30])
     assert eq.holdout_bound(model, data[120:]).samples == 40
+
+
+def decimal_table(samples):
+    features = np.random.default_rng(0).uniform(0, 3, (samples, 3)).round(1)
+    return eq.Dataset.from_features(features, features.sum(axis=1) > 4.5, encoding="angle")
+
+
+S3 = eq.symmetric(3).natural()
+LAYER = eq.Model([eq.EquivariantLayer(S3, S3.group.trivial(1))])
+LEARNERS = {
+    "fit": lambda data: eq.fit(LAYER, data, "logistic", steps=1),
+    "prior": lambda data: eq.fit(LAYER, data, prior_fraction=0.5, steps=0),
+    "compression": lambda data: eq.pick_to_learn(data, S3),
+    "plan": lambda data: eq.measurement_plan(eq.pick_to_learn(data, S3), 10),
+}
+
+
+def outline(content):
+    """The shape of every array and the length of every list in a model file."""
+
+    def sizes(value):
+        parts = value.values() if isinstance(value, dict) else value
+        is_nested = isinstance(value, dict | list)
+        return [len(value), *map(sizes, parts)] if is_nested else None
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        names = [name for name in archive.namelist() if name.endswith(".npy")]
+        shapes = {np.load(archive.open(name)).shape for name in names}
+        return shapes, sizes(json.loads(archive.read("manifest.json")))
+
+
+@pytest.mark.filterwarnings("ignore:The trained model never")
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_model_file_holds_nothing_for_each_row(name, tmp_path):
+    for samples in (70, 200):
+        eq.save(LEARNERS[name](decimal_table(samples)), tmp_path / f"{samples}")
+    assert outline((tmp_path / "70").read_bytes()) == outline((tmp_path / "200").read_bytes())
+
+
+def test_a_pickled_classifier_holds_nothing_for_each_row():
+    def pickled(data):
+        classifier = EquivariantClassifier("S3", encoding="angle", objective="compression")
+        return pickle.dumps(classifier.fit(data.features, data.labels))
+
+    assert abs(len(pickled(decimal_table(2000))) - len(pickled(decimal_table(70)))) < 50
+
+
+def test_the_rows_are_known_from_the_file_beside_the_model(tmp_path):
+    data, path, rows = spread_data(), tmp_path / "model", tmp_path / "model.rows"
+    eq.save(eq.pick_to_learn(data[120:], S3), path)
+    other_rows = rows.read_bytes()
+    eq.save(eq.pick_to_learn(data[:120], S3), path)
+    with pytest.raises(ValueError, match="repeats"):
+        eq.holdout_bound(eq.load(path), data[:30])
+    for lose in (lambda: rows.write_bytes(other_rows), rows.unlink):
+        lose()
+        eq.save(eq.load(path), tmp_path / "shared")
+        for model in (eq.load(path), eq.load(tmp_path / "shared")):
+            with pytest.warns(eq.BoundWarning, match="without the file of its rows"):
+                assert eq.holdout_bound(model, data[120:]).samples == 40
+            with pytest.raises(ValueError, match="fitted on"):
+                eq.holdout_bound(model, data[:120])
+    eq.save(eq.pick_to_learn(data, S3), path, rows=False)
+    assert sorted(tmp_path.iterdir()) == [path, tmp_path / "shared"]
+
+
+@pytest.mark.parametrize("name", ["data", "data.rows"])
+@pytest.mark.parametrize("content", [b"a,b\n1,2\n", b"PK\x03\x04" + bytes(26) + b"states.npy"])
+def test_other_work_is_never_overwritten(name, content, trained, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(FileExistsError, match="another kind"):
+        eq.save(trained, tmp_path / "data")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
