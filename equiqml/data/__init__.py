@@ -27,11 +27,10 @@ from equiqml.data._labels import (
     recode,
     spelled,
 )
-from equiqml.data._overlap import copied_rows
 from equiqml.data._product import encode_features
 from equiqml.data._rows import RowError, detached, frozen
 from equiqml.data._shadows import Shadows
-from equiqml.data._split import independent, split, unseen_states, without_copies
+from equiqml.data._split import fresh_rows, independent, split, unseen_states, without_copies
 from equiqml.data._states import check_states
 from equiqml.data._symmetry_check import warn_if_labels_contradict
 from equiqml.data._windows import Window
@@ -61,12 +60,12 @@ __all__ = [
     "check_states",
     "class_key",
     "column_places",
-    "copied_rows",
     "delta_after_classes",
     "described_inputs",
     "detached",
     "distinct",
     "encode_features",
+    "fresh_rows",
     "frozen",
     "graph_encode",
     "in_columns",

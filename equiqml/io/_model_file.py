@@ -89,7 +89,9 @@ def _records(model: Any) -> tuple[Record, Record]:
     for sample in predictor.seen:
         name = "withheld" if sample.is_withheld else None
         if sample.keys:
-            name = hashlib.sha256(b"".join(map(np.ndarray.tobytes, sample.keys.values()))).hexdigest()
+            name = hashlib.sha256(
+                b"".join(map(np.ndarray.tobytes, sample.keys.values()))
+            ).hexdigest()
             keys[name] = sample.keys
         seen.append({"role": sample.role, "digest": sample.digest, "keys": name})
     return to_record(predictor) | {"seen": seen}, keys

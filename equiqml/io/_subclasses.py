@@ -21,7 +21,7 @@ def check_savable(model: AbstractModel) -> None:
     if not isinstance(model, Model):  # `from_qnode` makes no subclass
         return
     _check_subclass(model, Model)
-    for layer in (part for layer in model.layers for part in layer.parts):
+    for layer in (part for whole in model.layers for part in whole.parts):
         parent = next((c for c in type(layer).__mro__ if "record_kind" in vars(c)), None)
         if parent is None:
             name = type(layer).__name__

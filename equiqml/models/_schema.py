@@ -40,13 +40,15 @@ class Schema:
     angles: tuple[tuple[str, tuple], ...] | None = None
     # The shape of one sample's targets, where it has several axes.
     target_shape: tuple[int, ...] | None = None
+    # The number of wires of the chains, for a model with a stride.
+    length: int | None = None
 
     @classmethod
     def of(cls, data: Dataset, classes: int, seed: int | None) -> Self:
         names = data.class_names
         if names is not None:
             names += tuple(f"unused class {index}" for index in range(len(names), classes))
-        shape = np.shape(data.targets)[1:]
+        shape, chains = np.shape(data.targets)[1:], getattr(data.inputs, "chains", None)
         return cls(
             names,
             data.feature_names,
@@ -57,6 +59,7 @@ class Schema:
             snapshots=data.inputs.snapshots,
             angles=_angles(data),
             target_shape=shape if shape[1:] else None,
+            length=chains and chains.qubits,
         )
 
     def conformed(self, samples: Any) -> Any:

@@ -127,7 +127,11 @@ def test_seen_rows_never_lower_a_bound_on_targets():
 
 @pytest.mark.parametrize(
     "journey",
-    [copy.deepcopy, lambda layer: pickle.loads(pickle.dumps(layer)), lambda layer: jax.tree.map(np.copy, layer)],
+    [
+        copy.deepcopy,
+        lambda layer: pickle.loads(pickle.dumps(layer)),
+        lambda layer: jax.tree.map(np.copy, layer),
+    ],
 )
 def test_a_layer_carries_what_it_has_seen(journey, twice):
     layer = journey(twice.layers[0])

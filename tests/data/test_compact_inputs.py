@@ -203,7 +203,9 @@ def test_kinds_agree_on_a_large_register():
     """A path's graph state has bond 2, and its 70 wires take two words of bits."""
     n, rng = 70, np.random.default_rng(0)
     site = np.einsum("as,sb->asb", [[1, 1], [1, -1]], np.eye(2)) / 2**0.5
-    chain = eq.Dataset.from_mps([[site[:1], *[site] * (n - 2), site.sum(axis=2, keepdims=True)]], [0])
+    chain = eq.Dataset.from_mps(
+        [[site[:1], *[site] * (n - 2), site.sum(axis=2, keepdims=True)]], [0]
+    )
     path = [nx.path_graph(n)]
     plain = eq.Dataset.from_graphs(path, [0])
     turned = eq.Dataset.from_graphs(path, [0], node_angles=[np.full(n, np.pi / 2)])
