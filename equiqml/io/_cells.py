@@ -11,7 +11,7 @@ from groups import require_memory
 
 _NUMBER = re.compile(r"[+\-−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+\-−]?\d+)?")
 _THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
-_BLOCK = 2**16
+_BLOCK = 2**19
 
 
 def split_cells(text: Text, delimiter: str) -> tuple[np.ndarray, np.ndarray]:
@@ -33,9 +33,9 @@ def split_cells(text: Text, delimiter: str) -> tuple[np.ndarray, np.ndarray]:
             chunksize=_BLOCK // shape[1] + 1,
             **plain,
         ):
-            block = frame.to_numpy().astype(cells.dtype)
-            ends = line + np.cumsum(1 + np.strings.count(block, "\n").sum(axis=1))
-            block = np.strings.strip(block)
+            raw = frame.to_numpy()
+            ends = line + np.cumsum([1 + "".join(row).count("\n") for row in raw.tolist()])
+            block = np.strings.strip(raw.astype(cells.dtype))
             filled = (block != "").any(axis=1)
             rows = slice(kept, kept := kept + filled.sum())
             lines[rows], cells[rows], line = np.r_[line, ends[:-1]][filled], block[filled], ends[-1]
@@ -62,24 +62,25 @@ def parse_numbers(
             shown = repr(columns[column][row][:40]) if columns[column][row] else "nothing"
             raise RowError("table", row, f"has {shown} in column {names[column]!r}, {cause}")
 
-    numbers = np.column_stack([floats(column) for column in columns])
+    texts = ["\0".join(column.tolist()) for column in columns]
+    numbers = np.column_stack([_floats(text) for text in texts])
     refuse(
         ~np.isfinite(numbers),
         "which is missing or not a plain finite number. Correct it, remove the row, or name the "
         "features in `columns`.",
     )
-    marks = {m: np.column_stack([np.strings.find(c, m) >= 0 for c in columns]) for m in ",."}
-    if marks[","].any() and marks["."].any():
+    counts = {mark: sum(text.count(mark) for text in texts) for mark in ",."}
+    if all(counts.values()):
         refuse(
-            min(marks.values(), key=np.count_nonzero),
+            np.strings.find(np.column_stack(columns), min(counts, key=counts.__getitem__)) >= 0,
             "but the file uses both points and commas in numbers. Use one decimal mark, and do "
             "not group thousands.",
         )
-    grouped = marks["." if delimiter == ";" else ","]  # as this delimiter's users would
-    marked = (cell for one, rows in zip(columns, grouped.T, strict=True) for cell in one[rows])
-    if all(map(_THOUSANDS.fullmatch, marked)):
+    mark = "." if delimiter == ";" else ","  # as this delimiter's users group thousands
+    marked = (cell for column in columns for cell in column if mark in cell)
+    if counts[mark] and all(map(_THOUSANDS.fullmatch, marked)):
         refuse(
-            grouped,
+            np.strings.find(np.column_stack(columns), mark) >= 0,
             "where the mark could be decimal or group thousands. Remove it if it groups "
             "thousands, or else add a trailing zero.",
         )
@@ -88,9 +89,13 @@ def parse_numbers(
 
 def floats(cells: np.ndarray) -> np.ndarray:
     """Cells as numbers, to the last bit, with NaN for those that are none."""
-    for typed, plain in ((",", "."), ("−", "-"), ("_", " ")):  # float() would read 1_000
-        cells = np.strings.replace(cells, typed, plain)
+    return _floats("\0".join(cells.ravel().tolist())).reshape(cells.shape)
+
+
+def _floats(text: str) -> np.ndarray:
+    # float() would also read 1_000.
+    cells = text.replace(",", ".").replace("−", "-").replace("_", " ").split("\0")
     try:
-        return cells.astype(np.float64)
+        return np.array(cells, float)
     except ValueError:
-        return np.where(np.vectorize(looks_numeric)(cells), cells, "nan").astype(np.float64)
+        return np.array([cell if looks_numeric(cell) else "nan" for cell in cells], float)

@@ -121,7 +121,7 @@ def read_inputs(
     ).samples()
     read: Any = copy.copy(data.inputs)
     with contextlib.suppress(TooLargeError):
-        read = data.states.view(_ReadStates) if data.inputs.holds_states else read
+        read = data.states.view(_ReadStates) if data.inputs.kind != "shadows" else read
     vars(read)["read_from"] = data
     return read
 

@@ -69,7 +69,7 @@ class _Part:
         if (uneven := widths != np.bincount(widths).argmax()).any():
             held = f"holds {widths[uneven.argmax()]} numbers, unlike the other lines."
             self.refuse(uneven, f"{held} {_COMMAS}")
-        numbers = floats(cells.to_numpy().astype(np.dtypes.StringDType()))
+        numbers = floats(cells.to_numpy())
         self.refuse(~np.isfinite(numbers).all(axis=1), "should hold only numbers.")
         return numbers
 

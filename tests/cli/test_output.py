@@ -16,7 +16,12 @@ from equiqml.cli._output import say, spelling_out_symbols
 COMMAND = [sys.executable, "-c", "from equiqml.cli import main; raise SystemExit(main())"]
 RUN = {
     "training-samples.npz",
-    *(f"{s}{how}.equiqml" for s in ("equivariant", "general") for how in ("", "-compression")),
+    *(
+        f"{side}{how}.equiqml{beside}"
+        for side in ("equivariant", "general")
+        for how in ("", "-compression")
+        for beside in ("", ".rows")
+    ),
 } | {f"comparison.{suffix}" for suffix in ("json", "md", "tex", "png")}
 SMALL = "compare --group S3 --samples 20 --steps 2"
 

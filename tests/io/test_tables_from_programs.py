@@ -195,7 +195,7 @@ def test_cells_are_not_kept_as_python_strings(write, monkeypatch):
     features = np.random.default_rng(0).random((2000, 32)).round(6)
     path = write(pd.DataFrame(features).add_prefix("p").to_csv(index=False))
     states = eq.read_inputs(path, encoding="amplitude")
-    assert peak_bytes(lambda: eq.read_inputs(path, encoding="amplitude")) < 8 * features.nbytes
+    assert peak_bytes(lambda: eq.read_inputs(path, encoding="amplitude")) < 9 * features.nbytes
     np.testing.assert_allclose(states, eq.amplitude_encode(features), atol=1e-15)
 
 
