@@ -19,6 +19,7 @@ class HoldoutBound(AbstractResult):
 
     For real-valued targets, `errors` is the sum of min(1, (residual / `scale`)²), and `risk` bounds
     the true mean of that loss. `device` names the shots and the noise, if the bound is for any.
+    `loss` is "error", "clipped square", "share of wrong labels" or "infidelity".
     """
 
     risk: float
@@ -27,6 +28,7 @@ class HoldoutBound(AbstractResult):
     delta: float
     scale: float | None = None
     device: str = ""
+    loss: str = "error"
 
     @classmethod
     def from_predictions(
@@ -50,7 +52,7 @@ class HoldoutBound(AbstractResult):
         if scale is not None:
             scale = check_interval("scale", scale, 0, np.inf)
             found = losses(predictions.reshape(len(labels), -1), labels, scale)
-            return cls._of(found.sum(), len(labels), delta, scale)
+            return cls._of(found.sum(), len(labels), delta, "clipped square", scale)
         kinds = {array.dtype.kind for array in (predictions, labels)}
         if kinds & set("US") and kinds & set("biuf"):
             raise TypeError("`predictions` and `labels` must both be words, or both be numbers.")
@@ -58,19 +60,26 @@ class HoldoutBound(AbstractResult):
             raise ValueError("Classes are whole numbers or words. For real values, pass `scale`.")
         return cls._of((predictions != labels).sum(), len(labels), delta)
 
+    @property
+    def subject(self) -> str:
+        """What is bounded, in words."""
+        own = f"the true {self.loss}" if self.scale is None else true_loss(self.scale)
+        return f"{own} {self.device}".rstrip()
+
     def _document(self) -> Document:
-        subject = f"{true_loss(self.scale)} {self.device}".rstrip()
         return [
             f"Hold-out bound ({self.samples} samples): with probability at least "
-            f"{confidence(self.delta)}, {subject} is at most {rounded_up(self.risk)}."
+            f"{confidence(self.delta)}, {self.subject} is at most {rounded_up(self.risk)}."
         ]
 
     @classmethod
-    def _of(cls, total: float, count: int, delta: float, scale: float | None = None) -> Self:
-        if scale is not None:
-            risk = kl_inverse(total / count, -np.log(delta) / count)
-            return cls(float(risk), float(total), count, delta, scale)
-        return cls(binomial_bound(int(total), count, delta), int(total), count, delta)
+    def _of(
+        cls, total: float, count: int, delta: float, loss: str = "error", scale: float | None = None
+    ) -> Self:
+        if loss == "error":
+            return cls(binomial_bound(int(total), count, delta), int(total), count, delta)
+        risk = kl_inverse(total / count, -np.log(delta) / count)
+        return cls(float(risk), float(total), count, delta, scale, loss=loss)
 
 
 def true_loss(scale: float | None) -> str:
@@ -100,10 +109,22 @@ def holdout_beyond(
     test = model.aligned(test, "test")
     scale = scale_for(model, test, scale)
     test, stale = fresh_rows(test, seen, model.fingerprints)
-    found = (losses or model.losses)(test, scale)
+    return holdout_of((losses or model.losses)(test, scale), test, delta, scale, stale)
+
+
+def holdout_of(
+    losses: np.ndarray, data: Dataset, delta: float, scale: float | None, stale: Any = False
+) -> HoldoutBound:
+    """The bound from the losses of fresh rows, which have answers of the kind that `data` has."""
+    kinds = {
+        "clipped square": data.targets is not None,
+        "infidelity": data.labels is None,
+        "share of wrong labels": np.ndim(data.labels) > 1,
+    }
     # Some stale rows may be fresh after all, so their losses stay, as so many total misses.
-    samples = int((~stale).sum() + found[stale].sum())
-    return HoldoutBound._of(min(found.sum(), samples), samples, delta, scale)
+    samples = int(np.where(stale, losses, 1).sum())
+    loss = next(filter(kinds.get, kinds), "error")
+    return HoldoutBound._of(min(losses.sum(), samples), samples, delta, loss, scale)
 
 
 def stale_rows(seen: Iterable[Fingerprints], model: Any, test: Dataset) -> None:

@@ -29,10 +29,6 @@ from equiqml.data._states import check_states
 T = TypeVar("T")
 
 
-def reusing_twirls(job: T) -> T:
-    return job
-
-
 class AbstractInputs(abc.ABC):
     """N samples. A kind that holds no state vectors overrides what it can give without them."""
 

@@ -35,16 +35,25 @@ def split(
 ) -> tuple[Dataset, Dataset]:
     """The `independent` rows of `data`, dealt at random to a training set and a test set."""
     data = independent(data, symmetry)
+    train, test = split_rows(data, test_share, seed)
+    return data[np.sort(train)], data[np.sort(test)]
+
+
+def split_rows(data: Dataset, test_share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The training rows and the test rows of audited data, each in a random order.
+
+    Saved results of `learn` rest on this stream.
+    """
     held = round(check_interval("test_share", test_share, 0, 1) * len(data))
     if not 0 < held < len(data):
         raise ValueError(
             f"Holding out {test_share:g} of {len(data)} samples leaves none for "
             f"{'training' if held else 'testing'}."
         )
-    tested = private_stream("hold-out split", seed, data.digest).permutation(len(data)) < held
-    train, test = data[~tested], data[tested]
+    order = private_stream("hold-out split", seed, data.digest).permutation(len(data)).argsort()
+    train, test = order[held:], order[:held]
     # A list of classes that was read off the sample must be one that the training rows give.
-    if data.classes_found and (lost := np.setdiff1d(test.labels, train.labels)).size:
+    if data.classes_found and (lost := np.setdiff1d(data.labels, data.labels[train])).size:
         name = data.class_names[lost[0]] if data.class_names else int(lost[0])
         raise ValueError(
             f"The class {name!r} is too rare to have a training row. Leave its rows out, or name "

@@ -273,7 +273,7 @@ def outline(content):
 
 
 @pytest.mark.filterwarnings("ignore:The trained model never")
-@pytest.mark.parametrize("name", ["fit"])
+@pytest.mark.parametrize("name", LEARNERS)
 def test_a_model_file_holds_nothing_for_each_row(name, tmp_path):
     for samples in (70, 200):
         eq.save(LEARNERS[name](decimal_table(samples)), tmp_path / f"{samples}")
