@@ -41,11 +41,15 @@ def read_channel(
 ) -> tuple[tuple[int, int], dict[str, np.ndarray]]:
     """(d_in, d_out), and the channel's "kraus" or "choi", whichever is cheaper to compute."""
     from equiqml.engine._interface import end_wires
-    from equiqml.engine._reading import to_circuit
+    from equiqml.engine._reading import outline, to_circuit
     from equiqml.engine._recording import record
+    from equiqml.engine._variables import Variables
 
     recording = record(qfunc)
-    circuit = to_circuit(recording, *end_wires(recording, wires, keep), clip=False)
+    ends = end_wires(recording, wires, keep)
+    circuit = to_circuit(recording, *ends, clip=False)
+    again = lambda: outline(to_circuit(record(qfunc), *ends, clip=False))  # noqa: E731
+    Variables.of(qfunc).require_repeatable(again, first=outline(circuit))
     d_in, d_out = dims = 2 ** len(circuit.inputs), 2 ** len(circuit.outputs)
     kets = _connect(fuse(circuit, 2))
     single = kets.operands, kets.environment + kets.outputs + kets.inputs

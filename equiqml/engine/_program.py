@@ -1,8 +1,10 @@
 """The static part of a circuit layer: a quantum function and its wires."""
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable
+import inspect
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Self
 
 import jax
@@ -17,13 +19,18 @@ from equiqml.engine._labels import read_labels
 class Program:
     """A quantum function of one argument, from the wires `wires` to the wires `keep`.
 
-    `unitary_wires` is the size of the state vector that simulates it, or None if it is noisy.
+    Attributes:
+        unitary_wires: The size of the state vector that simulates it, or None if it is noisy.
+        declared: The digests of the floats that it reads and that were chosen before the data.
+        contents: A hash of the variables that it reads. Compiled code is kept for equal programs.
     """
 
     qfunc: Callable[[Any], Any]
     wires: tuple[Hashable, ...]
     keep: tuple[Hashable, ...]
     unitary_wires: int | None = None
+    declared: frozenset[str] = frozenset()
+    contents: int = 0
 
     @classmethod
     def unread(cls, qfunc: Any, wires: Any, keep: Any = None) -> Self:
@@ -40,7 +47,7 @@ class Program:
         except TypeError:
             # JAX hashes the static part of a layer, and a partial hashes by identity.
             qfunc = functools.partial(qfunc)
-        return cls(qfunc, wires, keep)
+        return cls(qfunc, wires, keep).current()
 
     @classmethod
     def read(cls, qfunc: Any, params: Any, wires: Any, keep: Any, strict: bool = True) -> Self:
@@ -63,8 +70,30 @@ class Program:
             jax.eval_shape(run, params)
         else:
             double_precision(run)(params)
-            double_precision(found[0]._require_repeatable)(params)
+            found[0].require_repeatable(params)
         return found[0]
+
+    def declaring(self, fixed: Mapping[str, Any] | None, digests: Iterable[str] = ()) -> Self:
+        """The program, with these variables declared as chosen before the data."""
+        from equiqml.engine._variables import declared_by
+
+        declared = declared_by(fixed or {}, self.qfunc, ()).union(digests)
+        return dataclasses.replace(self, declared=declared)
+
+    def current(self) -> Self:
+        """The program with its variables as they are now."""
+        return dataclasses.replace(self, contents=hash(tuple(self._variables().contents)))
+
+    def uncounted(self) -> str | None:
+        """Why a certificate that counts the argument would miss some numbers."""
+        from equiqml.engine._variables import uncounted_message
+
+        return uncounted_message(self._variables().undeclared(self.declared))
+
+    @property
+    def shots(self) -> set[Any]:
+        """PennyLane's `Shots`, if the function is a QNode."""
+        return {self.qfunc.shots} if hasattr(self.qfunc, "shots") else set()
 
     def operations(self, argument: Any) -> list[Any]:
         """The PennyLane operations that the function applies."""
@@ -85,14 +114,35 @@ class Program:
 
         end_wires(trace(self.qfunc, argument), self.wires, None, strict=False)
 
-    def _require_repeatable(self, argument: Any) -> None:
-        first, second = self.circuit(argument), self.circuit(argument)
-        shapes = [(len(c.values), [gate.wires for gate in c.gates]) for c in (first, second)]
-        if shapes[0] != shapes[1] or np.abs(first.values - second.values).max() > 1e-12:
-            raise ValueError(
-                "`qfunc` applies other gates at each call, so it is not one channel. Draw random "
-                "numbers outside it, or model the randomness with a noise channel."
-            )
+    @double_precision
+    def require_repeatable(self, argument: Any) -> None:
+        """Refuse a random function. A zero in the argument could hide what it draws."""
+        from equiqml.engine._reading import outline
+
+        if self._is_built_in:
+            return
+        moved = jax.tree.map(lambda leaf: np.where(leaf == 0, 0.1, leaf), argument)
+
+        def read() -> list[Any]:
+            for each in (moved, argument):
+                with contextlib.suppress(ValueError, LookupError):
+                    return outline(self.circuit(each))
+            return []
+
+        self._variables().require_repeatable(read)
+
+    @property
+    def _is_built_in(self) -> bool:
+        return str(getattr(self.qfunc, "__module__", "")).startswith("equiqml.")
+
+    def _variables(self) -> Any:
+        from equiqml.engine._variables import Variables
+
+        if self._is_built_in:
+            return Variables()
+        with contextlib.suppress(TypeError, ValueError):
+            return Variables.of(self.qfunc, list(inspect.signature(self.qfunc).parameters)[:1])
+        return Variables.of(self.qfunc)
 
     def fault(self, argument: Any) -> str | None:
         """Why a concrete argument gives no channel, or None if it gives one."""

@@ -3,225 +3,235 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
 from equiqml._core import ACCUMULATED, Array, double_precision, is_traced
-from equiqml.engine._samples import sample_expectations
-from groups import warn
-
-_CHANGED = (
-    "The QNode applies other gates than it did when the model was made, so a variable that it "
-    "reads has changed, or it draws random numbers."
-)
-
-
-@dataclasses.dataclass
-class _Reading:
-    """What is known of the QNode for one shape of arguments. `trace` is None if none agrees."""
-
-    probe: tuple[dict, Array]
-    outline: list[Any]
-    width: int
-    trace: Any = None
-    # The least and the greatest entry of the samples on which the trace agreed with PennyLane.
-    span: tuple[float, float] = (np.inf, -np.inf)
+from equiqml.engine._noise import into_range
+from groups import TooLargeError
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class QNodeProgram:
-    """A QNode, of which the arguments `names` are trained and one other takes a sample.
+    """A QNode or a function that calls some. The arguments `names` are trained.
 
     It is traced once for each shape of its arguments, and the result is held to PennyLane's own.
     Two programs are never equal, since the variables that a function reads may change between them.
+
+    Attributes:
+        fixed: Further arguments, and variables that were chosen before the data.
+        declared: The digests of all floats that were.
     """
 
-    qnode: Any
+    function: Any
     names: tuple[str, ...]
+    fixed: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    declared: frozenset[str] = frozenset()
     _call: Any = dataclasses.field(init=False, repr=False)
     _readings: dict = dataclasses.field(init=False, repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         from equiqml.engine._qnode_call import Call
+        from equiqml.engine._variables import declared_by
 
-        object.__setattr__(self, "names", tuple(self.names))
-        object.__setattr__(self, "_call", Call.of(self.qnode, self.names))
+        call = Call.of(self.function, tuple(self.names), self.fixed)
+        declared = self.declared | declared_by(self.fixed, self.function, call.fixed)
+        vars(self).update(names=call.names, fixed=call.fixed, declared=declared, _call=call)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return type(self), (self.qnode, self.names)
+        return type(self), (self.function, self.names, self.fixed, self.declared)
 
     def outputs(self, params: dict, inputs: Array) -> Array:
         """(N, M): what the QNode returns for each sample, as one row."""
+        from equiqml.engine._qnode_host import outputs_on_host
+
         inputs = inputs if is_traced(inputs) else np.asarray(inputs)
-        inputs = inputs.astype(np.int32) if inputs.dtype == bool else inputs
-        if not is_traced(params, inputs):
-            return double_precision(self._concrete_outputs)(params, inputs)
         reading = self._reading(params, inputs)
+        if not is_traced(params, inputs):
+            return double_precision(reading.outputs)(params, inputs)
         if reading.trace is None:
-            return self._call.traced_outputs(params, inputs, reading.width)
-        return _run(reading.trace, params, inputs)
+            return outputs_on_host(reading.call, params, inputs, reading.width)
+        return reading.trace.outputs(params, inputs)
+
+    def width(self, params: dict, inputs: Array) -> int:
+        """M, the number of outputs for such samples."""
+        return self._reading(params, inputs).width
+
+    def outputs_on(self, execute: Callable[[Any], Any], params: dict, inputs: Array) -> np.ndarray:
+        """(N, M), where `execute(tape)` gives the results of each circuit, with its own shots."""
+        call = self._unchanged(params, inputs[0])
+        return call.outputs(params, inputs, rewrite=call.on_device(execute))
+
+    def at_random_weights(self, params: dict, inputs: Array, draws: int) -> Iterator[np.ndarray]:
+        """The outputs at those of some random weights that the QNode takes."""
+        from equiqml.engine._qnode_judge import random_weights
+
+        reading = self._reading(params, inputs)
+        run = reading.trace.outputs if reading.trace else reading.call.outputs
+        for drawn in itertools.islice(random_weights(params), draws):
+            with contextlib.suppress(ValueError):
+                if np.isfinite(found := double_precision(run)(drawn, inputs)).all():
+                    yield found
+
+    def answers(self, params: dict, inputs: Array) -> Iterator[tuple[int, np.ndarray]]:
+        """The number and the outputs of each sample that the QNode takes. Nothing is compiled."""
+        reading = self._readings.get(_key(params, inputs))
+        if reading and reading.trace and reading.has_changed():
+            found = double_precision(reading.trace.outputs)(params, inputs)
+            yield from ((row, each) for row, each in enumerate(found) if np.isfinite(each).all())
+            return
+        call = reading and reading.call
+        for row in range(len(inputs)):
+            try:
+                trial = call or self._call.for_samples_like(params, inputs[row:])
+                yield row, trial.outputs(params, inputs[[row]])[0]
+                call = trial
+            except TooLargeError:
+                raise
+            except ValueError:
+                continue
+
+    def wires_for(self, params: dict, x: Array) -> set[Any] | None:
+        """The wires that the gates act on, or None if the function does not take such a sample."""
+        call, used = self._call.for_samples_like(params, x[None]), set[Any]()
+        with contextlib.suppress(Exception):  # a sample of the wrong shape fails in many ways
+            if not call.is_qnode:
+                call.outputs(params, x[None])
+                return used
+            gates = call.concretely(functools.partial(call.tape, level="top"), params, x).operations
+            if gates and all((gate.batch_size or 0) <= call.is_batched for gate in gates):
+                return used.union(*(gate.wires for gate in gates))
+        return None
+
+    def uncounted(self) -> str | None:
+        """Why a certificate that counts the trained arguments would miss some numbers."""
+        from equiqml.engine._variables import uncounted_message
+
+        found = [self._variables(), *(reading.variables for reading in self._readings.values())]
+        return uncounted_message([n for each in found for n in each.undeclared(self.declared)])
+
+    @property
+    def shots(self) -> set[Any]:
+        """PennyLane's `Shots` of each QNode."""
+        return self._call.observed.shots or {each.shots for each in self._variables().qnodes}
+
+    def into_range(self, params: dict) -> dict:
+        """The parameters, with any noise probability that is out of range moved back."""
+        from equiqml.engine._recording import record
+
+        for reading in self._readings.values():
+            if reading.trace is None or not reading.trace.clips:
+                continue
+            call, x = reading.call, reading.cases[0].inputs[0]
+            try:
+                call.outputs(params, x[None])
+            except ValueError:
+
+                def operations(params: dict, call: Any = call, x: Array = x) -> list[Any]:
+                    recording = call.apply(functools.partial(record, call.qnode), params, x)
+                    return [operation for operation, _ in recording.instructions]
+
+                return into_range(operations, params)
+        return params
 
     def tape(self, params: dict, x: Array) -> Any:
-        """PennyLane's record of the QNode on one sample."""
-        if any(self._has_changed(reading) for reading in self._readings.values()):
-            raise ValueError(f"{_CHANGED} Restore the variable, or make the model again.")
-        return self._call.concretely(self._call.tape, params, x)
+        """What the QNode's device applies and measures for one sample."""
+        from equiqml.engine._recording import as_the_device_runs
 
-    def operations(self, params: dict, x: Array) -> list[Any]:
-        """The PennyLane operations for one sample."""
-        return list(self.tape(params, x).operations)
+        call = self._unchanged(params, x)
+        return as_the_device_runs(call.concretely(call.tape, params, x), call.qnode.device)
 
     def default_wires(self, tape: Any) -> tuple[Any, ...]:
         """What a measurement that names no wires reads."""
-        from equiqml.engine._qnode_trace import measured_wires
+        from equiqml.engine._qnode_call import measured_wires
 
-        return measured_wires(type(tape)(), tuple(tape.wires), self.qnode.device)
+        return measured_wires(type(tape)(), tuple(tape.wires), self._call.qnode.device)
 
     def is_tape_exact(self, params: dict, x: Array) -> bool:
         """Whether the tape alone, without device or post-processing, gives the QNode's outputs."""
         import pennylane as qml
 
-        def run(params: dict, x: Array) -> np.ndarray:
-            tape = self._call.tape(params, x)
-            noisy = any(isinstance(each, qml.operation.Channel) for each in tape.operations)
-            wires = self.qnode.device.wires
-            device = qml.device("default.mixed" if noisy else "default.qubit", wires=wires)
-            return np.hstack(jax.tree.leaves(qml.execute([tape], device)))
-
-        inputs = np.asarray(x)[None]
-        return self._reading(params, inputs).trace is not None or _agree(
-            self._call.concretely(run, params, x)[None], self._call.outputs(params, inputs)
+        tape, inputs = self.tape(params, x), np.asarray(x)[None]
+        expected, trace = self.outputs(params, inputs)[0], self._reading(params, inputs).trace
+        if trace is not None and trace.is_one_circuit:
+            return True
+        noisy = any(isinstance(each, qml.operation.Channel) for each in tape.operations)
+        device = qml.device(
+            "default.mixed" if noisy else "default.qubit", wires=self._call.qnode.device.wires
         )
+        found = self._call.concretely(
+            lambda *_: np.hstack(jax.tree.leaves(qml.execute([tape], device))), {}, x
+        )
+        return found.shape == expected.shape and np.allclose(found, expected, 0, ACCUMULATED)
 
     def returns_probabilities(self, params: dict, x: Array) -> bool:
-        """Whether the outputs are those of one `qml.probs`."""
+        """Whether the outputs are those of one `qml.probs`, or of a function that acts like one."""
         from pennylane.measurements import ProbabilityMP
 
-        return [type(each) for each in self._top_tape(params, x).measurements] == [ProbabilityMP]
+        reading = self._reading(params, np.asarray(x)[None])
+        if not (call := reading.call).is_qnode:
+            found = np.concatenate([case.expected for case in reading.cases])
+            return reading.width > 1 and found.min() > -ACCUMULATED and np.allclose(found.sum(1), 1)
+        tape = call.concretely(functools.partial(call.tape, level="top"), params, x)
+        return [type(each) for each in tape.measurements] == [ProbabilityMP]
 
     def split(self, params: dict, x: Array) -> Any:
         """(encode(x), trained(params), wires, measurements), or a sentence that says why not."""
         from equiqml.engine._qnode_split import split
 
         self.outputs(params, np.asarray(x)[None])
-        if self._reading(params, np.asarray(x)[None]).trace is None:
-            return "The QNode cannot be traced, so its encoding and trained gates are not known."
-        self.tape(params, x)
-        return split(self._call, params, x)
+        trace = self._reading(params, np.asarray(x)[None]).trace
+        if trace is None or not trace.is_one_circuit:
+            return (
+                "The QNode cannot be traced as one circuit, so its encoding and trained gates are "
+                "not known."
+            )
+        parts = split(self._unchanged(params, x), params, x)
+        return parts if isinstance(parts, str) else self.uncounted() or parts
 
-    def _concrete_outputs(self, params: dict, inputs: Array) -> Array:
-        reading = self._reading(params, inputs)
-        if self._has_changed(reading):
-            if reading.trace is None:
-                raise ValueError(f"{_CHANGED} Restore the variable, or make the model again.")
-            warn(f"{_CHANGED} The model keeps the gates that it was made with.")
-            return np.asarray(_run(reading.trace, params, inputs))
-        if reading.trace is not None:
-            found = np.asarray(_run(reading.trace, params, inputs))
-            # JAX clamps an index and checks no range, so the extreme samples are the ones to try.
-            flat, (low, high) = inputs.reshape(len(inputs), -1), reading.span
-            rows = {*np.flatnonzero(~np.isfinite(found).all(1))[:1]}
-            rows |= {flat.min(1).argmin()} if flat.min() < low else set()
-            rows |= {flat.max(1).argmax()} if flat.max() > high else set()
-            if all(_agree(found[[i]], self._call.outputs(params, inputs[[i]])) for i in rows):
-                reading.span = min(low, flat.min()), max(high, flat.max())
-                return found
-            reading.trace = None
-            jax.clear_caches()  # compiled functions hold the trace
-            _note("Its traced circuit gives other outputs on some samples.")
-        return self._call.outputs(params, inputs)
+    def _variables(self) -> Any:
+        from equiqml.engine._variables import Variables
 
-    def _reading(self, params: dict, inputs: Array) -> _Reading:
-        leaves, structure = jax.tree.flatten(params)
-        key = structure, *map(np.shape, leaves), inputs.shape[1:], inputs.dtype.kind == "f"
-        if key not in self._readings:
-            self._readings[key] = double_precision(self._read)(*self._probe(params, inputs))
+        given = [*self.names, *self.fixed, self._call.sample_name]
+        return Variables.of(self.function, given, list(self.fixed.values()))
+
+    def _unchanged(self, params: dict, x: Array) -> Any:
+        reading = self._reading(params, np.asarray(x)[None])
+        reading.require_unchanged()
+        return reading.call
+
+    def _reading(self, params: dict, inputs: Array) -> Any:
+        from equiqml.engine._qnode_judge import Reading
+
+        if (key := _key(params, inputs)) not in self._readings:
+            with jax.enable_x64(True), jax.core.eval_context():
+                concrete = self._concrete(params, inputs)
+                self._readings[key] = Reading.of(self._call, self._variables(), *concrete)
         return self._readings[key]
 
-    def _probe(self, params: dict, inputs: Array) -> tuple[dict, Array]:
-        """Concrete arguments: those given, or in place of traced ones some that the QNode takes."""
+    def _concrete(self, params: dict, inputs: Array) -> tuple[dict, np.ndarray]:
+        """The arguments, or in place of traced ones some that the QNode takes."""
         rng = np.random.default_rng(0)
         params = jax.tree.map(
-            lambda p: rng.random(p.shape) if is_traced(p) else np.array(p), params
+            lambda p: rng.random(p.shape) if is_traced(p) else np.array(p, float), params
         )
         if not is_traced(inputs):
-            return params, np.array(inputs[0])
-        bits = np.ones(inputs.shape[1:], float if inputs.dtype.kind == "f" else int)
-        if inputs.dtype.kind == "f":
-            with contextlib.suppress(ValueError):
-                x = rng.uniform(0.1, 1, bits.shape)
-                self._top_tape(params, x := x / np.linalg.norm([*x.flat, x.size == 1]))
-                return params, x
-        return params, bits
-
-    def _read(self, params: dict, x: Array) -> Any:
-        from equiqml.engine._qnode_trace import traces
-
-        outline = self._outline(params, x)
-        if outline != self._outline(params, x):
-            raise ValueError(
-                "The QNode applies other gates at each call, so it is not one model. Draw random "
-                "numbers outside it, or model the randomness with a noise channel."
-            )
-        expected = self._call.outputs(params, x[None])
-        reading = _Reading((params, x), outline, expected.shape[1])
-        for trace in traces(self._call, params, x):
-            if isinstance(trace, Exception):
-                reason = str(trace).split("\n")[0]
-            elif _agree(_run(trace, params, x[None]), expected):
-                return dataclasses.replace(reading, trace=trace, span=(x.min(), x.max()))
-            else:
-                reason = "Its traced circuit gives other outputs."
-        _note(reason)
-        return reading
-
-    def _top_tape(self, params: dict, x: Array) -> Any:
-        """The tape before the QNode's transforms, which may make several of it."""
-        import pennylane as qml
-
-        construct = qml.workflow.construct_tape(self._call.qnode, level="top")
-        return self._call.concretely(functools.partial(self._call.apply, construct), params, x)
-
-    def _outline(self, params: dict, x: Array) -> list[Any]:
-        """Enough of the tape to tell that it has changed."""
-        import pennylane as qml
-
-        tape, kinds = self._top_tape(params, x), qml.measurements
-        for each in tape.measurements:
-            if not isinstance(each, kinds.ExpectationMP | kinds.ProbabilityMP | kinds.VarianceMP):
-                raise ValueError(
-                    f"The QNode returns {each}, but a model needs `qml.expval` or `qml.probs`."
-                )
-        items = [*tape.operations, *(each.obs or each for each in tape.measurements)]
-        numbers = map(np.asarray, tape.get_parameters(trainable_only=False))
-        return [
-            [(getattr(item, "name", None), str(item.wires)) for item in items],
-            [array.tobytes() for array in numbers if array.dtype != object],
-        ]
-
-    def _has_changed(self, reading: _Reading) -> bool:
-        try:
-            return self._outline(*reading.probe) != reading.outline
-        except (LookupError, ValueError):
-            return True
+            return params, np.array(inputs, _WIDE[inputs.dtype.kind])
+        bits = np.ones((1, *inputs.shape[1:]), _WIDE[inputs.dtype.kind])
+        if inputs.dtype.kind not in "fc":
+            return params, bits
+        x = bits * rng.uniform(0.1, 1, bits.shape) * (1 + 0.5j if inputs.dtype.kind == "c" else 1)
+        x /= np.linalg.norm([*x.flat, x.size == 1])
+        return params, x if next(self.answers(params, x), None) else bits
 
 
-def _run(trace: Any, params: dict, inputs: Array) -> Array:
-    shared, values, vectors = trace.arrays(params, inputs)
-    circuit = trace.circuit._replace(values=shared)
-    vectors = vectors if circuit.inputs else None
-    return sample_expectations(circuit, values, trace.observables, vectors) @ trace.weights
+_WIDE = {"b": bool, "i": np.int64, "u": np.int64, "f": float, "c": complex}
 
 
-def _agree(found: Array, expected: Array) -> bool:
-    tolerance = ACCUMULATED * max(1, np.abs(expected).max())
-    return found.shape == expected.shape and np.abs(found - expected).max() <= tolerance
-
-
-def _note(reason: str) -> None:
-    warn(
-        "The QNode cannot be traced, so it runs through PennyLane one sample at a time, which is "
-        f"much slower. The usual cause is an `if` on an argument. Tracing stopped at: {reason}"
-    )
+def _key(params: dict, inputs: Array) -> tuple:
+    leaves, structure = jax.tree.flatten(params)
+    return structure, *map(np.shape, leaves), inputs.shape[1:], _WIDE[inputs.dtype.kind]

@@ -1,173 +1,334 @@
-"""Calling a user's QNode through PennyLane itself: the reference, and the slow way to train.
+"""Calling a user's QNode, or a function that calls QNodes, through PennyLane itself.
 
-PennyLane is loaded with this module, so import it inside a function.
+That is the judge of every faster reading. PennyLane is loaded with this module, so import it
+inside a function.
 """
 
+import contextlib
 import dataclasses
 import functools
 import inspect
-import math
 import sys
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 import pennylane as qml
-from jax.flatten_util import ravel_pytree
 
-from equiqml._core import Array, double_precision
+from equiqml._core import ACCUMULATED, Array
+from equiqml.engine._labels import Wires, plain, wires_of
 from equiqml.engine._lock import using_pennylane
-from groups import warn
+from equiqml.engine._powers import has_traced_values
+from equiqml.engine._recording import as_the_device_runs, in_double_precision
+from groups import TooLargeError, require_memory
 
-_STEP = 1e-6
+Rewrite = Callable[[Any], Any]
+
+# For each wire, the entries of the state on PennyLane's devices that hold all of it.
+_ENTRIES = {"default.mixed": 4, "default.qubit": 2, "reference.qubit": 2, "lightning.qubit": 2}
+
+
+@dataclasses.dataclass
+class Observed:
+    """What the QNodes have shown so far: their shots, and the entries of the largest state."""
+
+    shots: set[Any] = dataclasses.field(default_factory=set)
+    entries: int = 1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Call:
-    """A QNode without shots, and the name of the argument that takes a sample."""
+    """A function of `params` and one sample. With `is_batched`, it gets a batch of that one."""
 
-    qnode: Any
+    function: Any
+    signature: inspect.Signature
+    names: tuple[str, ...]
     sample_name: str
+    fixed: Mapping[str, Any]
+    is_batched: bool = False
+    observed: Observed = dataclasses.field(default_factory=Observed)
 
     @classmethod
-    def of(cls, qnode: Any, names: tuple[str, ...]) -> "Call":
-        if not isinstance(qnode, qml.QNode):
+    def of(cls, function: Any, names: tuple[str, ...], fixed: Mapping[str, Any]) -> "Call":
+        """Of `fixed`, it keeps those that name an argument."""
+        if not callable(function):
             raise TypeError(
-                f"`qnode` must be a QNode, but got {type(qnode).__name__}. Make one with "
-                "`qml.QNode(function, qml.device('default.qubit'))`."
+                "`function` must be a QNode or a function that calls QNodes, but got "
+                f"{type(function).__name__}."
             )
-        sample_name = _sample_name(inspect.signature(qnode.func), names)
-        exact = qnode.update(interface="auto", diff_method="best")
+        signature = inspect.signature(function)
+        takes_any = any(p.kind == p.VAR_KEYWORD for p in signature.parameters.values())
+        fixed = {name: v for name, v in fixed.items() if takes_any or name in signature.parameters}
+        if twice := [name for name in names if name in fixed]:
+            raise ValueError(f"{twice} cannot be both in `params` and in `fixed`.")
+        return cls(
+            _unwrapped(function), signature, names, _sample_name(signature, names, fixed), fixed
+        )
+
+    @property
+    def is_qnode(self) -> bool:
+        return isinstance(self.function, qml.QNode)
+
+    @functools.cached_property
+    def qnode(self) -> Any:
+        """The QNode without shots, where the function is one."""
+        if not self.is_qnode:
+            raise ValueError(
+                "The model is a function around QNodes, so it is not one circuit. Pass a QNode "
+                "itself to `from_qnode`."
+            )
+        return self.exact(self.function)
+
+    def exact(self, qnode: Any) -> Any:
+        """The QNode without shots, for any kind of array."""
+        self.observed.shots.add(qnode.shots)
+        changed = qnode.update(interface="auto", diff_method="best")
         if qnode.shots:
-            warn("The QNode's shots are not used, since a model's outputs are exact.")
-            exact = qml.set_shots(exact.update(mcm_method=None), None)
-        return cls(exact, sample_name)
+            changed = qml.set_shots(changed.update(mcm_method=None), None)
+        return _without_batch(changed)
+
+    def judged(self, qnode: Any) -> Any:
+        """The exact QNode, which refuses a state that is too large."""
+        defers = qnode.execute_kwargs["mcm_method"] != "tree-traversal"
+        return _guarded(self.exact(qnode), qnode.device, self.observed, defers)
 
     def apply(self, function: Callable[..., Any], params: dict, x: Any) -> Any:
-        """`function`, given the QNode's arguments."""
-        given = {**params, self.sample_name: x}
-        listed = inspect.signature(self.qnode.func).parameters.values()
-        leading = [given.pop(p.name, p.default) for p in listed if p.kind == p.POSITIONAL_ONLY]
+        """`function`, given the arguments. They go by position, as `jax.vmap` needs them."""
+        given = {name: params[name] for name in self.names} | dict(self.fixed)
+        given[self.sample_name] = _as_batch(x) if self.is_batched else x
+        leading = []
+        for p in self.signature.parameters.values():
+            if p.kind != p.POSITIONAL_ONLY and (
+                p.kind != p.POSITIONAL_OR_KEYWORD or p.name not in given
+            ):
+                break
+            leading.append(given.pop(p.name, p.default))
         return function(*leading, **given)
 
-    def tape(self, params: dict, x: Any) -> Any:
-        """What the QNode applies and measures, after its transforms."""
+    def tape(self, params: dict, x: Any, level: str = "user") -> Any:
+        """What the QNode applies and measures, by default after its transforms."""
         with using_pennylane():
-            return self.apply(qml.workflow.construct_tape(self.qnode, level="user"), params, x)
+            return self.apply(qml.workflow.construct_tape(self.qnode, level=level), params, x)
 
     def concretely(self, function: Callable[[dict, Any], Any], params: dict, x: Any) -> Any:
         """`function(params, x)` in double precision, on the first kind of array that it takes."""
         errors = []
-        with jax.enable_x64(True), jax.core.eval_context(), using_pennylane():
-            for like in _interfaces("numpy"):
+        asks_for_jax = self.is_qnode and self.function.interface.startswith("jax")
+        with (
+            using_pennylane(),
+            jax.enable_x64(True),
+            jax.core.eval_context(),
+            jax.numpy_rank_promotion("allow"),
+            jax.disable_jit(not self.is_qnode),
+            np.errstate(all="ignore"),
+        ):
+            for like in interfaces(*(("jax", "numpy") if asks_for_jax else ("numpy", "jax"))):
                 try:
-                    return function(*jax.tree.map(functools.partial(_copy, like), (params, x)))
+                    return function(*jax.tree.map(functools.partial(copy_as, like), (params, x)))
                 except (TypeError, AttributeError) as error:
                     errors.append(error)
         raise errors[0]
 
-    def result(self, params: dict, x: Any) -> Array:
-        """The QNode's outputs as one vector."""
-        parts = jax.tree.leaves(self.apply(self.qnode, params, x))
+    def parts(self, params: dict, x: Any, rewrite: Rewrite | None = None) -> list[Array]:
+        """The arrays that the function returns when each of its QNodes is rewritten."""
+        rewrite = rewrite or self.judged
+        with using_pennylane():
+            if self.is_qnode:
+                return _leaves(self.apply(rewrite(self.function), params, x))
+            with _rewriting(rewrite):
+                return _leaves(self.apply(self.function, params, x))
+
+    def result(self, params: dict, x: Any, rewrite: Rewrite | None = None) -> Array:
+        """The outputs as one vector."""
+        parts = self.parts(params, x, rewrite)
         return qml.math.concatenate([qml.math.reshape(part, (-1,)) for part in parts])
 
-    def outputs(self, params: dict, inputs: Array) -> np.ndarray:
-        """(N, M), one sample at a time."""
-        rows = np.array([np.asarray(self.concretely(self.result, params, x)) for x in inputs])
-        return rows.real.astype(float)
+    def outputs(
+        self,
+        params: dict,
+        inputs: Array,
+        rows: Iterable[int] | None = None,
+        rewrite: Rewrite | None = None,
+    ) -> np.ndarray:
+        """(rows, M), one sample at a time. One that gives no real numbers is refused."""
+        found, result = [], functools.partial(self.result, rewrite=rewrite)
+        for row in range(len(inputs)) if rows is None else rows:
+            with naming_row(row):
+                values = np.asarray(self.concretely(result, params, inputs[row]))
+                if not np.isfinite(values).all() or np.abs(values.imag).max() > ACCUMULATED:
+                    raise ValueError(f"It returns {values}.")
+                if found and values.shape != found[0].shape:
+                    raise ValueError(f"It returns {len(values)} outputs, not {len(found[0])}.")
+            found.append(values.real.astype(float))
+        return np.array(found)
 
-    def traced_outputs(self, params: dict, inputs: Array, width: int) -> Array:
-        """`outputs` under a JAX transformation, with its gradient in `params`."""
-        point, _ = ravel_pytree(params)
-        leaves, structure = jax.tree.flatten(params)
-        shapes = [np.shape(leaf) for leaf in leaves]
-        ends = np.cumsum([0, *map(math.prod, shapes)])
-
-        def unravel(flat: Array) -> dict:
-            parts = zip(ends, ends[1:], shapes, strict=False)
-            return jax.tree.unflatten(
-                structure, [flat[a:b].reshape(s) if s else flat[a] for a, b, s in parts]
+    def for_samples_like(self, params: dict, inputs: Array) -> "Call":
+        """This call, or if the function was written for batches, the one that makes a batch."""
+        with contextlib.suppress(Exception):
+            if not self.is_qnode:
+                self.concretely(self.parts, params, inputs[0])
+                return self
+            if (
+                self.concretely(
+                    functools.partial(self.tape, level="top"), params, inputs[0]
+                ).batch_size
+                or 1
+            ) == 1:
+                return self
+        batched = dataclasses.replace(self, is_batched=True)
+        for pair in (inputs[[0, -1]], inputs[[0, 0]]):  # the last sample may be a bad one
+            with contextlib.suppress(ValueError):
+                apart, together = batched.outputs(params, pair), self.outputs(params, pair[None])[0]
+                if together.size == apart.size:
+                    break
+        else:
+            return self
+        if not np.allclose(np.sort(together), np.sort(apart, None), 0, ACCUMULATED):
+            raise ValueError(
+                "The function's output for a sample depends on the other samples of its batch, so "
+                "it is no model of one sample. Fix such statistics beforehand, or train them."
             )
+        return batched
 
-        def forward(flat: Array, rows: Array) -> tuple[Array, Any]:
-            run = lambda flat, rows: self.outputs(unravel(flat), rows)  # noqa: E731
-            return _on_host(run, (len(rows), width), flat, rows), (flat, rows)
+    def on_device(self, execute: Callable[[Any], Any]) -> Rewrite:
+        """The rewrite that hands each tape, with its shots, to `execute`."""
+        return lambda qnode: _handed_over(_without_batch(qnode), qnode.device, execute)
 
-        def backward(kept: Any, weights: Array) -> tuple[Array, None]:
-            flat, rows = kept
-            run = functools.partial(self._gradient, unravel)
-            return _on_host(run, flat.shape, flat, rows, weights), None
 
-        evaluate = jax.custom_vjp(lambda flat, rows: forward(flat, rows)[0])
-        evaluate.defvjp(forward, backward)
-        return evaluate(point, jax.numpy.asarray(inputs))
+def measured_wires(measurement: Any, used: Wires, device: Any) -> Wires:
+    """A measurement that names no wires reads all, in the order that PennyLane's simulators use."""
+    numbered = tuple(range(len(used)))
+    everything = plain(tuple(device.wires or ())) or (numbered if {*used} == {*numbered} else used)
+    return wires_of(measurement) or everything
 
-    def _gradient(self, unravel: Any, flat: Array, inputs: Array, weights: Array) -> Array:
-        """Of Σ weights · outputs, by PennyLane's own derivative or else by central differences."""
 
-        def total(point: Array, like: str) -> Array:
-            return sum(
-                qml.math.sum(self.result(unravel(point), _copy(like, x)) * _copy(like, row))
-                for x, row in zip(inputs, weights, strict=True)
+@contextlib.contextmanager
+def naming_row(row: int) -> Iterator[None]:
+    try:
+        yield
+    except TooLargeError:
+        raise
+    except Exception as error:  # user code refuses a sample in any number of ways
+        cause = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+        raise ValueError(f"The QNode fails on row {row} of the samples. {cause}") from error
+
+
+def interfaces(*first: str) -> list[str]:
+    return [*first, "torch"] if "torch" in sys.modules else list(first)
+
+
+def copy_as(like: str, value: Any) -> Array:
+    """A copy, since a QNode may write to its arguments."""
+    array = np.array(value)
+    array = array.astype(float) if array.dtype.kind == "f" else array
+    return array[()] if like == "numpy" else qml.math.array(array, like=like)
+
+
+def _as_batch(x: Any) -> Array:
+    return x[None] if hasattr(x, "__getitem__") else np.array([x], object)
+
+
+def _leaves(result: Any) -> list[Array]:
+    leaves = jax.tree.leaves(result)
+    if not leaves or any(isinstance(each, qml.measurements.MeasurementProcess) for each in leaves):
+        raise ValueError(
+            "It returns no numbers. Make a QNode of a quantum function, with "
+            "`qml.QNode(function, qml.device('default.qubit'))`."
+        )
+    return leaves
+
+
+def _unwrapped(function: Any) -> Any:
+    """The QNode that `jax.jit` or `partial` wraps, which is read faster; or else the function."""
+    if isinstance(function, jax.stages.Wrapped) and hasattr(function, "__wrapped__"):
+        inner = _unwrapped(function.__wrapped__)
+        return inner if isinstance(inner, qml.QNode) else function
+    if isinstance(function, functools.partial):
+        inner = _unwrapped(function.func)
+        if isinstance(inner, qml.QNode):
+            return inner.update(
+                func=functools.partial(inner.func, *function.args, **function.keywords)
             )
-
-        for like in _interfaces("autograd"):
-            point = qml.math.array(flat, like=like)
-            if like != "jax":
-                point.requires_grad = True
-            try:
-                with jax.enable_x64(True):
-                    slope = qml.math.grad(functools.partial(total, like=like))(point)
-            except Exception:  # each interface has its own ways to refuse another's functions
-                continue
-            if np.isfinite(slope := np.asarray(slope)).all():
-                return slope
-        sides = [
-            [(self.outputs(unravel(flat + s * step), inputs) * weights).sum() for s in (1, -1)]
-            for step in _STEP * np.eye(len(flat))
-        ]
-        return np.array(sides) @ [1, -1] / (2 * _STEP)
+    return function
 
 
-def _sample_name(signature: inspect.Signature, names: tuple[str, ...]) -> str:
+def _sample_name(
+    signature: inspect.Signature, names: Collection[str], fixed: Collection[str]
+) -> str:
     listed = signature.parameters.values()
     named = {p.name: p.default for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     unknown = [name for name in names if name not in named]
     if unknown and not any(p.kind == p.VAR_KEYWORD for p in listed):
         raise ValueError(f"`params` names {unknown}, but the QNode's arguments are {list(named)}.")
-    rest = {name: default for name, default in named.items() if name not in names}
+    rest = {name: default for name, default in named.items() if name not in {*names, *fixed}}
     required = [name for name, default in rest.items() if default is inspect.Parameter.empty]
     left = required or [name for name, default in rest.items() if default is None]
     if len(left) != 1:
         raise ValueError(
             f"One required argument of the QNode must be left to take a sample, but `params` "
-            f"leaves {left or 'none'}. Name every trained argument, and give the others defaults."
+            f"leaves {left or 'none'}. Name the trained arguments there, and the others in `fixed`."
         )
     return left[0]
 
 
-def _interfaces(first: str) -> Iterator[str]:
-    yield from (first, "jax")
-    if "torch" in sys.modules:
-        yield "torch"
+@contextlib.contextmanager
+def _rewriting(rewrite: Rewrite) -> Iterator[None]:
+    """Each QNode that this thread calls is rewritten first. The caller holds PennyLane's lock."""
+    original, thread = qml.QNode.__call__, threading.get_ident()
+
+    def call(qnode: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        is_ours = threading.get_ident() == thread
+        return original(rewrite(qnode) if is_ours else qnode, *arguments, **keywords)
+
+    qml.QNode.__call__ = call  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        qml.QNode.__call__ = original  # type: ignore[method-assign]
 
 
-def _copy(like: str, value: Any) -> Array:
-    """A copy, since a QNode may write to its arguments. Only trained values need autograd."""
-    array = np.array(value)
-    array = array.astype(float) if array.dtype.kind == "f" else array
-    return array[()] if like in ("numpy", "autograd") else qml.math.array(array, like=like)
+def _first(results: Any) -> Any:
+    return results[0]
 
 
-def _on_host(function: Callable[..., Array], shape: tuple[int, ...], *arrays: Array) -> Array:
-    """Call back into Python. Arrays travel as bytes, which no thread's precision can round."""
-    dtype, kinds = arrays[0].dtype, [(array.dtype, array.shape) for array in arrays]
+@qml.transform
+def _without_batch(tape: Any) -> Any:
+    return qml.transforms.broadcast_expand(tape) if tape.batch_size == 1 else ([tape], _first)
 
-    def run(*raw: Array) -> np.ndarray:
-        given = [np.asarray(r).view(d).reshape(s) for r, (d, s) in zip(raw, kinds, strict=True)]
-        return np.ascontiguousarray(double_precision(function)(*given), dtype).ravel().view("u1")
 
-    size = jax.ShapeDtypeStruct((math.prod(shape) * dtype.itemsize,), np.uint8)
-    raw = [array.ravel().view(np.uint8) for array in arrays]
-    return jax.pure_callback(run, size, *raw, vmap_method="sequential").view(dtype).reshape(shape)
+@qml.transform
+def _guarded(tape: Any, device: Any, observed: Observed, defers: bool) -> Any:
+    """Concrete JAX arrays go through NumPy, since JAX would compile each step of the simulation."""
+    reads_all = device.name != "default.qubit" or not all(each.wires for each in tape.measurements)
+    wires, later = len(device.wires or tape.wires) if reads_all else len(tape.wires), set[Any]()
+    for operation in reversed(tape.operations) if defers else ():
+        if isinstance(operation, qml.ops.MidMeasure):
+            wires += operation.reset or operation.wires[0] in later
+        later.update(operation.wires)
+    entries = _ENTRIES.get(device.name, 1) ** wires
+    remedy = "Use fewer wires, or for a wide register a `Model` of layers."
+    require_memory(f"The state of a QNode on {wires} wires", entries, remedy=remedy)
+    observed.entries = max(observed.entries, entries)
+    if any(map(has_traced_values, [*tape.operations, *(each.obs for each in tape.measurements)])):
+        return [tape], _first
+    numbers = tape.get_parameters(trainable_only=False)
+    is_jax = any(isinstance(number, jax.Array) for number in numbers)
+    converted = tape.copy(operations=list(map(in_double_precision, tape.operations)))
+    return [converted], (lambda r: jax.tree.map(jax.numpy.asarray, r[0])) if is_jax else _first
+
+
+@qml.transform
+def _handed_over(tape: Any, device: Any, execute: Callable[[Any], Any]) -> Any:
+    tape = as_the_device_runs(tape, device)
+    everything = measured_wires(qml.probs(), plain(tuple(tape.wires)), device)
+    measurements = [
+        qml.probs(wires=everything)
+        if type(each) is qml.measurements.ProbabilityMP and not each.wires
+        else each
+        for each in tape.measurements
+    ]
+    operations = list(map(in_double_precision, tape.operations))
+    result = execute(tape.copy(operations=operations, measurements=measurements))
+    return [], lambda _: result

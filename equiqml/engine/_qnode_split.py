@@ -14,9 +14,10 @@ import pennylane as qml
 from equiqml._core import Array, double_precision
 from equiqml.engine._interface import outside_cone
 from equiqml.engine._labels import Wires, plain, wires_of
+from equiqml.engine._lock import using_pennylane
 from equiqml.engine._powers import has_traced_values
-from equiqml.engine._qnode_call import Call
-from equiqml.engine._qnode_trace import STAND_INS, measured_wires
+from equiqml.engine._qnode_call import Call, measured_wires
+from equiqml.engine._qnode_trace import STAND_INS
 from equiqml.engine._recording import MEASUREMENTS, Instruction
 
 Split = tuple[Callable[[Any], None], Callable[[dict], None], Wires, list[Any]]
@@ -85,7 +86,11 @@ def _positions(tape_of: Callable[[Any], Any], argument: Any, stand_in: Any) -> l
 def _dependent(tape_of: Callable[[Any], Any], argument: Any, count: int) -> set[int] | None:
     """The positions of the operations that depend on the argument, if nothing else does."""
     for stand_in in STAND_INS:
-        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+        with (
+            using_pennylane(),
+            contextlib.suppress(Exception),
+            warnings.catch_warnings(action="ignore"),
+        ):
             *flags, is_measured = _positions(tape_of, argument, stand_in)
             if len(flags) == count and not is_measured:
                 return {position for position, flag in enumerate(flags) if flag}

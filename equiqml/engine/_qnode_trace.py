@@ -1,4 +1,4 @@
-"""A QNode as one circuit for all samples, whose matrices are functions of its arguments.
+"""The ways to make a QNode a JAX function of its parameters and a batch of samples.
 
 PennyLane is loaded with this module, so import it inside a function.
 """
@@ -6,32 +6,36 @@ PennyLane is loaded with this module, so import it inside a function.
 import dataclasses
 import functools
 import itertools
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
+import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import scipy.linalg
+from jax.experimental import checkify
 
 from equiqml._core import Array, is_traced
 from equiqml.engine._gates import GateList
-from equiqml.engine._labels import Wires, plain, wires_of
-from equiqml.engine._powers import unknowns
-from equiqml.engine._qnode_call import Call
+from equiqml.engine._labels import Wires, wires_of
+from equiqml.engine._lock import using_pennylane
+from equiqml.engine._powers import has_traced_values, unknowns
+from equiqml.engine._qnode_call import Call, measured_wires
 from equiqml.engine._reading import prepared_state, to_sample_circuit
 from equiqml.engine._recording import Recording, record
-from equiqml.engine._samples import QUICK_COMPILATION
+from equiqml.engine._samples import QUICK_COMPILATION, sample_expectations
 from equiqml.engine._symbols import symbols
 from groups import require_memory
 
 # An observable on more wires is measured term by term.
 _WIDEST_SUM = 2
-_CHUNK_ROWS, _CHUNK_ENTRIES = 128, 2**16
+_CHUNK_ROWS, _CHUNK_ENTRIES, _CHUNK_STATES = 128, 2**16, 2**18
 # Filling in a few matrices takes less time than optimising the code that does it.
 _UNOPTIMISED = {"xla_backend_optimization_level": 0}
+# Part of the key of `jax.jit`, so that the user's own compiled functions keep their own QNodes.
+_IS_REWRITTEN = jax.make_user_context(False)
 
 
 def _as_traced(array: Array) -> Array:
@@ -44,88 +48,184 @@ STAND_INS = (symbols, _as_traced)
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Trace:
-    """`arrays(params, inputs)` gives the shared values, each sample's values and its start.
+    """A function of the parameters and a batch of samples that JAX can transform.
 
-    The QNode's outputs are the expectations of `observables`, times `weights`.
+    Attributes:
+        outputs: Gives (N, M).
+        clamped: Gives the concrete samples for which JAX moved an index into range.
+        is_one_circuit: Whether the outputs are expectation values of the QNode's tape.
+        clips: Whether training keeps noise probabilities in range.
     """
 
-    arrays: Callable[[dict, Array], tuple[Array, Array, Array]]
-    circuit: GateList
-    observables: list[tuple[tuple[int, ...], np.ndarray | None]]
-    weights: np.ndarray
+    outputs: Callable[[dict, Array], Array]
+    clamped: Callable[[dict, Array], Sequence[int]]
+    is_one_circuit: bool = False
+    clips: bool = False
 
 
-def traces(call: Call, params: dict, x: Array) -> Iterator[Trace | Exception]:
-    """Each way to trace the QNode, fastest first, or why it failed."""
-    for stand_ins in itertools.product(STAND_INS, repeat=2):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                trace = _trace(call, params, x, *stand_ins)
-        except Exception as error:  # user code refuses unknown numbers in any number of ways
-            yield error
-        else:
-            yield trace
+def ways_to_trace(call: Call, params: dict, x: Array) -> list[Callable[[], Trace]]:
+    """Fastest first."""
+    # A symbol adds as a number does, where booleans do not.
+    for_x = STAND_INS[x.dtype == bool :]
+    circuits = itertools.product(STAND_INS, for_x) if call.is_qnode else ()
+    return [
+        *(functools.partial(_as_circuit, call, params, x, *stand_ins) for stand_ins in circuits),
+        functools.partial(_as_function, call, params, x),
+    ]
 
 
-def measured_wires(measurement: Any, used: Wires, device: Any) -> Wires:
-    """A measurement that names no wires reads all, in the order that PennyLane's simulators use."""
-    numbered = tuple(range(len(used)))
-    everything = plain(tuple(device.wires or ())) or (numbered if {*used} == {*numbered} else used)
-    return wires_of(measurement) or everything
+def _as_circuit(call: Call, params: dict, x: Array, for_params: Any, for_x: Any) -> Trace:
+    """One circuit for all samples, whose matrices are functions of the arguments."""
+    found: list[tuple[GateList, Any, Any, bool]] = []
 
-
-def _trace(call: Call, params: dict, x: Array, for_params: Any, for_x: Any) -> Trace:
-    found: list[tuple[GateList, Any, Any]] = []
-
-    def read(params: dict, x: Array) -> tuple[Array, Array, Array]:
+    @using_pennylane()
+    def read(params: dict, x: Array, clip: bool) -> tuple[Array, Array, Array]:
         def reads_sample(operation: Any) -> bool:
             # Only what depends on the sample is traced by `vmap`.
             return any(type(tracer) is type(x) for tracer in unknowns(operation))
 
         run = functools.partial(record, call.qnode)
-        recording = call.apply(run, jax.tree.map(for_params, params), for_x(x))
+        with jax.numpy_rank_promotion("allow"):
+            recording = call.apply(run, jax.tree.map(for_params, params), for_x(x))
         if recording.remarks:
             raise ValueError("Its device adds noise or transforms of its own.")
         used = tuple(dict.fromkeys([*recording.mentioned, *_all_wires(recording.measurements)]))
         wires = [measured_wires(each, used, call.qnode.device) for each in recording.measurements]
         keep = tuple(dict.fromkeys(wire for each in wires for wire in each))
         inputs, vector = _take_start(recording, reads_sample)
-        circuit, values = to_sample_circuit(recording, inputs, keep, True, reads_sample)
+        circuit, values = to_sample_circuit(recording, inputs, keep, clip, reads_sample)
         number = dict(zip(keep, circuit.outputs, strict=True))
         parts = list(map(_terms, recording.measurements, wires))
         observables = [(tuple(map(number.get, on)), m) for terms, _ in parts for on, m in terms]
         weights = scipy.linalg.block_diag(*(weights for _, weights in parts))
-        found.append((circuit._replace(values=None), observables, weights))
+        noise = (
+            each for each, _ in recording.instructions if isinstance(each, qml.operation.Channel)
+        )
+        found.append(
+            (
+                circuit._replace(values=None),
+                observables,
+                weights,
+                any(map(has_traced_values, noise)),
+            )
+        )
         return circuit.values, values, vector
 
     def for_all(function: Callable[..., Any]) -> Callable[..., Any]:
         return jax.vmap(function, (None, 0), (None, 0, 0))
 
-    # Traced for one sample, so that another number of samples does not run the QNode again.
+    def traced(clip: bool) -> Callable[..., Any]:
+        # Traced for one sample, so that another number of samples does not run the QNode again.
+        @jax.jit
+        def for_one(params: dict, x: Array) -> tuple[Array, Array, Array]:
+            shared, values, vectors = for_all(functools.partial(read, clip=clip))(params, x[None])
+            return shared, values[0], vectors[0]
+
+        jax.eval_shape(for_one, params, x)
+        return for_one
+
+    training = traced(clip=True)
+    circuit, observables, weights, clips = found[0]
+    # What is reported is never clipped: a probability that is out of range gives NaN.
+    reported = traced(clip=False) if clips else training
+    rows = _CHUNK_ENTRIES // x.size
+    arrays = _in_chunks(jax.jit(for_all(training)), for_all(reported), rows, _UNOPTIMISED)
+
+    def outputs(params: dict, inputs: Array) -> Array:
+        shared, values, vectors = arrays(params, inputs)
+        vectors = vectors if circuit.inputs else None
+        return (
+            sample_expectations(circuit._replace(values=shared), values, observables, vectors)
+            @ weights
+        )
+
+    clamped = (lambda *_: ()) if for_x is symbols else _clamped(reported, params, x)
+    return Trace(outputs, clamped, is_one_circuit=True, clips=clips)
+
+
+def _as_function(call: Call, params: dict, x: Array) -> Trace:
+    """The function as JAX traces it, with PennyLane's own simulator for its QNodes."""
+
+    def differentiable(qnode: Any) -> Any:
+        # Other simulators are called on the host, and have first derivatives at most.
+        if qnode.device.name.startswith("lightning."):
+            qnode = qml.set_shots(qnode, None).update(
+                device=qml.device("default.qubit", wires=qnode.device.wires),
+                diff_method="best",
+                device_vjp=False,
+            )
+        return call.judged(qnode)
+
     @jax.jit
-    def for_one(params: dict, x: Array) -> tuple[Array, Array, Array]:
-        shared, values, vectors = for_all(read)(params, x[None])
-        return shared, values[0], vectors[0]
+    def for_one(params: dict, x: Array) -> Array:
+        with _IS_REWRITTEN(True), jax.numpy_rank_promotion("allow"):
+            return jnp.real(call.result(params, x, differentiable))
+
+    def for_all(params: dict, inputs: Array) -> tuple[None, Array]:
+        return None, jax.vmap(for_one, (None, 0))(params, inputs)
 
     jax.eval_shape(for_one, params, x)
-    return Trace(_in_chunks(for_all(for_one)), *found[0])
+    rows = _CHUNK_STATES // max(call.observed.entries, x.size)
+    run = _in_chunks(jax.jit(for_all), for_all, rows, {})
+    return Trace(lambda *given: run(*given)[1], _clamped(for_one, params, x))
 
 
-def _in_chunks(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Concrete samples go in chunks of one size, so that one compilation serves any number."""
-    traced = jax.jit(function)
-    quick = jax.jit(function, compiler_options=QUICK_COMPILATION | _UNOPTIMISED)
+def _clamped(for_one: Callable[..., Any], params: dict, x: Array) -> Callable[..., Sequence[int]]:
+    """Finds the samples that index an array out of range. XLA drops the rest of the work."""
 
-    def arrays(params: dict, inputs: Array) -> tuple[Array, Array, Array]:
+    def is_clamped(params: dict, x: Array) -> Array:
+        error, _ = checkify.checkify(for_one, checkify.index_checks)(params, x)
+        return jnp.any(jnp.array([f.any() for f in jax.tree.leaves(error) if f.dtype == bool]))
+
+    if not _has_computed_index(
+        jax.make_jaxpr(for_one)(params, x).jaxpr, [False] * len(jax.tree.leaves(params)) + [True]
+    ):
+        return lambda *_: ()
+    run = _in_chunks(
+        None,
+        lambda *given: (None, jax.vmap(is_clamped, (None, 0))(*given)),
+        _CHUNK_ENTRIES // x.size,
+        _UNOPTIMISED,
+    )
+    return lambda params, inputs: np.flatnonzero(run(params, inputs)[1])
+
+
+def _has_computed_index(jaxpr: Any, varies: list[bool]) -> bool:
+    """Whether an index may depend on the inputs of the jaxpr that vary."""
+    varying = {id(var) for var, flag in zip(jaxpr.invars, varies, strict=True) if flag}
+    for step in jaxpr.eqns:
+        flags = [id(var) in varying for var in step.invars]
+        if not any(flags):
+            continue
+        varying.update(map(id, step.outvars))
+        if step.primitive.name in ("gather", "dynamic_slice") and any(flags[1:]):
+            return True
+        for inner in jax.extend.core.jaxprs_in_params(step.params):
+            is_call = step.primitive.name == "jit"
+            if _has_computed_index(inner, flags if is_call else [True] * len(inner.invars)):
+                return True
+    return False
+
+
+def _in_chunks(
+    traced: Any, concrete: Callable[..., Any], rows: int, options: dict
+) -> Callable[..., Any]:
+    """Concrete samples go in chunks of one size, so that one compilation serves any number.
+
+    Both functions give something that the samples share, and then arrays with a row for each.
+    """
+    quick = jax.jit(concrete, compiler_options=QUICK_COMPILATION | options)
+    size = int(np.clip(rows, 1, _CHUNK_ROWS))
+
+    def run(params: dict, inputs: Array) -> tuple[Array, ...]:
         if is_traced(params, inputs):
             return traced(params, inputs)
-        count, size = len(inputs), int(np.clip(_CHUNK_ENTRIES // inputs[0].size, 1, _CHUNK_ROWS))
-        rows = np.arange(-(-count // size) * size).reshape(-1, size) % count
-        shared, *own = zip(*jax.device_get([quick(params, inputs[r]) for r in rows]), strict=True)
-        values, vectors = (np.concatenate(parts)[:count] for parts in own)
-        return shared[0], values, vectors
+        count = len(inputs)
+        chunks = np.arange(-(-count // size) * size).reshape(-1, size) % count
+        shared, *own = zip(*jax.device_get([quick(params, inputs[r]) for r in chunks]), strict=True)
+        return shared[0], *(np.concatenate(parts)[:count] for parts in own)
 
-    return arrays
+    return run
 
 
 def _all_wires(measurements: list[Any]) -> Iterator[Any]:

@@ -58,6 +58,11 @@ def to_circuit(recording: Recording, wires: Wires, keep: Wires, clip: bool) -> G
     return to_sample_circuit(recording, wires, keep, clip, lambda operation: False)[0]
 
 
+def outline(circuit: GateList) -> list[Array]:
+    """Arrays that tell concrete circuits apart."""
+    return [circuit.values, np.array([w for gate in circuit.gates for w in (*gate.wires, -1)])]
+
+
 def to_sample_circuit(
     recording: Recording, wires: Wires, keep: Wires, clip: bool, reads_sample: Callable[[Any], bool]
 ) -> tuple[GateList, Array]:

@@ -104,6 +104,7 @@ def _record(qfunc: Callable[..., Any], arguments: tuple[Any, ...], keywords: dic
     recording = Recording()
     if isinstance(qfunc, qml.QNode):
         tape = qml.workflow.construct_tape(qfunc, level="user")(*arguments, **keywords)
+        tape = as_the_device_runs(tape, qfunc.device)
         recording.device_wires = plain(tuple(qfunc.device.wires or ()))
         recording.remarks += _left_out_of_qnode(qfunc)
     else:
@@ -131,8 +132,8 @@ def _left_out_of_qnode(qnode: Any) -> Iterator[str]:
         )
     if qnode.shots:
         yield (
-            "The QNode's shots are not read, since a channel is exact. Pass `qnode.func`, and give "
-            "`shots` to `certify`."
+            "The QNode's shots are no part of its channel, which is exact. The bounds of a model "
+            "that ends in this layer cover them."
         )
 
 
@@ -165,7 +166,7 @@ def _expand(
     if operation.name in _WITHOUT_EFFECT:
         return None
     _refuse_non_channel(operation, conditions)
-    operation, position = _in_double_precision(operation), len(into.instructions)
+    operation, position = in_double_precision(operation), len(into.instructions)
     if prepared := _prepared_wires(operation):
         # Further into a template, a preparation serves as a unitary.
         if position == start or isinstance(operation, qml.StatePrep):
@@ -214,10 +215,13 @@ def _is_from(operation: Any, modules: str | tuple[str, ...]) -> bool:
     return any(kind.__module__.startswith(modules) for kind in type(operation).__mro__)
 
 
-def _leaves(operation: Any) -> list[Any]:
+def _inner(operation: Any) -> Any:
     """The operations that an adjoint, a power, a product or the like is made of."""
-    inner = [operation.base] if hasattr(operation, "base") else getattr(operation, "operands", ())
-    return [leaf for part in inner for leaf in _leaves(part)] or [operation]
+    return [operation.base] if hasattr(operation, "base") else getattr(operation, "operands", ())
+
+
+def _leaves(operation: Any) -> list[Any]:
+    return [leaf for part in _inner(operation) for leaf in _leaves(part)] or [operation]
 
 
 def _refuse_non_channel(operation: Any, conditions: tuple[Any, ...]) -> None:
@@ -251,13 +255,49 @@ def _refuse_non_channel(operation: Any, conditions: tuple[Any, ...]) -> None:
         )
 
 
-def _in_double_precision(operation: Any) -> Any:
-    single = [getattr(data, "dtype", None) in (np.float32, np.complex64) for data in operation.data]
+def in_double_precision(operation: Any) -> Any:
+    """The operation with its concrete numbers in NumPy, and none in single precision."""
+
+    def converted(data: Any) -> Any:
+        dtype = getattr(data, "dtype", None)
+        if not isinstance(data, jax.Array | np.ndarray | np.generic):
+            return data
+        if dtype in (np.float32, np.complex64):
+            return widen(data)
+        return np.asarray(data) if isinstance(data, jax.Array) else data
+
     # A QubitChannel holds its operators as they are, and PennyLane cannot rebind them.
-    if not any(single) or is_traced(operation.data) or isinstance(operation, qml.QubitChannel):
+    if is_traced(operation.data) or isinstance(operation, qml.QubitChannel):
         return operation
-    data = [widen(d) if narrow else d for d, narrow in zip(operation.data, single, strict=True)]
-    return qml.ops.functions.bind_new_parameters(operation, data)
+    data = list(map(converted, operation.data))
+    is_same = all(new is old for new, old in zip(data, operation.data, strict=True))
+    return operation if is_same else qml.ops.functions.bind_new_parameters(operation, data)
+
+
+@using_pennylane()
+def as_the_device_runs(tape: Any, device: Any) -> Any:
+    """The tape with each fractional power as the device takes it.
+
+    A gate has several roots. `default.qubit` takes the principal one, as `qml.matrix` does, and a
+    device that decomposes the power may get another.
+    """
+
+    def has_root(operation: Any) -> bool:
+        if isinstance(operation, qml.ops.Pow) and not isinstance(operation.z, int):
+            return True
+        return any(map(has_root, _inner(operation)))
+
+    def applied(operation: Any) -> list[Any]:
+        if not has_root(operation):
+            return [operation]
+        if isinstance(operation, Conditional):
+            return [Conditional(operation.meas_val, part) for part in applied(operation.base)]
+        alone = qml.tape.QuantumScript([operation], [qml.probs(wires=operation.wires)])
+        return device.preprocess_transforms()([alone])[0][0].operations
+
+    if device.name == "default.qubit" or not any(map(has_root, tape.operations)):
+        return tape
+    return tape.copy(operations=[part for each in tape.operations for part in applied(each)])
 
 
 def _is_elementary(operation: Any) -> bool:

@@ -4,6 +4,7 @@ Indexing an array of symbols leaves no trace for JAX to compile, and `numpy.sin`
 symbol has no value, so a branch on it raises. PennyLane is loaded with this module.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -78,10 +79,24 @@ for _name in _METHODS.split():
 qml.math.ar.register_backend(Symbol, "numpy")
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Complex:
+    """A complex entry, of which only real numbers can be made."""
+
+    real: Symbol
+    imag: Symbol
+
+    def __abs__(self) -> Symbol:
+        return Symbol(jnp.hypot, (self.real, self.imag))
+
+
 def symbols(array: Array) -> Any:
     """A NumPy array with a symbol for each entry of a traced one."""
     flat, found = jnp.ravel(array), np.empty(np.size(array), object)
-    found[:] = [Symbol(source=flat, index=index) for index in range(len(found))]
+    if jnp.iscomplexobj(flat):
+        found[:] = list(map(_Complex, symbols(flat.real), symbols(flat.imag)))
+    else:
+        found[:] = [Symbol(source=flat, index=index) for index in range(len(found))]
     return found.reshape(np.shape(array))[()]
 
 

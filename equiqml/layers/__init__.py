@@ -13,6 +13,7 @@ from equiqml.layers._circuit_records import (
 )
 from equiqml.layers._equivariant import EquivariantLayer
 from equiqml.layers._layer import AbstractLayer
+from equiqml.layers._parameters import checked_parameters
 from equiqml.layers._pauli_readout import PauliReadout
 from equiqml.layers._reupload import Reupload
 from equiqml.layers._symmetrise import SymmetrisedLayer, symmetrised_ansatz
@@ -31,6 +32,7 @@ __all__ = [
     "TiledLayer",
     "chain_expectations",
     "check_fingerprint",
+    "checked_parameters",
     "function_name",
     "next_function",
     "pack",

@@ -19,7 +19,7 @@ _AMPLITUDES_PER_ENTRY = 16
 def vector_depth(layers: Sequence[AbstractLayer], samples: int, features: Array | None) -> int:
     """How many of the first layers are best run on state vectors. It leaves out no encoder."""
     depth, wires = 0, layers[0].qubits_in
-    unitary_wires = functools.cache(lambda program: _unitary_wires(program, features))
+    unitary_wires = functools.cache(lambda program: encoder_wires(program, features))
     for layer in layers:
         own = layer.as_program()
         width = own and (unitary_wires(own[0]) if layer.reads_features else own[0].unitary_wires)
@@ -68,7 +68,7 @@ def trimmed(effects: Array) -> tuple[Array, tuple[int, ...] | None]:
     return effects, tuple(read)
 
 
-def _unitary_wires(program: Program, features: Array | None) -> int | None:
+def encoder_wires(program: Program, features: Array | None) -> int | None:
     """An encoder is read only once there are features. Density matrices report what goes wrong."""
     if features is None or is_traced(features):
         return None

@@ -1,7 +1,6 @@
 """A user's parameterised quantum function as a layer."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from numbers import Real
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
@@ -9,12 +8,13 @@ import jax
 import numpy as np
 
 from equiqml import engine
-from equiqml._core import Array, Record, assemble, double_precision, is_traced, namespace, widen
+from equiqml._core import Array, Record, assemble, double_precision, is_traced, widen
 from equiqml.algebra import ptm_to_choi
 from equiqml.engine import Program, into_range
 from equiqml.layers import _circuit_records as records
 from equiqml.layers._circuit_chain import chain_expectations, is_cheaper_on_vectors, trimmed
 from equiqml.layers._layer import AbstractLayer
+from equiqml.layers._parameters import checked_parameters
 
 _DRAWS = 50
 
@@ -24,23 +24,23 @@ class AbstractProgramLayer(AbstractLayer):
 
     qubits_in: int = eqx.field(static=True)
     qubits_out: int = eqx.field(static=True)
-    _program: Program = eqx.field(static=True)
+    program: Program = eqx.field(static=True)
 
     @property
     def qfunc(self) -> Callable[[Any], Any]:
         """The quantum function, which a QNode can call."""
-        return self._program.qfunc
+        return self.program.qfunc
 
     @property
     def wires(self) -> tuple[Hashable, ...]:
         """The labels of the input wires."""
-        return self._program.wires
+        return self.program.wires
 
     def as_program(self) -> tuple[Program, Any] | None:
         # A subclass with a `push_forward` of its own may be another channel.
         if self.reads_features and not self.push_forward.__module__.startswith("equiqml."):
             return None
-        return self._program, None if self.reads_features else self.params  # type: ignore[attr-defined]
+        return self.program.current(), None if self.reads_features else self.params  # type: ignore[attr-defined]
 
 
 class CircuitLayer(AbstractProgramLayer):
@@ -55,6 +55,8 @@ class CircuitLayer(AbstractProgramLayer):
         wires: The input wires, most significant first. Any other wire starts in |0⟩.
         keep: The output wires, most significant first. The rest are discarded. By default they are
             those that `qfunc` measures, as in `return qml.expval(qml.Z(0))`, or else `wires`.
+        fixed: By name, the arrays that `qfunc` reads from defaults, closures or globals and that
+            were chosen before the data. A certificate that counts parameters asks for that.
 
     >>> import pennylane as qml
     >>> def pool(params):
@@ -74,15 +76,17 @@ class CircuitLayer(AbstractProgramLayer):
         params: Any,
         wires: Iterable[Hashable],
         keep: Iterable[Hashable] | None = None,
+        *,
+        fixed: Mapping[str, Any] | None = None,
     ) -> None:
-        self.params = _checked_params(params)
-        self._program = _read(qfunc, self.params, wires, keep, strict=True)
+        self.params = checked_parameters("params", params)
+        self.program = _read(qfunc, self.params, wires, keep, strict=True).declaring(fixed)
         self.qubits_in, self.qubits_out = len(self.wires), len(self.keep)
 
     @property
     def keep(self) -> tuple[Hashable, ...]:
         """The labels of the output wires."""
-        return self._program.keep
+        return self.program.keep
 
     def pull_back(self, effects: Array) -> Array:
         effects, read = trimmed(check_operators("effects", effects, self.qubits_out))
@@ -101,7 +105,7 @@ class CircuitLayer(AbstractProgramLayer):
 
     def prefers_vectors(self, samples: int) -> bool:
         """Whether to simulate this many state vectors rather than pull the effects back."""
-        wires = self._program.unitary_wires
+        wires = self.program.unitary_wires
         return wires is not None and is_cheaper_on_vectors(samples, wires, self.qubits_in)
 
     def vector_expectations(self, effects: Array, vectors: Array) -> Array:
@@ -119,23 +123,24 @@ class CircuitLayer(AbstractProgramLayer):
     ) -> Any:
         """`function(circuit, *arrays)`, with only the outputs at the positions `read` kept."""
         # Under `jax.grad` alone PennyLane takes tracers for numbers, and fails to check them.
-        evaluate = _evaluate_traced if is_traced(self, arrays) else _evaluate_concrete
-        return evaluate(function, self._program, read, self.params, *arrays)
+        if is_traced(self, arrays):
+            return _evaluate_traced(function, self.program.current(), read, self.params, *arrays)
+        return _evaluate_concrete(function, self.program, read, self.params, *arrays)
 
     def _with_params(self, params: Any) -> Self:
         return jax.tree.unflatten(jax.tree.structure(self), jax.tree.leaves(params))
 
     def with_valid_parameters(self) -> Self:
         """The same layer, with any noise probability that training took out of range put back."""
-        if self._program.fault(self.params) is None:
+        if self.program.fault(self.params) is None:
             return self
-        return self._with_params(into_range(self._program.operations, self.params))
+        return self._with_params(into_range(self.program.operations, self.params))
 
     def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
         for _ in range(_DRAWS):
             drawn = jax.tree.map(lambda leaf: rng.random(np.shape(leaf)), self.params)
             layer = self._with_params(drawn).with_valid_parameters()
-            if (fault := self._program.fault(layer.params)) is None:
+            if (fault := self.program.fault(layer.params)) is None:
                 return layer
         raise ValueError(
             f"Fresh parameters are needed, but {_DRAWS} random draws gave no valid channel: "
@@ -153,17 +158,19 @@ class CircuitLayer(AbstractProgramLayer):
             "function": records.function_name(self.qfunc),
             "arguments": records.pack([self.params, self.wires, self.keep]),
             "fingerprint": self._fingerprint(),
+            "declared": sorted(self.program.declared),
         }
 
     @classmethod
     def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
         qfunc = records.next_function(functions, record)
         params, wires, keep = records.unpack(record["arguments"])
-        params = _checked_params(params)
+        params = checked_parameters("params", params)
         # A saved model must open, so what can be a warning is one.
         program = _read(qfunc, params, wires, keep, strict=False)
+        program = program.declaring(None, record.get("declared", ()))
         sizes = {"qubits_in": len(wires), "qubits_out": len(keep)}
-        layer = assemble(cls, params=params, _program=program, **sizes)
+        layer = assemble(cls, params=params, program=program, **sizes)
         records.check_fingerprint(layer._fingerprint(), record)
         return layer
 
@@ -199,36 +206,3 @@ def _evaluate(
 
 _evaluate_concrete = double_precision(_evaluate)
 _evaluate_traced = jax.jit(_evaluate, static_argnums=(0, 1, 2))
-
-
-def _checked_params(params: Any) -> Any:
-    """A copy of the pytree with float64 leaves. A nested list of numbers is one array."""
-
-    def is_array(node: Any) -> bool:
-        return isinstance(node, list) and all(
-            isinstance(item, Real) for item in np.array(_outline(node), object).flat
-        )
-
-    return jax.tree.map(_checked_leaf, params, is_leaf=is_array)
-
-
-def _outline(node: Any) -> Any:
-    if isinstance(node, list):
-        return [_outline(item) for item in node]
-    return node if isinstance(node, Real) else None
-
-
-def _checked_leaf(leaf: Any) -> Array:
-    array = namespace(leaf).asarray(leaf)
-    if array.dtype.kind not in "iuf":
-        raise TypeError(
-            f"`params` must hold real numbers, but holds {array.dtype.name} values. "
-            "Give the real and imaginary parts of a complex number separately."
-        )
-    if is_traced(array):
-        return array
-    if not np.isfinite(array).all():
-        raise ValueError("`params` holds NaN or infinity. Every parameter must be finite.")
-    array = np.array(array, np.float64)
-    array.flags.writeable = False
-    return array

@@ -2,19 +2,19 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NoReturn, Self
 
 import jax
 import numpy as np
 
 from equiqml import engine
-from equiqml._core import Array, Record, double_precision, is_traced, widen
+from equiqml._core import Array, Record, assemble, double_precision, is_traced, widen
 from equiqml.engine import Program
 from equiqml.layers import _circuit_records as records
 from equiqml.layers._circuit_layer import AbstractProgramLayer, check_operators
 
-_MOST_FEATURES = 1024
+_MOST_FEATURES, _PROBES = 1024, 4
 
 
 class Reupload(AbstractProgramLayer):
@@ -28,6 +28,8 @@ class Reupload(AbstractProgramLayer):
         qfunc: `qfunc(x)` applies the gates that encode one sample's features, of shape (F,).
             Compute with `x` through `jax.numpy` or `qml.math`, so that JAX can trace it.
         wires: The wires of the register, most significant first. Any other wire is an ancilla.
+        fixed: By name, the arrays that `qfunc` reads from defaults, closures or globals and that
+            were chosen before the data. A certificate asks for that.
 
     >>> import pennylane as qml
     >>> encoder = eq.Reupload(lambda x: qml.RY(x[0], 0), wires=[0])
@@ -39,8 +41,14 @@ class Reupload(AbstractProgramLayer):
     record_kind: ClassVar[str] = "reupload"
     reads_features: ClassVar[bool] = True
 
-    def __init__(self, qfunc: Callable[[Any], Any], wires: Iterable[Hashable]) -> None:
-        self._program = Program.unread(qfunc, wires)
+    def __init__(
+        self,
+        qfunc: Callable[[Any], Any],
+        wires: Iterable[Hashable],
+        *,
+        fixed: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.program = Program.unread(qfunc, wires).declaring(fixed)
         self.qubits_in = self.qubits_out = len(self.wires)
 
     def push_forward(self, states: Array, features: Array = None) -> Array:
@@ -54,10 +62,12 @@ class Reupload(AbstractProgramLayer):
                 f"shape {features.shape}."
             )
         self._check_width(features.shape[1])
-        encoded = double_precision(_encode)(self._program, states, features)
+        if not is_traced(features):
+            self.program.require_repeatable(features[0])
+        encoded = double_precision(_encode)(self.program.current(), states, features)
         if not is_traced(encoded) and not (valid := np.isfinite(encoded).all((1, 2))).all():
             row = int(np.argmin(valid))
-            fault = self._program.fault(features[row]) or "The result is not finite."
+            fault = self.program.fault(features[row]) or "The result is not finite."
             raise ValueError(f"Row {row} of `features` cannot be encoded. {fault}")
         return encoded
 
@@ -81,7 +91,7 @@ class Reupload(AbstractProgramLayer):
         try:
             # Values that the encoder rejects are reported with their row, later.
             with contextlib.suppress(ValueError):
-                double_precision(self._program.review)(_sample_features(1, count)[0])
+                double_precision(self.program.review)(_sample_features(1, count)[0])
         except IndexError as error:
             raise ValueError(
                 f"`features` has {count} columns, but the encoder reads more: {error}."
@@ -90,10 +100,10 @@ class Reupload(AbstractProgramLayer):
     def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
         return self
 
-    def _fingerprint(self, count: int) -> np.ndarray:
+    def _fingerprint(self, features: np.ndarray) -> np.ndarray:
         effect, vectors = records.probes(self.qubits_in, self.qubits_out)
-        states = vectors[:, :, None] * vectors[:, None].conj()
-        encoded = self.push_forward(states, _sample_features(len(vectors), count))
+        vectors = vectors[np.arange(len(features)) % len(vectors)]
+        encoded = self.push_forward(vectors[:, :, None] * vectors[:, None].conj(), features)
         return np.einsum("ij,nji->n", effect[0], encoded).real
 
     def _accepted_width(self) -> int:
@@ -101,7 +111,7 @@ class Reupload(AbstractProgramLayer):
         qubits = self.qubits_in
         for count in (*range(2 * qubits, 0, -1), *range(2 * qubits + 1, _MOST_FEATURES + 1)):
             with contextlib.suppress(IndexError, TypeError):
-                if self._program.fault(_sample_features(1, count)[0]) is None:
+                if self.program.fault(_sample_features(1, count)[0]) is None:
                     return count
         raise ValueError(
             f"The encoder cannot be saved: it takes no unit vector of up to {_MOST_FEATURES} "
@@ -109,19 +119,28 @@ class Reupload(AbstractProgramLayer):
         )
 
     def to_record(self) -> Record:
-        count = self._accepted_width()
+        count, rng = self._accepted_width(), np.random.RandomState(0)
+        # Signs, bits and large values tell encoders apart that agree on small positive ones.
+        wide = rng.uniform(-1, 1, (3, 4, count)) * np.reshape([1, 2, 100], (3, 1, 1))
+        wide[1] = wide[1].round()
+        taken = [x for x in wide.reshape(-1, count) if self.program.fault(x) is None]
+        features = np.vstack([_sample_features(_PROBES, count), *taken])
         return {
             "function": records.function_name(self.qfunc),
             "wires": records.pack(self.wires),
             "features": count,
-            "fingerprint": self._fingerprint(count),
+            "probes": features,
+            "fingerprint": self._fingerprint(features),
+            "declared": sorted(self.program.declared),
         }
 
     @classmethod
     def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
         encoder = cls(records.next_function(functions, record), records.unpack(record["wires"]))
-        records.check_fingerprint(encoder._fingerprint(record["features"]), record)
-        return encoder
+        features = record.get("probes", _sample_features(_PROBES, record["features"]))
+        records.check_fingerprint(encoder._fingerprint(features), record)
+        program = encoder.program.declaring(None, record.get("declared", ()))
+        return assemble(cls, **vars(encoder) | {"program": program})
 
 
 @functools.partial(jax.jit, static_argnums=0)

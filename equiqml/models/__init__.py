@@ -1,6 +1,7 @@
 """`Model`, its readouts, and what it remembers of its training."""
 
 from equiqml.models._architectures import dynamic_pqc, equivariant_qcnn, qcnn
+from equiqml.models._as_written import own_shots, uncounted
 from equiqml.models._base import (
     AbstractModel,
     AnyModel,
@@ -34,10 +35,12 @@ __all__ = [
     "gaps",
     "losses",
     "matched",
+    "own_shots",
     "qcnn",
     "remembering",
     "require_concrete",
     "require_model",
     "require_predictor",
+    "uncounted",
     "with_last",
 ]

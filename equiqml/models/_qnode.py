@@ -1,35 +1,36 @@
 """A user's QNode, with its encoding inside, as a model."""
 
-import dataclasses
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from numbers import Real
 from typing import Any, Self
 
 import equinox as eqx
-import jax
 import numpy as np
 
-from equiqml._core import Array, Record, assemble, is_traced, namespace
-from equiqml.data import AbstractInputs, ClassicalInputs, Dataset, Fingerprints, detached
+from equiqml._core import ACCUMULATED, Array, Record, assemble, is_traced
+from equiqml.data import AbstractInputs, ClassicalInputs, Dataset, Fingerprints
 from equiqml.engine import QNodeProgram
 from equiqml.layers import (
     AbstractLayer,
     check_fingerprint,
+    checked_parameters,
     function_name,
     next_function,
     pack,
     unpack,
 )
+from equiqml.models._as_written import own_shots
 from equiqml.models._base import AbstractModel, require_concrete
 from equiqml.models._batches import InputBatch
+from equiqml.models._made_up import MadeUp, of_any_shape
 from equiqml.models._measured import measured_layer
 from equiqml.models._model import Model
 from equiqml.models._readout import AbstractReadout, OutputReadout, ValueReadout, squeezed
-from equiqml.models._schema import Schema
 
-_EXAMPLES = 8
-_PROBED_SIZES = (*range(1, 17), 32, 64, 128, 256)
+_PROBES = 32
+# An output that keeps its sign at so many random weights, on so many samples, never changes it.
+_SIGN_DRAWS, _SIGN_ROWS = 32, 32
 
 
 class QNodeModel(AbstractModel):
@@ -45,6 +46,7 @@ class QNodeModel(AbstractModel):
     program: QNodeProgram = eqx.field(static=True)
     # Unknown until the model has met labels or targets.
     _readout: AbstractReadout | None = eqx.field(static=True)
+    _made_up: MadeUp | None = eqx.field(static=True)
 
     def outputs(self, data: Any) -> Array:
         """What the QNode returns, times `gain` plus `bias`: (N,) for one output, else (N, M).
@@ -57,9 +59,10 @@ class QNodeModel(AbstractModel):
     def predict(self, data: Any) -> Array:
         """(N,): each sample's class, spelled as the labels were, or for targets the outputs."""
         model, scores = self._scores(data)
-        is_new = self.schema is None and isinstance(data, Dataset)
-        names = (model.schema_of(data, None) if is_new else self).class_names
-        return model._predictions(scores, names)
+        if self.schema is None and isinstance(data, Dataset) and data.answers is not None:
+            schema = model.schema_of(data.numbered_for(model.classes), None)
+            model = model.with_fields(schema=schema)
+        return model._predictions(scores, model.class_names)
 
     def probabilities(self, data: Any) -> Array:
         """(N, K): those of `qml.probs`; (1 ∓ output)/2 for one output; else their softmax."""
@@ -67,12 +70,16 @@ class QNodeModel(AbstractModel):
         return model.readout.probabilities(scores)
 
     def __repr__(self) -> str:
-        facts = [function_name(self.program.qnode), f"{self.parameter_count} parameters"]
+        facts = [function_name(self.program.function), f"{self.parameter_count} parameters"]
         if self.certification is not None:
             facts.append(str(self.certification))
         return f"QNodeModel({', '.join(facts)})"
 
     # The rest serves the other packages, and is no part of the public interface.
+
+    @property
+    def kind(self) -> str:
+        return "qnode"
 
     @property  # type: ignore[misc]
     def classes(self) -> int | None:  # type: ignore[override]
@@ -87,10 +94,16 @@ class QNodeModel(AbstractModel):
         return True
 
     @property
+    def own_shots(self) -> int | None:
+        """The shots that the QNode was written with."""
+        return own_shots(self)
+
+    @property
     def trainable_layers(self) -> tuple[AbstractLayer, ...]:
         if is_traced(self):
             raise ValueError("A QNode has no layers to regularise. Train it on another objective.")
-        model, factor = self._layered(self._examples())
+        self.require("layerwise")
+        model, factor = self._layered(self._probes(1)[0])
         if factor != 1:
             raise ValueError(
                 "The QNode's outputs are no probabilities, so its margins must be scaled down for "
@@ -99,76 +112,119 @@ class QNodeModel(AbstractModel):
         return model.layers
 
     def layered(self, data: Dataset) -> tuple[Model, float]:
-        return self.adapted(data)._layered(self._inputs(data))
-
-    def adapted(self, data: Dataset) -> Self:
-        return self._adapted(self._inputs(data), data.targets is not None)
+        self.require("layerwise", data)
+        return self._reading(data)._layered(self._inputs(data))
 
     def prepare(
         self, inputs: AbstractInputs, features: Array | None, batch: int | None = None
     ) -> InputBatch:
         return InputBatch(inputs.values() if features is None else features)
 
+    def scores_on(self, execute: Callable[[Any], Any], data: Any) -> np.ndarray:
+        """The scores, where `execute(tape)` gives the results of each call of a QNode."""
+        model = self._adapted(inputs := self._inputs(data), data)
+        outputs = self.program.outputs_on(execute, self.params, inputs)
+        return model.readout.scores(model.calibrated(outputs))
+
     def fingerprints(self, data: Dataset) -> Fingerprints:
         inputs = ClassicalInputs(self._inputs(data))
         return Fingerprints.of("training", None, inputs, digest=data.digest)
 
     def with_valid_parameters(self) -> Self:
-        return self
-
-    def schema_of(self, data: Dataset, seed: int | None) -> Schema:
-        examples = self._inputs(data)[:_EXAMPLES].copy()
-        return dataclasses.replace(super().schema_of(data, seed), examples=examples)
+        return self.with_fields(params=self.program.into_range(self.params))
 
     def to_record(self) -> Record:
-        examples = self._examples()
+        examples, fingerprint = self._probes(_PROBES)
+        fixed: Record = dict.fromkeys(self.program.fixed)
+        for name, value in self.program.fixed.items():
+            with contextlib.suppress(TypeError):  # then `load` needs it bound to the function
+                fixed[name] = pack(value)
         state = {
-            "function": function_name(self.program.qnode),
-            "arguments": pack(self.params),
+            "function": function_name(self.program.function),
+            "arguments": pack({name: self.params[name] for name in self.program.names}),
+            "fixed": fixed,
+            "declared": sorted(self.program.declared),
             "examples": examples,
-            "fingerprint": self.program.outputs(self.params, examples),
+            "fingerprint": fingerprint,
         }
         return {"qnode": state}
 
     @classmethod
     def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
         state = record["qnode"]
-        qnode, params = next_function(functions, state), unpack(state["arguments"])
-        model: Any = from_qnode(qnode, params, bias=record["bias"], gain=record["gain"])
-        found = model.program.outputs(model.params, state["examples"])
+        function, params = next_function(functions, state), unpack(state["arguments"], functions)
+        stored = state.get("fixed", {})
+        if lacking := [
+            k for k in stored if not stored[k] and k not in getattr(function, "keywords", ())
+        ]:
+            raise ValueError(
+                f"A model file cannot hold the fixed argument {lacking[0]!r}. Pass "
+                f"`functools.partial(function, {lacking[0]}=...)` to `load`."
+            )
+        fixed = {name: unpack(value, functions) for name, value in stored.items() if value}
+        model: Any = from_qnode(
+            function, params, fixed=fixed, bias=record["bias"], gain=record["gain"]
+        )
+        program = QNodeProgram(function, tuple(params), fixed, frozenset(state.get("declared", ())))
+        found = np.array([row for _, row in program.answers(model.params, state["examples"])])
         check_fingerprint(
             found if found.shape == state["fingerprint"].shape else np.array(np.inf), state
         )
+        # Older files hold real samples, which must not be passed on.
+        made_up = (
+            MadeUp(state["examples"]) if "declared" in state else MadeUp.like(state["examples"])
+        )
+        model = model.with_fields(program=program, _made_up=made_up)
         if record["schema"] is None:
             return model
-        return model._adapted(state["examples"], record["classes"] is None)
+        return model._with_readout(state["examples"], record["classes"] is None)
 
-    def _inputs(self, data: Any) -> Array:
-        if not isinstance(data, Dataset):
-            return data if is_traced(data) else ClassicalInputs.checked(data).array
-        if self.schema is not None:
-            self.schema.check_inputs(data)
-        return self.prepare(data.inputs, data.features).inputs
-
-    def _outputs(self, inputs: Array) -> Array:
-        model = self if is_traced(self) else require_concrete(self)
-        values = InputBatch(inputs).expectations(model)
-        for name, value in {"gain": self.gain, "bias": self.bias}.items():
-            if value is not None and value.size not in (1, values.shape[1]):
-                raise ValueError(
-                    f"`{name}` has {value.size} entries for the QNode's {values.shape[1]} outputs."
-                )
-        return self.calibrated(values)
-
-    def _scores(self, data: Any) -> tuple[Self, Array]:
-        inputs = self._inputs(data)
-        model = self._adapted(inputs, getattr(data, "targets", None) is not None)
-        return model, model.readout.scores(model._outputs(inputs))
-
-    def _adapted(self, inputs: Array, for_targets: bool) -> Self:
+    def _reading(self, data: Dataset) -> Self:
         if self.schema is not None:
             return self
-        count = self._outputs(inputs[:1]).shape[1]
+        model = self._adapted(inputs := self._inputs(data), data)
+        if (
+            data.labels is not None
+            and data.labels.min() < data.labels.max()
+            and not is_traced(self)
+        ):
+            model._require_both_signs(inputs)
+        return model.with_fields(_made_up=MadeUp.like(inputs))
+
+    def _inputs(self, data: Any) -> Array:
+        if is_traced(data):
+            return data
+        data = self.schema.conformed(data) if self.schema else data
+        if isinstance(data, Dataset):
+            return self.prepare(data.inputs, data.features).inputs
+        return ClassicalInputs.checked(data).array
+
+    def _outputs(self, inputs: Array) -> Array:
+        self._width(inputs)
+        return self.calibrated(InputBatch(inputs).expectations(self))
+
+    def _width(self, inputs: Array) -> int:
+        """The number of outputs, once `gain` and `bias` are known to fit it."""
+        model = self if is_traced(self) else require_concrete(self)
+        width = self.program.width(model.params, inputs)
+        for name, value in {"gain": self.gain, "bias": self.bias}.items():
+            if value is not None and value.size not in (1, width):
+                raise ValueError(
+                    f"`{name}` has {value.size} entries for the QNode's {width} outputs."
+                )
+        return width
+
+    def _scores(self, data: Any) -> tuple[Self, Array]:
+        model = self._adapted(inputs := self._inputs(data), data)
+        return model, model.readout.scores(model._outputs(inputs))
+
+    def _adapted(self, inputs: Array, data: Any = None) -> Self:
+        if self.schema is not None:
+            return self
+        return self._with_readout(inputs, getattr(data, "targets", None) is not None)
+
+    def _with_readout(self, inputs: Array, for_targets: bool) -> Self:
+        count = self._width(inputs)
         if for_targets:
             return self.with_fields(_readout=ValueReadout(count))
         is_plain = self.gain is None and self.bias is None and not is_traced(self, inputs)
@@ -178,60 +234,78 @@ class QNodeModel(AbstractModel):
             bias = bias.reshape(1) + np.zeros(count)
         return self.with_fields(_readout=OutputReadout(count, is_distribution), bias=bias)
 
+    def _require_both_signs(self, inputs: np.ndarray) -> None:
+        """A single output is cut at 0, which one that lies in [0, 1] never crosses."""
+        if self.bias is not None or self.readout.outputs > 1:
+            return
+        some = inputs[:: -(-len(inputs) // _SIGN_ROWS)]
+        low, high = np.inf, -np.inf
+        for found in itertools.chain(
+            self.program.at_random_weights(self.params, some, _SIGN_DRAWS),
+            (self.program.outputs(self.params, inputs) for _ in range(1)),
+        ):
+            low, high = min(low, found.min()), max(high, found.max())
+            if low < -ACCUMULATED and high > ACCUMULATED:
+                return
+        if high - low > ACCUMULATED:
+            raise ValueError(
+                f"One output means class 1 where it is positive, but the QNode's stays between "
+                f"{low:.2f} and {high:.2f} whatever the weights. To cut it in the middle, pass "
+                f"`bias={-(low + high) / 2:.1g}` to `from_qnode`. That offset is then trained."
+            )
+
     def _layered(self, inputs: np.ndarray) -> tuple[Model, float]:
-        if self._readout is not None and self.classes is None:
-            raise ValueError("The layer-wise bounds are for classes, not for real-valued targets.")
         if isinstance(parts := self.program.split(self.params, inputs[0]), str):
             raise ValueError(parts)
-        model = self._adapted(inputs, for_targets=False)
+        model = self._adapted(inputs)
         layer, factor = measured_layer(model, *parts[1:])
         return Model([layer], model.classes), factor
 
-    def _examples(self) -> np.ndarray:
-        """Samples that the QNode takes: some that it was fitted on, or else made-up ones."""
-        if self.schema is not None and self.schema.examples is not None:
-            return self.schema.examples
-        found, wires = None, set()
-        for kind, axes, size in itertools.product((float, int), (0, 1, 2), _PROBED_SIZES):
-            drawn = _made_up((size,) * axes, kind)
-            try:
-                gates = self.program.operations(self.params, drawn[0])
-            except Exception:  # a QNode refuses a sample of the wrong shape in any number of ways
-                gates = []
-            used = {wire for gate in gates for wire in gate.wires}
-            is_taken = gates and not any(gate.batch_size for gate in gates)
+    def _probes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to so many made-up samples that the QNode takes, and its outputs on them."""
+        samples = self._made_up.samples if self._made_up else self._of_unknown_shape()
+        taken = list(itertools.islice(self.program.answers(self.params, samples), count))
+        if not taken:
+            raise ValueError(
+                "The QNode takes none of the samples that were made up to check it. If the model "
+                "has met no data, show it some with `model = fit(model, data, steps=0)`."
+            )
+        rows, outputs = zip(*taken, strict=True)
+        return samples[list(rows)], np.array(outputs)
+
+    def _of_unknown_shape(self) -> np.ndarray:
+        found, wires = np.empty(0), None
+        for drawn in of_any_shape():
+            used = self.program.wires_for(self.params, drawn[0])
             # The largest sample tests the most, as long as the circuit does not grow with it.
-            if found is not None and not (is_taken and used == wires and drawn.size > found.size):
-                return found
-            if is_taken:
+            if wires is not None and not (used == wires and drawn.size > found.size):
+                break
+            if used is not None:
                 found, wires = drawn, used
-        raise ValueError(
-            "The model has met no data, and what its QNode takes as a sample could not be found. "
-            "Show it some first, with `model = fit(model, data, steps=0)`."
-        )
-
-
-def _made_up(shape: tuple[int, ...], kind: type) -> np.ndarray:
-    """Bits, or positive unit vectors, which serve as angles, probabilities and amplitudes."""
-    drawn = np.random.default_rng(0).uniform(0.1, 1, (_EXAMPLES, *shape))
-    if kind is int:
-        return drawn.round().astype(int)
-    return drawn / np.linalg.norm(drawn, axis=-1, keepdims=True) if drawn[0].size > 1 else drawn
+        return found
 
 
 def from_qnode(
-    qnode: Any, params: Mapping[str, Any], *, bias: Any = None, gain: Any = None
+    function: Any,
+    params: Mapping[str, Any],
+    *,
+    fixed: Mapping[str, Any] | None = None,
+    bias: Any = None,
+    gain: Any = None,
 ) -> QNodeModel:
-    """A model from a PennyLane QNode that encodes its samples itself.
+    """A model from a PennyLane QNode that encodes its samples itself, or a function around some.
 
     One output means class 1 where it is positive, and several mean the largest. For real-valued
     targets the outputs are the predictions. A model that was trained elsewhere needs no `fit`.
 
     Args:
-        qnode: Returns `qml.expval`, several of them, or `qml.probs`. The one required argument
-            that is not in `params` takes a single sample.
-        params: The trained arguments by name, from NumPy, JAX, `pennylane.numpy` or torch. It may
-            be a `TorchLayer`. Every fitted number must be here, and none in a global variable.
+        function: A QNode that returns `qml.expval`, several of them, or `qml.probs`; or any JAX
+            function that calls QNodes. The one required argument that is in neither `params` nor
+            `fixed` takes a sample, or a batch of them.
+        params: The trained arguments by name: arrays from NumPy, JAX, `pennylane.numpy` or torch,
+            Equinox modules, or containers of them. It may be a `TorchLayer`.
+        fixed: By name, what was chosen before the data: further arguments, such as an observable,
+            and arrays that the function reads from defaults, closures or globals.
         bias: Starts a trained offset on the outputs.
         gain: Starts a trained factor on the outputs, for targets beyond their range.
 
@@ -249,32 +323,18 @@ def from_qnode(
             "`params` must map the names of the QNode's trained arguments to their values, as in "
             f"{{'weights': weights}}, but got {params!r:.60}."
         )
+    if not isinstance(fixed, Mapping | None):
+        raise TypeError(
+            f"`fixed` must map names to values, as `params` does, but got {fixed!r:.60}."
+        )
     return assemble(
         QNodeModel,
-        program=QNodeProgram(qnode, tuple(params)),
-        params={name: _real(f"params[{name!r}]", value) for name, value in params.items()},
-        gain=None if gain is None else _real("gain", gain),
-        bias=None if bias is None else _real("bias", bias),
+        program=QNodeProgram(function, tuple(params), dict(fixed or {})),
+        params={k: checked_parameters(f"params[{k!r}]", value) for k, value in params.items()},
+        gain=None if gain is None else checked_parameters("gain", gain),
+        bias=None if bias is None else checked_parameters("bias", bias),
         schema=None,
         certification=None,
         _readout=None,
+        _made_up=None,
     )
-
-
-def _real(name: str, tree: Any) -> Any:
-    """A copy in float64. A nested list of numbers is one array."""
-
-    def is_array(node: Any) -> bool:
-        if not isinstance(node, list) or not all(isinstance(n, Real) or is_array(n) for n in node):
-            return False
-        return len(set(map(np.shape, node))) == 1
-
-    def checked(leaf: Any) -> Array:
-        array = namespace(leaf).asarray(detached(leaf))
-        if array.dtype.kind not in "iuf":
-            raise TypeError(f"`{name}` must hold real numbers, but holds {array.dtype.name}.")
-        if not is_traced(array) and not np.isfinite(array).all():
-            raise ValueError(f"`{name}` holds NaN or infinity. Every parameter must be finite.")
-        return array if is_traced(array) else np.array(array, np.float64)
-
-    return jax.tree.map(checked, tree, is_leaf=is_array)

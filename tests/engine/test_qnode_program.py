@@ -160,7 +160,7 @@ def test_samples_that_pennylane_refuses_are_refused():
         qml.RX(w[x], 0)
         return qml.expval(qml.Z(0))
 
-    with pytest.raises(IndexError):
+    with pytest.raises(ValueError, match=r"row 2 .*IndexError"):
         QNodeProgram(qnode(lookup), ["w"]).outputs({"w": draw(2)}, np.array([0, 1, 2]))
     with pytest.raises(ValueError, match="0s and 1s"):
         QNodeProgram(qnode(bits), ["w"]).outputs({"w": draw(15)}, np.array([[1, 1], [1, -1]]))
@@ -178,7 +178,7 @@ def test_a_changed_variable_does_not_change_the_model_in_silence():
     with pytest.warns(UserWarning, match="keeps the gates"):
         assert program.outputs(params, [1.0, 1.0]) == pytest.approx(np.cos(0.5))
     with pytest.raises(ValueError, match="has changed"):
-        program.operations(params, 1.0)
+        program.tape(params, 1.0)
     assert QNodeProgram(node, params).outputs(params, [1.0]) == pytest.approx(np.cos(1))
 
 

@@ -89,7 +89,7 @@ def assert_is_its_channel(layer):
     assert np.allclose(layer.pull_back(effects), pulled, atol=1e-11, rtol=0)
     assert np.allclose(layer.push_forward(states), channel(states), atol=1e-11, rtol=0)
     assert layer.frobenius_sq() == pytest.approx((channel.ptm[1:] ** 2).sum(), abs=1e-11)
-    if layer._program.unitary_wires:
+    if layer.program.unitary_wires:
         vectors = states[:, 0]
         expected = np.einsum("ni,kij,nj->nk", vectors.conj(), pulled, vectors).real
         assert np.allclose(
