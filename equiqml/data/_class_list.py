@@ -24,7 +24,7 @@ def delta_after_classes(data: Dataset, delta: float, spare: float) -> float:
 
     `spare` is the share of δ that the bound's own proof leaves unspent. It pays for the four η.
     """
-    if not data.classes_found:
+    if not (data.classes_found and data.class_names):
         return delta
     eta, size = spare * delta / 4, data.labels.size
     rows = len(data)

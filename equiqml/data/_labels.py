@@ -155,7 +155,8 @@ def _distinct(argument: str, names: Any, convert: Any) -> tuple[Any, ...] | None
 def _class_name(name: Any) -> Any:
     if isinstance(name, bool | np.bool):
         return bool(name)
-    return int(name) if isinstance(name, Real) and float(name).is_integer() else str(name)
+    is_whole = isinstance(name, Real) and float(name).is_integer()
+    return int(name) if is_whole else str(name)
 
 
 def _among(names: tuple, array: np.ndarray, codes: np.ndarray, found: tuple) -> np.ndarray:
@@ -211,4 +212,4 @@ def _whole(labels: np.ndarray) -> np.ndarray:
 
 
 def _refuse(labels: np.ndarray, faulty: np.ndarray, fault: str) -> None:
-    refuse_rows("labels", faulty.reshape(len(labels), -1).any(axis=1), fault)
+    refuse_rows("labels", faulty.reshape(len(labels), -1).sum(axis=1) > 0, fault)

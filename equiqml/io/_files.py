@@ -207,7 +207,7 @@ class DataFile:
                 samples, cells = self._samples(), self.parsed.answers(self.label)
             delimiter = getattr(self.parsed, "delimiter", " ")
             return answered(
-                samples, parse_numbers([cells], [self.label], delimiter) if real else cells
+                samples, parse_numbers([cells], [str(self.label)], delimiter) if real else cells
             )
 
     @property

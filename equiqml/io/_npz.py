@@ -89,7 +89,8 @@ def with_archived_answers(
 
 def write_dataset(data: Dataset, path: Path) -> None:
     """Write a dataset so that `read_dataset` gives it back exactly."""
-    arrays = {name: getattr(data, name) for name in _NOTES if getattr(data, name) is not None}
+    notes = {name: getattr(data, name) for name in _NOTES if getattr(data, name) is not None}
+    arrays: dict[str, Any] = data.inputs.arrays() | notes
     if data.targets is None:
         arrays["labels"] = np.array(data.class_names or range(data.classes))[data.labels]
         arrays["class_names"] = data.class_names or ()
@@ -98,7 +99,7 @@ def write_dataset(data: Dataset, path: Path) -> None:
     if data.classes_found:
         arrays["classes_found"] = True
     with replacing(path) as file:
-        np.savez(file, **data.inputs.arrays(), **arrays)
+        np.savez(file, **arrays)
 
 
 def _are_class_numbers(labels: np.ndarray) -> bool:

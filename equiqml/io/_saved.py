@@ -58,7 +58,7 @@ class SavedModel:
     def predict(self, path: Path, shots: int | None) -> tuple[dict[str, Any], str | None]:
         """The predictions, with the classes and their probabilities if any, and a caveat."""
         is_counts = self._holds_counts(path)
-        predictor = (
+        predictor: Any = (
             as_plan(self.predictor, shots) if is_counts or shots is not None else self.predictor
         )
         if is_counts:

@@ -86,7 +86,7 @@ class TableFile:
         remarks = [
             i
             for i in np.flatnonzero(np.strings.startswith(self._cells[:, 0], "#"))
-            if is_comment(self._cells[i, : widths[i]], self.delimiter)
+            if is_comment(self._cells[i, : widths[i]].tolist(), self.delimiter)
             and (has_comments or widths[i] < len(header))
             and i > top
         ]

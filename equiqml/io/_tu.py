@@ -175,7 +175,7 @@ class TuFolder:
         if callable(rule):
             rows = part.table()
             try:
-                angles = [rule(*row) for row in rows.tolist()]
+                angles: list[Any] = [rule(*row) for row in rows.tolist()]
             except TypeError as error:
                 cause = f"it holds {rows.shape[1]} numbers, but {error}. {_COMMAS}"
                 raise part.fault(0, cause) from None
