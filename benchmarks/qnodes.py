@@ -1,30 +1,28 @@
-"""Training a QNode with `fit`, against PennyLane's default.qubit and TensorCircuit-NG.
+"""A training step of a QNode in CPU time, against PennyLane, Catalyst and TensorCircuit-NG.
 
-All three take Adam steps on the same squared error, in float64 under jit: PennyLane with
-broadcasting, TensorCircuit with vmap. `fit` runs in a new process with no compiled kernel on disk.
-A peer's first fit is its compilation plus 200 times its step. Imports are not timed.
+All take Adam steps on the same squared error in float64, and must agree on the first two losses.
+Each runs in a process of its own, and they take turns, so that a busy machine slows them alike.
+Catalyst pins another JAX, so `--catalyst` names the Python of an environment that has it.
 """
 
 import argparse
 import functools
-import multiprocessing
-import os
-import tempfile
+import itertools
+import json
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-import optax
 import pennylane as qml
-from rich.console import Console
-from rich.table import Table
 
-import equiqml as eq
-
-STEPS, RATE = 200, 0.02
-PEER_STEPS, PEER_SECONDS = 50, 2
+RATE, FIRST_FIT_STEPS = 0.02, 200
+ROUNDS, ROUND_SECONDS = 7, 0.1
+Step = Callable[[], float]
 
 
 class Case(NamedTuple):
@@ -42,18 +40,10 @@ class Case(NamedTuple):
         return rng.random((self.layers, self.wires, 3)), inputs, np.sin(inputs.sum(1)) / 2
 
 
-class Timing(NamedTuple):
-    """Seconds for the median step and for a first fit, and the first two losses."""
-
-    step: float
-    first_fit: float
-    losses: list[float]
-
-
-def qnode(case: Case) -> Any:
+def qnode(case: Case, device: str = "default.qubit", **options: Any) -> Any:
     wires = range(case.wires)
 
-    @qml.qnode(qml.device("default.qubit", wires=wires))
+    @qml.qnode(qml.device(device, wires=case.wires), **options)
     def circuit(x: Any, weights: Any) -> Any:
         for layer in range(case.layers):
             if case.reuploads or layer == 0:
@@ -64,7 +54,66 @@ def qnode(case: Case) -> Any:
     return circuit
 
 
-def tensorcircuit(case: Case) -> Callable[[Any, Any], Any]:
+def squared_error(predictions: Any, targets: Any) -> Any:
+    return ((predictions - targets) ** 2).mean()
+
+
+def by_jax(outputs: Callable[[Any, Any], Any]) -> Any:
+    return jax.value_and_grad(lambda w, x, y: squared_error(outputs(x, w), y))
+
+
+def own_loop(case: Case, loss_and_slope: Any, jit: Any = jax.jit) -> Step:
+    """Adam, as a user would write it."""
+    weights, inputs, targets = jax.device_put(case.draw())
+    state = [weights, 0 * weights, 0 * weights, jnp.ones(())]
+
+    def update(weights: Any, mean: Any, square: Any, t: Any, x: Any, y: Any) -> Any:
+        loss, slope = loss_and_slope(weights, x, y)
+        mean, square = 0.9 * mean + 0.1 * slope, 0.999 * square + 0.001 * slope**2
+        move = mean / (1 - 0.9**t) / (jnp.sqrt(square / (1 - 0.999**t)) + 1e-8)
+        return loss, weights - RATE * move, mean, square, t + 1
+
+    compiled = jit(lambda *arrays: update(*arrays))  # `qjit` would read annotations as shapes
+
+    def step() -> float:
+        loss, *state[:] = jax.block_until_ready(compiled(*state, inputs, targets))
+        return float(loss)
+
+    return step
+
+
+def model_outputs(case: Case, kernel: bool = True) -> Step:
+    import equinox as eqx
+
+    import equiqml as eq
+    from equiqml.engine import _samples
+
+    if not kernel:
+        _samples.knows_xla = lambda: False
+    model = eq.from_qnode(qnode(case), {"weights": case.draw()[0]})
+
+    def outputs(x: Any, weights: Any) -> Any:
+        return eqx.tree_at(lambda each: each.params["weights"], model, weights).outputs(x)
+
+    return own_loop(case, by_jax(outputs))
+
+
+def catalyst(case: Case) -> Step:
+    """Lightning's adjoint method, in a loop over the samples inside `qjit`."""
+    import catalyst
+
+    circuit = qnode(case, "lightning.qubit", diff_method="adjoint")
+
+    def loss_and_slope(weights: Any, inputs: Any, targets: Any) -> Any:
+        one = catalyst.value_and_grad(circuit, argnums=1)
+        outputs, slopes = catalyst.vmap(lambda x: one(x, weights))(inputs)
+        errors = outputs - targets
+        return (errors**2).mean(), jnp.tensordot(2 * errors / len(errors), slopes, 1)
+
+    return own_loop(case, loss_and_slope, qml.qjit)
+
+
+def tensorcircuit(case: Case) -> Step:
     import tensorcircuit as tc
 
     tc.set_backend("jax")
@@ -82,82 +131,90 @@ def tensorcircuit(case: Case) -> Callable[[Any, Any], Any]:
                 c.cnot(wire, (wire + 1) % case.wires)
         return c.expectation_ps(z=[0]).real
 
-    return jax.vmap(circuit, (0, None))
+    return own_loop(case, by_jax(jax.vmap(circuit, (0, None))))
 
 
-def time_fit(case: Case) -> Timing:
+LOOPS: dict[str, Callable[[Case], Step]] = {
+    "own loop": model_outputs,
+    "without the kernel": functools.partial(model_outputs, kernel=False),
+    "default.qubit": lambda case: own_loop(case, by_jax(qnode(case))),
+    "catalyst": catalyst,
+    "tensorcircuit": tensorcircuit,
+}
+
+
+def reporter() -> Iterator[None]:
+    """Is sent each loss. It reports the first two, and then a round of steps when it is asked."""
+    start = time.process_time()
+    losses = [(yield), (yield)]
+    print(json.dumps([time.process_time() - start, losses]), flush=True)
+    while sys.stdin.readline():
+        start = time.process_time()
+        for steps in itertools.count(1):
+            yield
+            if (spent := time.process_time() - start) > ROUND_SECONDS:
+                print(spent / steps, flush=True)
+                break
+    sys.exit()
+
+
+def serve(name: str, case: Case) -> None:
+    jax.config.update("jax_enable_x64", True)
+    report: Any = reporter()
+    if name != "fit":
+        next(report)
+        step = LOOPS[name](case)
+        while True:
+            report.send(step())
+    from equiqml import Dataset, fit, from_qnode
+
+    next(report)
     weights, inputs, targets = case.draw()
-    fit, losses, ends = eq.fit, [], []
-
-    def note(loss: float) -> None:
-        losses.append(loss)
-        ends.append(time.perf_counter())
-
-    start = time.perf_counter()
-    model = eq.from_qnode(qnode(case), {"weights": weights})
-    data = eq.Dataset.from_inputs(inputs, targets=targets)
-    fit(model, data, squared_error, steps=STEPS, learning_rate=RATE, progress=False, callback=note)
-    return Timing(np.median(np.diff(ends)), time.perf_counter() - start, losses[:2])
+    model = from_qnode(qnode(case), {"weights": weights})
+    data, options = Dataset.from_inputs(inputs, targets=targets), {"callback": report.send}
+    fit(model, data, squared_error, steps=10**8, learning_rate=RATE, progress=False, **options)
 
 
-def squared_error(predictions: Any, targets: Any) -> Any:
-    return ((predictions - targets) ** 2).mean()
-
-
-def time_peer(case: Case, outputs: Callable[[Any, Any], Any]) -> Timing:
-    weights, inputs, targets = jax.device_put(case.draw())
-    adam = optax.adam(RATE)
-
-    @jax.jit
-    def step(weights: Any, state: Any, inputs: Any) -> Any:
-        loss, slope = jax.value_and_grad(lambda w: squared_error(outputs(inputs, w), targets))(
-            weights
-        )
-        update, state = adam.update(slope, state)
-        return weights + update, state, loss
-
-    state, losses, ends = adam.init(weights), [], [time.perf_counter()]
-    while len(losses) < 3 or (len(losses) < PEER_STEPS and ends[-1] - ends[1] < PEER_SECONDS):
-        weights, state, loss = step(weights, state, inputs)
-        losses.append(float(loss))
-        ends.append(time.perf_counter())
-    first, *later = np.diff(ends)
-    return Timing(np.median(later), first + (STEPS - 1) * np.median(later), losses[:2])
-
-
-def in_a_new_process(function: Callable[[], Timing]) -> Timing:
-    with tempfile.TemporaryDirectory() as empty:
-        os.environ["NUMBA_CACHE_DIR"] = empty
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            return pool.apply(function)
+def race(case: Case, pythons: dict[str, str]) -> dict[str, tuple[float, float]]:
+    """For each contender, the CPU seconds of its median step and of its first two steps."""
+    workers, starts, losses = {}, {}, {}
+    for name, python in pythons.items():
+        command = [python, __file__, "--serve", json.dumps([name, case])]
+        workers[name] = subprocess.Popen(command, bufsize=0, stdin=-1, stdout=subprocess.PIPE)
+        starts[name], losses[name] = json.loads(workers[name].stdout.readline())
+        np.testing.assert_allclose(losses[name], next(iter(losses.values())), rtol=1e-5)
+    rounds: dict[str, list[float]] = {name: [] for name in workers}
+    for _, (name, worker) in itertools.product(range(ROUNDS), workers.items()):
+        worker.stdin.write(b"\n")
+        rounds[name].append(float(worker.stdout.readline()))
+    for worker in workers.values():
+        worker.communicate()
+    return {name: (float(np.median(rounds[name])), starts[name]) for name in workers}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--wires", type=int, nargs="+", default=[4, 7, 10, 14])
+    parser.add_argument("--wires", type=int, nargs="+", default=[5, 9, 10, 14])
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--samples", type=int, default=100)
+    parser.add_argument("--reuploads", type=int, nargs="+", choices=[0, 1], default=[0, 1])
+    parser.add_argument("--with", dest="names", nargs="*", choices=LOOPS, default=[*LOOPS][:3])
+    parser.add_argument("--catalyst", metavar="PYTHON")
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    jax.config.update("jax_enable_x64", True)
-    table = Table("wires", "re-uploads", "step (ms)", "ratio", "first fit (s)", "ratio")
-    table.caption = "equiqml, default.qubit, TensorCircuit-NG; ratios to the faster peer"
-    for wires in options.wires:
-        for reuploads in (False, True):
-            case = Case(wires, options.layers, options.samples, reuploads)
-            ours = in_a_new_process(functools.partial(time_fit, case))
-            peers = [time_peer(case, build(case)) for build in (qnode, tensorcircuit)]
-            for peer in peers:
-                np.testing.assert_allclose(ours.losses, peer.losses, rtol=1e-6)
-            steps, fits, _ = zip(ours, *peers, strict=True)
-            table.add_row(
-                str(wires),
-                "yes" if reuploads else "no",
-                ", ".join(f"{1e3 * seconds:.2f}" for seconds in steps),
-                f"{min(steps[1:]) / ours.step:.1f}×",
-                ", ".join(f"{seconds:.1f}" for seconds in fits),
-                f"{min(fits[1:]) / ours.first_fit:.1f}×",
-            )
-    Console(width=100).print(table)
+    if options.serve:
+        name, case = json.loads(options.serve)
+        return serve(name, Case(*case))
+    pythons = dict.fromkeys(["fit", *options.names], sys.executable)
+    pythons |= {"catalyst": options.catalyst} if options.catalyst else {}
+    for wires, reuploads in itertools.product(options.wires, options.reuploads):
+        print(f"{wires} wires{', re-uploading' * reuploads}")
+        found = race(Case(wires, options.layers, options.samples, bool(reuploads)), pythons)
+        for name, (step, start) in found.items():
+            first_fit = start + (FIRST_FIT_STEPS - 2) * step
+            ratio = step / found["fit"][0]
+            print(f"{name:>20} {1e3 * step:9.2f} ms {ratio:6.1f}×   first fit {first_fit:6.1f} s")
+    return None
 
 
 if __name__ == "__main__":

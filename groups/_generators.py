@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, SupportsComplex, cast
 
@@ -249,6 +249,16 @@ def wires_of(label: str, operator: Any, qubits: int = MAX_QUBITS) -> list[int]:
     return [int(wire) for wire in wires]
 
 
+@contextlib.contextmanager
+def _using_pennylane() -> Iterator[None]:
+    """Take the lock of PennyLane's recordings, which all threads share, and add to none of them."""
+    import pennylane as qml
+
+    with qml.queuing.AnnotatedQueue(), qml.QueuingManager.stop_recording():
+        yield
+
+
+@_using_pennylane()
 def operator_matrix(label: str, operator: Any) -> Matrix:
     import pennylane as qml
 
@@ -272,7 +282,8 @@ def _placed(label: str, operator: Any, qubits: int) -> Unitary:
     wires = wires_of(label, operator, qubits)
     if not getattr(operator, "has_matrix", True) and operator.has_decomposition:
         # Gate by gate, a template such as `qml.Permute` needs no matrix of the whole register.
-        gates = [_placed(label, gate, qubits) for gate in reversed(operator.decomposition())]
+        with _using_pennylane():
+            gates = [_placed(label, gate, qubits) for gate in reversed(operator.decomposition())]
         return functools.reduce(compose, gates) if gates else WireUnitary(range(qubits))
     gate = _unitary(label, operator_matrix(label, operator))
     if not isinstance(gate, WireUnitary):

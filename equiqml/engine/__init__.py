@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from equiqml.engine._channel_forms import read_channel
-from equiqml.engine._gates import CONSTANTS, Circuit, Gate, GateList, chain, store
+from equiqml.engine._gates import CONSTANTS, Gate, GateList, chain, store
 from equiqml.engine._lock import using_pennylane
 from equiqml.engine._noise import into_range
 from equiqml.engine._paulis import from_paulis, to_paulis
@@ -28,7 +28,6 @@ __all__ = [
     "CONSTANTS",
     "QUICK_COMPILATION",
     "WIDTH",
-    "Circuit",
     "Gate",
     "GateList",
     "Program",

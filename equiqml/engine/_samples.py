@@ -9,7 +9,7 @@ import numpy as np
 from equiqml._core import Array, double_precision, is_traced, namespace, widen_leaves
 from equiqml.algebra import by_chunks
 from equiqml.engine._gates import GateList, all_wires, group_by, light_cone
-from equiqml.engine._simulation import final_states, push_forward
+from equiqml.engine._simulation import Reading, by_outcome, final_states, push_forward
 from equiqml.engine.compiled._handler import knows_xla
 from equiqml.engine.compiled._processor import CORES
 from equiqml.engine.compiled._states import compiled_states
@@ -17,7 +17,6 @@ from groups import require_memory
 
 Observable = tuple[Sequence[int], Array | None]
 
-# Within this context nothing needs more than a gradient, so traced circuits may run compiled too.
 first_derivatives_only = jax.make_user_context(False)
 # XLA's older code generator takes a third less time, and the kernel does the heavy work anyway.
 QUICK_COMPILATION = {
@@ -29,6 +28,8 @@ QUICK_COMPILATION = {
 _WIDEST_COMPILED_GATE = 6
 # Past this many, as with an ancilla for each measurement, only density matrices can be smaller.
 _WIDEST_VECTOR = 22
+# Past this many entries, or visits of the whole state to sum them, whole states are faster.
+_MOST_READINGS, _MOST_VISITS = 1024, 32
 
 
 def sample_expectations(
@@ -54,6 +55,12 @@ def sample_expectations(
     wires = tuple(sorted({*read, *circuit.inputs, *all_wires(circuit.gates)}))
     is_pure = len(wires) <= _WIDEST_VECTOR and all(gate.is_unitary for gate in circuit.gates)
 
+    is_compiled = is_pure and _suits_kernel(circuit, *samples)
+    if is_compiled and (read_out := _as_readings(observables)):
+        readings, weights = read_out
+        entries = compiled_states(circuit._replace(outputs=wires), *samples, readings)
+        return entries.real @ weights.real - entries.imag @ weights.imag
+
     def evaluate(samples: tuple[Array, Array]) -> Array:
         if not is_pure:
             return _by_density_matrices(circuit, observables, *samples)
@@ -62,31 +69,56 @@ def sample_expectations(
             len(samples[0]) << len(wires),
             remedy="Use a smaller `batch_size`.",
         )
-        return _measured(_states(circuit._replace(outputs=wires), *samples), wires, observables)
+        whole, (own, starts) = circuit._replace(outputs=wires), samples
+        if is_compiled:
+            return _measured(compiled_states(whole, own, starts), wires, observables)
+        return _measured(final_states(whole, starts, own), wires, observables)
 
     if is_traced(values, matrices):
         return evaluate(samples)
     return by_chunks(samples, 2 ** len(wires) if is_pure else 4 ** min(len(wires), 10), evaluate)
 
 
-def _states(circuit: GateList, sample_values: Array, vectors: Array) -> Array:
-    is_concrete = not is_traced(circuit.values, sample_values, vectors)
-    if is_concrete and len(vectors) == 1:  # NumPy is done before the kernel is planned
-        values = np.append(circuit.values, sample_values)
-        return final_states(circuit._replace(values=values), vectors)
-    may_compile = first_derivatives_only.value and jax.default_backend() == "cpu" and knows_xla()
-    is_narrow = all(len(gate.wires) <= _WIDEST_COMPILED_GATE for gate in circuit.gates)
-    if is_narrow and (may_compile or is_concrete):
-        return compiled_states(circuit, sample_values, vectors)
-    if not sample_values.size:
-        return final_states(circuit, vectors)
-    return _each_sample(final_states, circuit, sample_values, vectors)
+def _suits_kernel(circuit: GateList, sample_values: Array, vectors: Array) -> bool:
+    if any(len(gate.wires) > _WIDEST_COMPILED_GATE for gate in circuit.gates):
+        return False
+    if is_traced(circuit.values, sample_values, vectors):
+        return jax.default_backend() == "cpu" and knows_xla()
+    return len(vectors) > 1  # for one sample, NumPy is done before the kernel is compiled
 
 
-def _each_sample(function: Any, circuit: GateList, sample_values: Array, starts: Array) -> Array:
+def _as_readings(observables: list[Any]) -> tuple[list[Reading], np.ndarray] | None:
+    """Entries of reduced states, and the weights whose products with them have the real parts."""
+    if is_traced(observables):
+        return None
+    terms, outputs = [], 0
+    for on, matrix in observables:
+        if (2 ** len(on) if matrix is None else np.count_nonzero(matrix)) > _MOST_READINGS:
+            return None
+        if matrix is None:
+            terms += [(Reading(on, i, i), outputs + i, 1) for i in range(2 ** len(on))]
+        elif matrix.ndim == 1:
+            terms += [(Reading(on, i, i), outputs, x) for i, x in enumerate(matrix) if x]
+        else:
+            # Re Σ M_ji ρ_ij, where ρ_ji is the conjugate of ρ_ij.
+            upper = np.triu(matrix.T) + np.triu(matrix.conj(), 1)
+            places = np.argwhere(upper).tolist()
+            terms += [(Reading(on, i, j), outputs, upper[i, j]) for i, j in places]
+        outputs += 2 ** len(on) if matrix is None else 1
+    rows = {reading: row for row, reading in enumerate(sorted({term[0] for term in terms}))}
+    visits = sum(2.0 ** -len(reading.wires) for reading in rows)
+    if not rows or len(rows) > _MOST_READINGS or visits > _MOST_VISITS:
+        return None
+    weights = np.zeros((len(rows), outputs), complex)
+    for reading, output, weight in terms:
+        weights[rows[reading], output] = weight
+    return list(rows), weights
+
+
+def _each_sample(circuit: GateList, sample_values: Array, starts: Array) -> Array:
     def one(values: Array, row: Array, start: Array) -> Array:
         own = circuit._replace(values=namespace(row).concatenate([values, row]))
-        return function(own, start[None])[0]
+        return push_forward(own, start[None])[0]
 
     return double_precision(jax.vmap(one, (None, 0, 0)))(circuit.values, sample_values, starts)
 
@@ -101,11 +133,6 @@ def _measured(states: Array, wires: tuple[int, ...], observables: list[Any]) -> 
         axes = [wires.index(wire) for wire in on]
         return np.moveaxis(positions, axes, range(len(on))).reshape(2 ** len(on), -1)
 
-    def split(array: Array, on: Sequence[int]) -> Array:
-        axes = [1 + wires.index(wire) for wire in on]
-        moved = xp.moveaxis(array.reshape(-1, *positions.shape), axes, range(1, 1 + len(on)))
-        return moved.reshape(len(array), 2 ** len(on), -1)
-
     def kind(i: int) -> Any:
         on, matrix = observables[i]
         return i if matrix is None else "diagonal" if matrix.ndim == 1 else on
@@ -114,7 +141,7 @@ def _measured(states: Array, wires: tuple[int, ...], observables: list[Any]) -> 
     for members in group_by(range(len(observables)), kind):
         on, matrix = observables[members[0]]
         if matrix is None:
-            columns[members[0]] = split(probabilities, on).sum(2)
+            columns[members[0]] = by_outcome(probabilities, wires, on).sum(2)
             continue
         alike = [observables[i] for i in members]
         if matrix.ndim == 1:
@@ -124,7 +151,7 @@ def _measured(states: Array, wires: tuple[int, ...], observables: list[Any]) -> 
             ]
             found = probabilities @ namespace(spread).stack(spread, 1)
         else:
-            ket = split(states, on)
+            ket = by_outcome(states, wires, on)
             images = xp.tensordot(xp.stack([each for _, each in alike]), ket, (2, 1))
             found = (ket.conj().swapaxes(0, 1)[None] * images).real.sum((1, 3)).T
         if len(members) == len(observables):
@@ -139,7 +166,7 @@ def _by_density_matrices(
     starts = vectors[:, :, None] * vectors.conj()[:, None]
     read = [*dict.fromkeys(on for on, _ in observables)]
     parts = [circuit._replace(outputs=on) for on in read]
-    reduced = [_each_sample(push_forward, part, sample_values, starts) for part in parts]
+    reduced = [_each_sample(part, sample_values, starts) for part in parts]
     xp, columns = namespace(reduced, observables), []
     for on, matrix in observables:
         states = reduced[read.index(on)]

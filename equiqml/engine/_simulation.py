@@ -1,14 +1,16 @@
 """What a circuit does to effects, density matrices and state vectors, and its PTM and norm."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
 from equiqml._core import Array, namespace
 from equiqml.engine._contraction import Ends, Tensor, run_steps
-from equiqml.engine._gates import Gate, GateList, fuse, light_cone, matrices
+from equiqml.engine._gates import Gate, GateList, all_wires, fuse, light_cone, matrices
 from equiqml.engine._paulis import Step, from_paulis, pauli_steps, to_paulis
 from groups import require_memory
 
@@ -21,6 +23,14 @@ _ZERO_VECTOR = np.array([1, 0], np.float32)
 _VECTOR_BLOCK = 4
 # Real products are twice as fast as complex ones, so a further wire tells Re from Im.
 _PART = -1
+
+
+class Reading(NamedTuple):
+    """One entry of the reduced density matrix on some wires."""
+
+    wires: tuple[int, ...]
+    row: int
+    column: int
 
 
 def pull_back(circuit: GateList, effects: Array) -> Array:
@@ -40,17 +50,77 @@ def push_forward(circuit: GateList, states: Array) -> Array:
     return from_paulis(end.ordered(circuit.outputs).reshape(-1, len(states)))
 
 
-def final_states(circuit: GateList, vectors: Array) -> Array:
-    """(N, 2^n): what unitary gates make of state vectors. The outputs must be all the wires."""
-    values, gates, inputs, outputs = fuse(fuse(circuit, 2), _VECTOR_BLOCK)
-    steps = [
-        Step((_PART, *gate.wires), real_form(unitary))
-        for gate, (unitary,) in zip(gates, matrices(values, gates), strict=True)
-    ]
-    parts, wires = namespace(vectors).stack([vectors.real.T, vectors.imag.T]), (_PART, *outputs)
-    ends = Ends(_ZERO_VECTOR, _ZERO_VECTOR, wires)
-    real, imag = run_steps(_spread(parts, (_PART, *inputs), 2), steps, ends).ordered(wires)
+def final_states(circuit: GateList, vectors: Array, sample_values: Array) -> Array:
+    """(N, 2^n): what unitary gates make of state vectors. The outputs must be all the wires.
+
+    A position p ≥ len(circuit.values) means `sample_values[n, p − len(circuit.values)]`.
+    """
+    xp, wires = namespace(circuit.values, vectors, sample_values), (_PART, *circuit.outputs)
+    if len(vectors) == 1 and xp is np:
+        circuit = circuit._replace(values=xp.concatenate([circuit.values, sample_values[0]]))
+    tensor = _spread(xp.stack([vectors.real.T, vectors.imag.T]), (_PART, *circuit.inputs), 2)
+    for own, shared in _stages(circuit):
+        for gate in own:
+            tensor = _apply_each(tensor, gate, circuit.values, sample_values)
+        values, gates, *_ = fuse(fuse(circuit._replace(gates=shared), 2), _VECTOR_BLOCK)
+        steps = [
+            Step((_PART, *gate.wires), real_form(unitary))
+            for gate, (unitary,) in zip(gates, matrices(values, gates), strict=True)
+        ]
+        live = [w for w in wires if w in tensor.axes or w in all_wires(gates)]
+        tensor = run_steps(tensor, steps, Ends(_ZERO_VECTOR, _ZERO_VECTOR, live))
+    real, imag = run_steps(tensor, [], Ends(_ZERO_VECTOR, _ZERO_VECTOR, wires)).ordered(wires)
     return (real + 1j * imag).reshape(-1, len(vectors)).T
+
+
+def _stages(circuit: GateList) -> list[tuple[list[Gate], list[Gate]]]:
+    """In turns, gates that differ from sample to sample and gates that all samples share."""
+    turns: list[list[Gate]] = [[], []]
+    latest: dict[int, int] = {}
+    for gate in circuit.gates:
+        is_shared = int(gate.entries.max()) < len(circuit.values)
+        turn = max(latest.get(wire, 0) for wire in gate.wires)
+        turn += turn % 2 != is_shared
+        turns += [[], []] * (turn >= len(turns))
+        turns[turn].append(gate)
+        latest |= dict.fromkeys(gate.wires, turn)
+    return list(zip(turns[::2], turns[1::2], strict=True))
+
+
+def _apply_each(tensor: Tensor, gate: Gate, values: Array, sample_values: Array) -> Tensor:
+    """Each sample's own matrix. A wire that the tensor lacks is in |0⟩."""
+    xp, (entries,) = namespace(tensor.array, values, sample_values), gate.entries
+    columns = entries.reshape(-1, *(2,) * len(gate.wires))
+    columns = columns[:, *(slice(2 if wire in tensor.axes else 1) for wire in gate.wires)]
+    own = columns.reshape(len(entries), -1) - len(values)
+    shared = values[np.where(own < 0, own, 0), None]
+    matrix = xp.where(own[:, :, None] < 0, shared, sample_values.T[np.maximum(own, 0)])
+    real = xp.concatenate(
+        [xp.hstack([matrix.real, -matrix.imag]), xp.hstack([matrix.imag, matrix.real])]
+    )
+    met = [_PART, *(wire for wire in gate.wires if wire in tensor.axes)]
+    rest = [axis for axis in tensor.axes if axis not in (*met, "batch")]
+    array = tensor.ordered([*met, *rest]).reshape(real.shape[1], -1, real.shape[2])
+    require_memory("Simulating the circuit", len(real) * array[0].size, itemsize=8)
+    image = (real[:, :, None] * array[None]).sum(1)
+    return _spread(image, (_PART, *gate.wires, *rest), 2)
+
+
+def by_outcome(amplitudes: Array, wires: Sequence[int], on: Sequence[int]) -> Array:
+    """(N, 2^n) on `wires` as (N, the outcomes on some of them, those on the others)."""
+    axes, xp = [1 + wires.index(wire) for wire in on], namespace(amplitudes)
+    moved = xp.moveaxis(amplitudes.reshape(-1, *(2,) * len(wires)), axes, range(1, 1 + len(on)))
+    return moved.reshape(len(amplitudes), 2 ** len(on), -1)
+
+
+def read_entries(states: Array, wires: Sequence[int], readings: Sequence[Reading]) -> Array:
+    """(N, readings): those entries of the states' reduced density matrices."""
+    found = []
+    for on, alike in itertools.groupby(readings, lambda reading: reading.wires):
+        _, rows, columns = map(list, zip(*alike, strict=True))
+        ket = by_outcome(states, wires, on)
+        found.append((ket[:, rows] * ket[:, columns].conj()).sum(2))
+    return namespace(states).concatenate(found, 1)
 
 
 def ptm(circuit: GateList) -> Array:

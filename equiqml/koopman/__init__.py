@@ -12,7 +12,7 @@ from equiqml.koopman._linear import Convolution
 from equiqml.koopman._norm_bounds import log_norm_bounds, plot_against_condition
 from equiqml.koopman._penalty import log_tanh_norms as log_tanh_norms
 from equiqml.koopman._penalty import penalty
-from equiqml.koopman._result import KoopmanBound, LayerTerms
+from equiqml.koopman._result import KoopmanBound, LayerFactors
 
 __all__ = [
     "Affine",
@@ -21,7 +21,7 @@ __all__ = [
     "GroupModel",
     "Heisenberg",
     "KoopmanBound",
-    "LayerTerms",
+    "LayerFactors",
     "bound",
     "log_activation_norm",
     "log_norm_bounds",

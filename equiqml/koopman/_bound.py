@@ -18,7 +18,7 @@ from equiqml.koopman._network import (
     read_layers,
     read_log_scale,
 )
-from equiqml.koopman._result import KoopmanBound, LayerTerms
+from equiqml.koopman._result import KoopmanBound, LayerFactors
 
 
 def bound(
@@ -101,13 +101,13 @@ def _log_probe_mass(box: Box, c: float) -> tuple[float, float]:
     return float(np.log(erf(widths) / 2).sum()), float(np.log(erf(widths / 2)).sum())
 
 
-def _best_terms(stage: Stage, last: bool, head: str) -> LayerTerms:
+def _best_terms(stage: Stage, last: bool, head: str) -> LayerFactors:
     """The terms at the rank that the dtype supports. Every rank is sound, so take the best."""
     terms = [_layer_terms(stage, spectrum, last, head) for spectrum in stage.linear.spectra()]
     return terms[0]._replace(log_sound=min(layer.log_sound for layer in terms))
 
 
-def _layer_terms(stage: Stage, spectrum: Spectrum, last: bool, head: str) -> LayerTerms:
+def _layer_terms(stage: Stage, spectrum: Spectrum, last: bool, head: str) -> LayerFactors:
     linear = stage.linear
     nullity = linear.width_in - spectrum.rank
     log_measure = stage.log_measure(nullity) + stage.log_pool_measure
@@ -116,7 +116,7 @@ def _layer_terms(stage: Stage, spectrum: Spectrum, last: bool, head: str) -> Lay
     else:
         # An L² norm does not control a slice, so only a layer that is onto has a bound on α.
         log_alpha = 0.0 if spectrum.rank == linear.width_out else math.inf
-    return LayerTerms(
+    return LayerFactors(
         kind=_kind(stage, spectrum.rank),
         shape=(linear.width_out, linear.width_in),
         rank=spectrum.rank,
@@ -149,7 +149,7 @@ def _kind(stage: Stage, rank: int) -> str:
     return "convolutional" if linear.shape else "invertible"
 
 
-def _theorem(terms: Sequence[LayerTerms]) -> str:
+def _theorem(terms: Sequence[LayerFactors]) -> str:
     """The narrowest theorem that covers every layer."""
     kinds = {layer.kind for layer in terms}
     if kinds == {"convolutional"}:

@@ -10,7 +10,7 @@ import numpy as np
 from equiqml._core import AbstractResult, Document, Table, json_values, rounded_up
 
 
-class LayerTerms(NamedTuple):
+class LayerFactors(NamedTuple):
     """One layer's factors, as natural logarithms.
 
     Attributes:
@@ -53,7 +53,7 @@ class KoopmanBound(AbstractResult):
         log_probe: ln‖p‖.
         log_trivial: ln|scale|, which bounds the complexity without any theorem.
         theorem: the statement of arXiv 2509.21895 that covers these layers.
-        layers: a `LayerTerms` for each layer.
+        layers: a `LayerFactors` for each layer.
         activation: its name, with the slope of a leaky ReLU.
         log_probe_mass: the logarithms of `probe_mass`.
     """
@@ -65,7 +65,7 @@ class KoopmanBound(AbstractResult):
     log_probe: float
     log_trivial: float
     theorem: str
-    layers: tuple[LayerTerms, ...]
+    layers: tuple[LayerFactors, ...]
     activation: str = "not recorded"
     log_probe_mass: tuple[float, float] = (-math.inf, 0.0)
 

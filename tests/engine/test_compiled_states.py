@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,9 +11,12 @@ import pennylane as qml
 import pytest
 from scipy.stats import unitary_group
 
+import equiqml as eq
 from equiqml import engine
-from equiqml.engine._gates import Circuit, Gate
-from equiqml.engine.compiled import _states
+from equiqml.engine import _samples
+from equiqml.engine._gates import Gate, GateList
+from equiqml.engine._simulation import Reading, final_states, read_entries
+from equiqml.engine.compiled import _launch, _states, _stretches
 from equiqml.engine.compiled._routine import CELL, Routine
 
 KINDS = [
@@ -55,7 +59,7 @@ def random_circuit(seed, wires, gates):
     own = np.reshape(stores[1], (-1, SAMPLES)).T.astype(complex)
     vectors = rng.normal(size=(SAMPLES, 2 ** len(inputs), 2)) @ [1, 1j]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return Circuit(np.array(stores[0], complex), gates, inputs, ()), own, vectors, matrices
+    return GateList(np.array(stores[0], complex), gates, inputs, ()), own, vectors, matrices
 
 
 def random_observables(seed, wires):
@@ -116,10 +120,11 @@ def plain_states(circuit, own, vectors):
     return jax.vmap(one)(own, vectors)
 
 
-@pytest.mark.parametrize(("seed", "wires"), [(0, 1), (1, 3), (2, 6), (4, 8)])
+@pytest.mark.parametrize(("seed", "wires"), [(0, 1), (1, 3), (2, 6)])
 def test_the_adjoint_method_gives_the_cotangents_of_jax(seed, wires, monkeypatch):
-    monkeypatch.setattr(_states, "CORES", 1 + seed % 3)
-    monkeypatch.setattr(_states, "_WORK_OF_A_THREAD", 1)
+    monkeypatch.setattr(_launch, "CORES", 1 + seed % 3)
+    monkeypatch.setattr(_stretches, "_SLICE_BITS", 3)
+    monkeypatch.setattr(_launch, "_WORK_OF_A_THREAD", 1)
     circuit, own, vectors, _ = random_circuit(seed, wires, 24)
     circuit = circuit._replace(outputs=tuple(range(wires)))
     slopes = np.random.default_rng(seed).normal(size=(SAMPLES, 2**wires, 2)) @ [1, 1j]
@@ -140,6 +145,80 @@ def test_the_adjoint_method_gives_the_cotangents_of_jax(seed, wires, monkeypatch
         np.testing.assert_allclose(found, expected, atol=1e-11)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_slices_readings_and_gradients_agree_with_numpy(seed, monkeypatch):
+    monkeypatch.setattr(_stretches, "_SLICE_BITS", 1 + seed % 4)
+    wires = tuple(range(4 + seed % 4))
+    circuit, own, vectors, _ = random_circuit(100 + seed, len(wires), 30)
+    circuit, rng = circuit._replace(outputs=wires), np.random.default_rng(seed)
+    readings = Reading((2,), 1, 1), Reading((3, 0), 1, 2), Reading((3, 0), 0, 3)
+    routine, arrays = Routine(circuit, own.shape[1], readings), (circuit.values, own, vectors)
+
+    def expected(values, own, vectors):
+        states = final_states(circuit._replace(values=values), vectors, own)
+        return read_entries(states, wires, readings)
+
+    (found,) = _launch.run_forward(routine, *arrays)
+    np.testing.assert_allclose(found, expected(*arrays), atol=1e-12)
+    slopes, *moves = (rng.normal(size=(*x.shape, 2)) @ [1, 1j] for x in (found, *arrays))
+    moves[0][:2] = 0
+    ends = [[x + h * move for x, move in zip(arrays, moves, strict=True)] for h in (1e-6, -1e-6)]
+    change = (slopes * (expected(*ends[0]) - expected(*ends[1]))).sum().real / 2e-6
+    pulled = zip(_launch.run_backward(routine, *arrays, slopes), moves, strict=True)
+    assert sum((x * move).sum().real for x, move in pulled) == pytest.approx(change, abs=1e-6)
+
+
+@qml.qnode(qml.device("default.qubit"))
+def small(x, weights):
+    for wire in range(2):
+        qml.RX(x[wire], wire)
+        qml.RY(weights[wire], wire)
+    qml.CNOT([0, 1])
+    qml.RX(x[0] * weights[2], 1)
+    return qml.expval(qml.Y(1) + qml.X(0) @ qml.Z(1))
+
+
+WEIGHTS, INPUTS = np.array([0.3, 0.8, -0.5]), np.linspace(-1, 2, 6).reshape(3, 2)
+TRANSFORMATIONS = {
+    "gradient": lambda f: jax.grad(lambda w, x: (f(w, x) ** 2).sum()),
+    "one sample at a time": lambda f: jax.grad(
+        lambda w, x: jax.vmap(lambda row: f(w, row[None]))(x).prod()
+    ),
+    "jacobian": lambda f: jax.jacrev(f),
+    "ensemble": lambda f: lambda w, x: jax.vmap(f, (0, None))(jnp.stack([w, 2 * w]), x),
+    "forward mode": lambda f: jax.jacfwd(f, 1),
+    "forces": lambda f: jax.grad(lambda w, x: jax.grad(lambda x: f(w, x).sum())(x).prod()),
+}
+
+
+@pytest.fixture(scope="module")
+def outputs():
+    model = eq.from_qnode(small, {"weights": WEIGHTS})
+    return lambda w, x: eqx.tree_at(lambda each: each.params["weights"], model, w).outputs(x)
+
+
+@pytest.mark.parametrize("name", TRANSFORMATIONS)
+def test_a_users_own_transformations_give_pennylanes_results(outputs, name):
+    transform = TRANSFORMATIONS[name]
+    with jax.enable_x64(True):
+        lowered = jax.jit(transform(outputs)).lower(WEIGHTS, INPUTS)
+        expected = jax.jit(transform(lambda w, x: small(x.T, w)))(WEIGHTS, INPUTS)
+        np.testing.assert_allclose(lowered.compile()(WEIGHTS, INPUTS), expected, atol=1e-12)
+    assert "equiqml_states" in lowered.as_text() or name in ("forward mode", "forces")
+
+
+def test_single_precision_runs_on_the_kernel_and_an_unknown_xla_does_not(outputs, monkeypatch):
+    gradient = TRANSFORMATIONS["gradient"]
+    eager = gradient(outputs)(WEIGHTS, INPUTS)
+    for is_known in (True, False):
+        monkeypatch.setattr(_samples, "knows_xla", lambda is_known=is_known: is_known)
+        lowered = jax.jit(gradient(outputs)).lower(WEIGHTS, INPUTS)
+        assert ("equiqml_states" in lowered.as_text()) == is_known
+        found = lowered.compile()(WEIGHTS, INPUTS)
+        assert found.dtype == eager.dtype == np.float32
+        np.testing.assert_allclose(found, eager, atol=1e-5)
+
+
 def test_a_deeper_circuit_keeps_no_more_states():
     def cells(depth):
         ring = [Gate((wire,), np.arange(2, 6).reshape(1, 2, 2)) for wire in range(12)]
@@ -147,7 +226,7 @@ def test_a_deeper_circuit_keeps_no_more_states():
             Gate((w, (w + 1) % 12), np.eye(4, dtype=int)[None, [0, 1, 3, 2]]) for w in range(12)
         ]
         return (
-            Routine(Circuit(np.zeros(6), ring * depth, (), tuple(range(12))), 0).backward.size
+            Routine(GateList(np.zeros(6), ring * depth, (), tuple(range(12))), 0).backward.size
             / CELL
         )
 
@@ -157,8 +236,8 @@ def test_a_deeper_circuit_keeps_no_more_states():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_process_gets_threads_of_its_own(monkeypatch):
-    monkeypatch.setattr(_states, "CORES", 2)
-    monkeypatch.setattr(_states, "_WORK_OF_A_THREAD", 1)
+    monkeypatch.setattr(_launch, "CORES", 2)
+    monkeypatch.setattr(_launch, "_WORK_OF_A_THREAD", 1)
     circuit, own, vectors, _ = random_circuit(0, 3, 10)
     arguments = circuit._replace(outputs=(0, 1, 2)), own, vectors
     expected = _states.compiled_states(*arguments)

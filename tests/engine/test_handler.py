@@ -13,11 +13,11 @@ from equiqml.engine.compiled import _handler, _native, _state_kernel
 
 SCRIPT = """
 import jax, numpy as np
-from equiqml.engine.compiled import _states
+from equiqml.engine.compiled import _launch, _states
 from tests.engine.test_compiled_states import plain_states, random_circuit
 
 jax.config.update("jax_enable_x64", True)
-_states.CORES, _states._WORK_OF_A_THREAD = 2, 1
+_launch.CORES, _launch._WORK_OF_A_THREAD = 2, 1
 circuit, own, vectors, _ = random_circuit(0, 3, 8)
 circuit = circuit._replace(outputs=(0, 1, 2))
 ours, theirs = (

@@ -6,7 +6,6 @@ import pennylane as qml
 import pytest
 
 import equiqml as eq
-from equiqml import engine
 from equiqml.layers._circuit_chain import chain_expectations, vector_depth
 
 
@@ -58,12 +57,14 @@ def test_vectors_go_as_far_as_the_noise_and_leave_no_encoder_behind(case):
     assert vector_depth([eq.Reupload(noisy, range(3)), layers[1]], 7, features) == 0
 
 
-def test_only_training_leaves_jax_and_its_gradient_is_the_same(case):
+def test_the_kernel_and_jax_give_the_same_gradient(case, monkeypatch):
     layers, *rest = case
     gradient = jax.jit(jax.grad(lambda layers: (chain_expectations(layers, *rest) ** 2).sum()))
     found = {}
     for compiled in (True, False):
-        with jax.enable_x64(True), engine.first_derivatives_only(compiled):
+        monkeypatch.setattr("equiqml.engine._samples.knows_xla", lambda known=compiled: known)
+        jax.clear_caches()
+        with jax.enable_x64(True):
             lowered = gradient.lower(layers)
             assert ("equiqml_states" in lowered.as_text()) == compiled
             found[compiled] = np.concatenate(jax.tree.leaves(lowered.compile()(layers)), None)

@@ -22,7 +22,9 @@ class Integer:
 
     def __init__(self, code: Any, value: Any) -> None:
         self.code = code
-        self.value = INTEGER(value) if isinstance(value, int) else getattr(value, "value", value)
+        self.value = (
+            INTEGER(int(value)) if isinstance(value, int) else getattr(value, "value", value)
+        )
 
     def _apply(self, operation: Callable[..., Any], other: Any) -> "Integer":
         return Integer(self.code, operation(self.value, Integer(self.code, other).value))
@@ -41,6 +43,15 @@ class Integer:
 
     def __xor__(self, other: Any) -> "Integer":
         return self._apply(self.code.xor, other)
+
+    def __and__(self, other: Any) -> "Integer":
+        return self._apply(self.code.and_, other)
+
+    def __lshift__(self, other: Any) -> "Integer":
+        return self._apply(self.code.shl, other)
+
+    def __rshift__(self, other: Any) -> "Integer":
+        return self._apply(self.code.lshr, other)
 
     def test(self, relation: str, other: Any) -> Any:
         return self.code.icmp_signed(relation, self.value, Integer(self.code, other).value)
@@ -113,13 +124,16 @@ class Cell:
         return Cell(self.code, self.code.insert_value(self.value, chosen, 1))
 
 
-def dot(*pairs: tuple[Cell, Cell], onto: Cell | None = None) -> Cell:
-    """The sum of the pairs' products, and of `onto`, fused where the processor can."""
+def dot(*pairs: tuple[Cell, Cell], onto: Cell | None = None, conjugate: bool = False) -> Cell:
+    """The sum of `onto` and the pairs' products, with the left factors conjugated if asked."""
     code = pairs[0][0].code
     sums = [onto and code.extract_value(onto.value, part) for part in (0, 1)]
     for (left, right), i, j in itertools.product(pairs, (0, 1), (0, 1)):
         factors = code.extract_value(left.value, i), code.extract_value(right.value, j)
-        term, add = code.fmul(*factors, flags=_FUSED), code.fsub if i & j else code.fadd
+        term, add = (
+            code.fmul(*factors, flags=_FUSED),
+            code.fsub if i and j != conjugate else code.fadd,
+        )
         sums[i ^ j] = term if sums[i ^ j] is None else add(sums[i ^ j], term, flags=_FUSED)
     return _joined(code, sums)
 

@@ -7,31 +7,40 @@ looked for. Gates are fused by applying them to a small register that starts as 
 """
 
 import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from equiqml.engine._gates import Circuit, Gate, all_wires, gather_blocks, padded
-from equiqml.engine.compiled._state_kernel import APPLY, APPLY_CONJUGATE, CELL, DIFFERENTIATE
+from equiqml.engine._gates import Gate, GateList, all_wires, gather_blocks, padded
+from equiqml.engine._simulation import Reading
+from equiqml.engine.compiled._state_kernel import CELL, Kind
+from equiqml.engine.compiled._stretches import Placed, Sliced, span, stretches
 
 # The time to start an instruction, in that of one complex multiplication.
 _START_COST = 12
+# Cells that lie 4 KiB apart compete for one set of the cache. So each high bit of a place also
+# flips low ones, by the powers of x modulo a primitive polynomial, and a slice meets every set.
+_LOW_BITS = (2**12 // (8 * CELL)).bit_length() - 1
+_POLYNOMIAL = {5: 0b100101, 6: 0b1000011}[_LOW_BITS]
 
 
-class Pass(NamedTuple):
-    """One matrix on a register. Its amplitudes lie at origin + (offset xor any sum of steps)."""
+class Instruction(NamedTuple):
+    """One matrix on the register that begins at the cell `origin`."""
 
+    kind: Kind
     origin: int
-    offsets: np.ndarray
-    entries: np.ndarray
-    steps: list[int]
+    matrix: Sliced
+
+
+Stretch = list[Instruction]
 
 
 class Code(NamedTuple):
     """What the kernel reads, the doubles of memory that it needs, and its work for one sample."""
 
+    stretches: np.ndarray
     instructions: np.ndarray
     tables: np.ndarray
     size: int
@@ -41,17 +50,19 @@ class Code(NamedTuple):
 
 
 class Routine:
-    """The state on `circuit.outputs`, which are all its wires, and the cotangents of its inputs.
+    """The state on `circuit.outputs`, which are all its wires, or else some `readings` of it.
 
-    `forward` takes (sample values, vectors) to the states. `backward` takes (sample values,
-    states, their cotangents) to the cotangents of the sample values and of the vectors.
+    `forward` takes (sample values, vectors) to that result. `backward` takes those and the result's
+    cotangent to their own cotangents. It runs the gates again, since that costs less than keeping
+    every sample's state, and then undoes them.
     """
 
-    def __init__(self, circuit: Circuit, own: int) -> None:
+    def __init__(self, circuit: GateList, own: int, readings: tuple[Reading, ...] = ()) -> None:
+        self.circuit, self.readings = circuit, readings
         self._shared = shared = len(circuit.values)
         # The shared values come first, then their twins, then the other cells, then theirs.
         self._cells, self._ones = 2 * shared + own, [np.zeros(0, int)]
-        self._building: list[Pass] = []
+        self._gates: list[Stretch] = []
         self._built: dict[tuple[int, bytes], np.ndarray] = {}
         gates = [Gate(on, at + shared * (at >= shared)) for on, at in circuit.gates]
         wires = circuit.outputs
@@ -60,21 +71,29 @@ class Routine:
                 g for block in gather_blocks(gates, width) for g in self._fused(block, len(wires))
             ]
         self._spare = self._allocate(max((len(gate.entries[0]) for gate in gates), default=0) + 4)
-        state = self._cells + np.arange(2 ** len(wires))
-        passes, vector = self._register(gates, wires, circuit.inputs)
+        result, origin = self._allocate(len(readings)) + np.arange(len(readings)), self._cells
+        vector, masks = self._register(gates, wires, circuit.inputs), _masks(wires)
+        self._reads = [
+            Instruction(Kind.READ, origin, _reading(masks, reading, cell))
+            for reading, cell in zip(readings, result, strict=True)
+        ]
+        self._result = result if readings else origin + span(masks.values())
+        self._sources = [2 * shared + np.arange(own), vector]
+        self.width = len(self._result)
 
-        given = [*self._ones, 2 * shared + np.arange(own)]
-        forward = [(APPLY, each) for each in self._building + passes]
-        self.forward = self._code(forward, self._cells, [*given, vector, state])
-        self._passes = passes
-        self._ports = [*given, state, self._twin(state), self._twin(given[-1]), self._twin(vector)]
+    @functools.cached_property
+    def forward(self) -> Code:
+        ports = [*self._sources, self._result]
+        return self._code([*self._gates, self._reads], self._cells, ports)
 
     @functools.cached_property
     def backward(self) -> Code:
-        program = [(APPLY, each) for each in self._building]
-        for each in reversed(self._building + self._passes):
-            program += self._undone(each)
-        return self._code(program, self._twin(self._cells), self._ports)
+        undone = [
+            [step for each in reversed(stretch) for step in self._undone(each)]
+            for stretch in reversed([*self._gates, self._reads])
+        ]
+        ports = [*self._sources, *map(self._twin, [self._result, *self._sources])]
+        return self._code([*self._gates, *undone], self._twin(self._cells), ports)
 
     def _allocate(self, count: int) -> int:
         self._cells += count
@@ -97,91 +116,102 @@ class Routine:
         if key not in self._built and _cost(pattern, qubits) + building >= apart:
             return block
         if key not in self._built:
-            cells = self._cells + np.arange(pattern.size).reshape(pattern.shape)
             both = (*wires, *(-1 - wire for wire in wires))
-            passes, start = self._register(block, both, both)
-            self._building += passes
+            cells = self._cells + span(_masks(both).values()).reshape(pattern.shape)
+            start = self._register(block, both, both)
             self._ones.append(start.reshape(pattern.shape).diagonal())
             self._built[key] = np.where(pattern < 2, pattern, cells)
         return [Gate(wires, self._built[key][None])]
 
     def _register(
         self, gates: Sequence[Gate], wires: Sequence[int], inputs: Sequence[int]
-    ) -> tuple[list[Pass], np.ndarray]:
-        """The passes on new cells, and where the input must lie for the result to be in order."""
-        origin, shift = self._allocate(2 ** len(wires)), 0
-        masks = {wire: 1 << bit for bit, wire in enumerate(reversed(wires))}
+    ) -> np.ndarray:
+        """Add the gates on new cells. Give where the input must lie to end at the wires' masks."""
+        origin, shift, masks = self._allocate(2 ** len(wires)), 0, _masks(wires)
         # Until its first gate a wire is in |0⟩, which halves the work.
         born = {w: i for i, gate in reversed(list(enumerate(gates))) for w in gate.wires}
         born |= dict.fromkeys(inputs, 0)
-        passes = []
-        for i, gate in reversed(list(enumerate(gates))):
-            offsets, (entries,) = _span([masks[wire] for wire in gate.wires]), gate.entries
-            images, parts = _structure(entries)
+        placed = []
+        for i, (on, (entries,)) in reversed(list(enumerate(gates))):
+            own, (images, parts) = [masks[wire] for wire in on], _structure(entries)
             if images is not None:
-                shift ^= int(offsets[images[0]])
-                for bit, wire in enumerate(reversed(gate.wires)):
-                    masks[wire] = int(offsets[images[1 << bit]] ^ offsets[images[0]])
-            steps = [masks[w] for w, first in born.items() if first <= i and w not in gate.wires]
-            passes += [
-                Pass(origin, offsets[part] ^ shift, entries[part[:, None], part], _echelon(steps))
-                for part in parts
-            ]
-        return passes[::-1], origin + (_span([masks[wire] for wire in inputs]) ^ shift)
+                offsets = span(own)[images].tolist()
+                shift ^= offsets[0]
+                masks |= {w: offsets[1 << bit] ^ offsets[0] for bit, w in enumerate(reversed(on))}
+            elif parts:
+                others = [masks[w] for w, first in born.items() if first <= i and w not in on]
+                placed.append(Placed(entries, own, others, shift))
+        self._gates += [
+            [Instruction(Kind.APPLY, origin, part) for gate in stretch for part in _parts(gate)]
+            for stretch in stretches(placed[::-1])
+        ]
+        return origin + (span([masks[wire] for wire in inputs]) ^ shift)
 
-    def _undone(self, each: Pass) -> Iterator[tuple[int, Pass]]:
-        """ψ → U†ψ, so that no state need be kept, and then the cotangents of U and of ψ."""
-        transposed = each._replace(entries=each.entries.T)
-        yield APPLY_CONJUGATE, transposed
-        if each.entries.max() > 1:
-            yield DIFFERENTIATE, each._replace(entries=self._twin(each.entries))
-        yield APPLY, transposed._replace(origin=self._twin(each.origin))
+    def _undone(self, each: Instruction) -> Iterator[Instruction]:
+        """ψ → U†ψ, so that no state need be kept, and the cotangents of U and of ψ."""
+        kind, origin, matrix = each
+        transposed = matrix._replace(entries=matrix.entries.T)
+        if kind == Kind.READ:
+            yield each._replace(kind=Kind.UNDO_READ)
+        elif len(matrix.offsets) <= 2:
+            yield each._replace(kind=Kind.UNDO)
+        else:
+            yield Instruction(Kind.APPLY_CONJUGATE, origin, transposed)
+            if matrix.entries.max() > 1:
+                yield each._replace(kind=Kind.DIFFERENTIATE)
+            yield Instruction(Kind.APPLY, self._twin(origin), transposed)
 
-    def _code(self, program: list[tuple[int, Pass]], cells: int, ports: list[np.ndarray]) -> Code:
-        tables = [CELL * np.concatenate(ports)]
-        at, rows = len(tables[0]), []
-        for kind, (origin, offsets, entries, steps) in program:
-            other = self._twin(origin) if kind == DIFFERENTIATE else self._spare
-            rows.append([kind, len(offsets), CELL * origin, CELL * other, at, 2 ** len(steps)])
-            tables.append(CELL * np.concatenate([offsets, entries.ravel(), [*steps, 0]]))
-            at += len(tables[-1])
-        instructions = np.array(rows, np.int64).reshape(-1, 6)
-        work = int(instructions[:, 1] ** 2 @ instructions[:, 5])
-        sizes = CELL * cells, 2 * CELL * self._shared, sum(map(len, self._ones))
-        return Code(instructions, np.concatenate(tables, dtype=np.int64), *sizes, work)
+    def _code(self, program: list[Stretch], cells: int, ports: list[np.ndarray]) -> Code:
+        tables = [np.concatenate([*self._ones, *ports])]
+        at, rows, bounds, work = len(tables[0]), [], [], 0
+        for stretch in filter(None, program):
+            bounds.append([len(rows), len(rows) + len(stretch), len(stretch[0].matrix.jumps)])
+            for kind, origin, (entries, offsets, steps, jumps) in stretch:
+                is_product = kind in (Kind.APPLY, Kind.APPLY_CONJUGATE)
+                other = self._spare if is_product else self._twin(origin)
+                pieces = offsets, entries, self._twin(entries), [*steps, 0], jumps
+                tables += [np.ravel(piece).astype(np.int64) for piece in pieces]
+                *starts, at = np.cumsum([at, *map(np.size, pieces)]).tolist()
+                count = 2 ** len(steps)
+                rows.append([kind, len(offsets), count, CELL * origin, CELL * other, *starts])
+                work += entries.size * count << len(jumps)
+        arrays = np.array(bounds, np.int64), np.array(rows, np.int64), CELL * np.concatenate(tables)
+        return Code(*arrays, CELL * cells, 2 * CELL * self._shared, sum(map(len, self._ones)), work)
 
 
-def routine_of(circuit: Circuit, own: int) -> Routine:
+def routine_of(circuit: GateList, own: int, readings: tuple[Reading, ...]) -> Routine:
     """The last few routines are kept, since they do not depend on the values."""
     gates = tuple((on, entries.astype(np.int64).tobytes()) for on, entries in circuit.gates)
-    return _arranged(len(circuit.values), gates, circuit.inputs, circuit.outputs, own)
+    return _arranged(len(circuit.values), gates, circuit.inputs, circuit.outputs, own, readings)
 
 
-@functools.lru_cache(4)
-def _arranged(shared: int, packed: tuple, inputs: tuple, outputs: tuple, own: int) -> Routine:
+@functools.lru_cache(8)
+def _arranged(shared: int, packed: tuple, inputs: tuple, outputs: tuple, *rest: Any) -> Routine:
     gates = [
         Gate(on, np.frombuffer(entries, np.int64).reshape(1, 2 ** len(on), -1))
         for on, entries in packed
     ]
-    return Routine(Circuit(np.zeros(shared), gates, inputs, outputs), own)
+    return Routine(GateList(np.zeros(shared), gates, inputs, outputs), *rest)
 
 
-def _span(masks: Collection[int]) -> np.ndarray:
-    """The xor of each subset, with the first mask as the most significant bit."""
-    sums = np.zeros(1, int)
-    for mask in masks:
-        sums = (sums[:, None] ^ [[0, mask]]).ravel()
-    return sums
+def _masks(wires: Sequence[int]) -> dict[int, int]:
+    """What each wire adds to a basis state's place, after the last gate."""
+    masks, low = [], 1
+    for bit in range(len(wires)):
+        masks.append(1 << bit | low)
+        low = 2 * low ^ _POLYNOMIAL * (2 * low >> _LOW_BITS)
+    return dict(zip(wires, reversed(masks), strict=True))
 
 
-def _echelon(masks: list[int]) -> list[int]:
-    """Masks of the same span that make the shortest steps, which the caches like."""
-    basis: list[int] = []
-    for mask in masks:
-        for other in basis:
-            mask = min(mask, mask ^ other)
-        basis = [*(min(other, other ^ mask) for other in basis), mask]
-    return sorted(basis)
+def _reading(masks: dict[int, int], reading: Reading, cell: int) -> Sliced:
+    offsets = span([masks[wire] for wire in reading.wires])[[reading.row, reading.column]]
+    steps = sorted(mask for wire, mask in masks.items() if wire not in reading.wires)
+    return Sliced(np.array([cell]), offsets, steps, [])
+
+
+def _parts(gate: Sliced) -> Iterator[Sliced]:
+    for part in _structure(gate.entries)[1]:
+        yield gate._replace(entries=gate.entries[part[:, None], part], offsets=gate.offsets[part])
 
 
 def _cost(entries: np.ndarray, qubits: int) -> float:
@@ -202,7 +232,7 @@ def _structure_of(packed: bytes, size: int) -> tuple[np.ndarray | None, list[np.
     if (pattern.sum(0) == 1).all() and (pattern.sum(1) == 1).all():
         images = pattern.argmax(0)
         bits = size >> np.arange(1, size.bit_length())
-        if (_span(images[bits] ^ images[0]) == images ^ images[0]).all():
+        if (span(images[bits] ^ images[0]) == images ^ images[0]).all():
             return images, []
     count, labels = connected_components(pattern, directed=False)
     parts = [np.flatnonzero(labels == label) for label in range(count)]

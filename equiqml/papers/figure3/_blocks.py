@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiqml.engine import Circuit, Gate, Program, chain
+from equiqml.engine import Gate, GateList, Program, chain
 from equiqml.papers.figure3._models import with_parameters
 from equiqml.papers.figure3._rotations import Rotations
 from equiqml.papers.figure3._sheet import Sheet
@@ -26,10 +26,10 @@ class Block(NamedTuple):
         return [wire for wire in self.span if wire in self.rotations.circuit.inputs]
 
 
-def read_blocks(sheet: Sheet, layers: Sequence[Any], count: int) -> tuple[list[Block], Circuit]:
+def read_blocks(sheet: Sheet, layers: Sequence[Any], count: int) -> tuple[list[Block], GateList]:
     """Each of the layers' parameters must hold its own index, below `count`."""
 
-    def read(parameters: np.ndarray) -> Circuit:
+    def read(parameters: np.ndarray) -> GateList:
         programs = [Program.unread(_one_angle_each(x.qfunc), x.wires, x.keep) for x in layers]
         params = with_parameters([layer.params for layer in layers], parameters)
         return chain(list(map(Program.circuit, programs, params)))[0]

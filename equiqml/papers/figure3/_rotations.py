@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from equiqml.algebra import choi_to_ptm, kraus_to_choi
-from equiqml.engine import Circuit, Gate, real_form
+from equiqml.engine import Gate, GateList, real_form
 from equiqml.papers.figure3._sheet import ONE, ZERO, Sheet
 
 # The entries of a rotation, controlled or not, and of its PTM are sums of these waves.
@@ -17,7 +17,7 @@ _PROBE = 2.0**-8
 class Rotations:
     """A circuit whose gates are each fixed, or exp(−i p H) for one of the parameters p."""
 
-    def __init__(self, sheet: Sheet, read: Callable[[np.ndarray], Circuit], count: int) -> None:
+    def __init__(self, sheet: Sheet, read: Callable[[np.ndarray], GateList], count: int) -> None:
         self.sheet, self.circuit = sheet, read(_PROBE * (1 + np.arange(count)))
         # With every parameter equal an angle shows its scale, and otherwise also its index.
         level = read(np.full(count, _PROBE))
