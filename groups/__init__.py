@@ -25,6 +25,7 @@ from groups._parts import acts_alike as acts_alike
 from groups._parts import letter_moves as letter_moves
 from groups._parts import stabiliser as stabiliser
 from groups._parts import tiled as tiled
+from groups._parts import unit_cell as unit_cell
 from groups._representation import Representation, decompose
 from groups._representation import check_representation as check_representation
 from groups._representation import decompose_layer as decompose_layer

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from groups._unitaries import PAULIS, Unitary, WireUnitary, compose, tensor_prod
 
 # Of a larger group, only so many of the shortest words are tried.
 _MOST_ELEMENTS = 2048
+_LONGEST_PROBE = 2**14
 
 
 def tiled(rep: Representation, copies: int, margin: int = 0) -> Representation:
@@ -32,6 +34,20 @@ def tiled(rep: Representation, copies: int, margin: int = 0) -> Representation:
     return Representation(rep.group, _images=tuple(images))
 
 
+def unit_cell(rep: Representation, sizes: Sequence[int]) -> Representation | None:
+    """`rep` on the first of these numbers of wires whose action it repeats, if it moves no wire."""
+    unitaries: Any = rep._unitaries
+    if not all(
+        isinstance(u, WireUnitary) and (np.diff(u.permutation) == 1).all() for u in unitaries
+    ):
+        return None
+    for size in (size for size in sizes if rep.qubits % size == 0):
+        if all(np.allclose(u.factors[size:], u.factors[:-size], 0, ACCUMULATED) for u in unitaries):
+            images = tuple(WireUnitary(range(size), u.factors[:size]) for u in unitaries)
+            return Representation(rep.group, _images=images)
+    return None
+
+
 def _on_wires(unitary: Unitary, wires: np.ndarray) -> WireUnitary | None:
     """Its factor on a run of wires, which may go round the register more than once."""
     if not isinstance(unitary, WireUnitary):
@@ -42,12 +58,14 @@ def _on_wires(unitary: Unitary, wires: np.ndarray) -> WireUnitary | None:
 
 
 def acts_alike(first: Representation, second: Representation) -> bool:
-    """Whether two representations of one group differ only in phases and in how they were built."""
+    """Whether two representations are equal, or on a small register differ only in phases."""
+    if first == second:
+        return True
     try:
         first.group._require_same(second.group)
     except ValueError:
         return False
-    if first.dim != second.dim:
+    if first.dim != second.dim or first.dim > _LONGEST_PROBE:
         return False
     probe, unitaries = _probe(first.dim), (first._unitaries, second._unitaries)
     for one, other in zip(*unitaries, strict=True):

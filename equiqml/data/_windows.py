@@ -98,6 +98,9 @@ class Windows(AbstractInputs):
     def views(self) -> dict[str, np.ndarray]:
         return {name: keys[self.rows] for name, keys in self.source.views.items()}
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self.chains.arrays()
+
     def dense(self) -> np.ndarray:
         require_memory(f"The windows of {self}", len(self) * 4**self.qubits)
         return np.concatenate([part.array for part in self._parts(self.chains)])

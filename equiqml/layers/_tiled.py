@@ -143,7 +143,7 @@ class TiledLayer(AbstractLayer):
         def shared(own: _Register, rep: Representation | None, commutant: Commutant) -> _Register:
             if own.rep is None or rep is None or own == (other := _Register(rep, commutant)):
                 return own
-            if rep.qubits > _BLOCK_QUBITS or not acts_alike(own.rep, rep):
+            if not acts_alike(own.rep, rep):
                 return own
             spaces = own.commutant.decomposition, commutant.decomposition
             in_blocks = all(isinstance(space, Decomposition) for space in spaces)

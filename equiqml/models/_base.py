@@ -131,7 +131,7 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         if (readout.classes is None) != (data.classes is None):
             kinds = ["class labels", "real-valued targets"][:: 1 if data.classes else -1]
             raise ValueError(f"`{name}` has {kinds[0]}, but the model was fitted to {kinds[1]}.")
-        data = self.schema.aligned(data) if self.schema else data
+        data = self.schema.aligned(data) if self.schema else data.numbered_for(readout.classes)
         readout.check(data, name)
         return data
 

@@ -7,9 +7,8 @@ from equiqml._core import Array, safe_sqrt
 from equiqml.bounds.layerwise._formalisms import (
     dimensions,
     gain,
+    layer_norm,
     trainable_layers,
-    weight_blocks,
-    weight_norm,
 )
 from equiqml.models import Model
 
@@ -59,7 +58,7 @@ def complexity(model: Model, formalism: str) -> Complexity:
     layers = trainable_layers(model, formalism)
     amplified = beta(
         [gain(dimensions(layer), formalism) for layer in layers],
-        [weight_norm(weight_blocks(layer, formalism), formalism) for layer in layers[1:]],
+        [layer_norm(layer, formalism) for layer in layers[1:]],
     )
     frobenius_sq = sum(layer.frobenius_sq() for layer in layers)
     if formalism == "pm":

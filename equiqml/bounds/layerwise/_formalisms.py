@@ -1,11 +1,13 @@
 """The three ways in which arXiv 2603.22964 writes a layer as the depolarising channel plus W."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
+import scipy.special
 
 from equiqml._core import Array, check_choice, is_traced, namespace
 from equiqml.algebra import choi_to_process_matrix, choi_to_ptm
@@ -84,14 +86,38 @@ def weight_blocks(layer: AbstractLayer, formalism: str) -> Blocks:
 def weight_norm(blocks: Blocks, formalism: str) -> Array:
     """‖W‖: the trace norm in the equivariant formalism, else the sum of the entries' moduli."""
     if formalism == "equivariant":
-        return sum(d * _trace_norm(block) for d, block in blocks)
+        return sum(d * abs(_eigenvalues(block)).sum() for d, block in blocks)
     return sum(d * abs(block).sum() for d, block in blocks)
 
 
-def _trace_norm(hermitian: Array) -> Array:
+def layer_norm(layer: AbstractLayer, formalism: str) -> Array:
+    """‖W‖. That of c tiled copies follows from one, since J = J₁ ⊗ … ⊗ J₁ ⊗ I."""
+    tile, copies, drop = layer.tiling
+    if tile is layer or formalism == "pm":
+        return weight_norm(weight_blocks(layer, formalism), formalism)
+    if formalism == "ptm":
+        # W lacks only the PTM's first entry.
+        first = 1 / gain(dimensions(tile), formalism)
+        return 2.0**drop * ((layer_norm(tile, formalism) + first) ** copies - first**copies)
+    blocks = weight_blocks(tile, formalism)
+    spectrum = namespace(tile).concatenate([_eigenvalues(block) for _, block in blocks])
+    repeats = np.concatenate([np.full(len(block), d) for d, block in blocks])
+    require_memory(
+        f"The spectrum of {copies} copies of a layer",
+        math.comb(len(repeats) + copies - 1, copies) * 8 * copies,
+        remedy="Tile only the wires that one readout sees, and give the model a `stride`.",
+    )
+    tuples = np.array([*itertools.combinations_with_replacement(range(len(repeats)), copies)])
+    # A tuple stands for c! / Π k! orders, and Π k! is the product of each entry's place in its run.
+    places = np.tril(tuples[:, :, None] == tuples[:, None]).sum(axis=2)
+    counts = scipy.special.factorial(copies) * (repeats[tuples] / places).prod(axis=1)
+    products = (spectrum + 0.5**tile.qubits_out)[tuples].prod(axis=1)
+    return 4.0**drop * counts @ abs(products - 0.5**layer.qubits_out)
+
+
+def _eigenvalues(hermitian: Array) -> Array:
     if not is_traced(hermitian):
-        return abs(np.linalg.eigvalsh(hermitian)).sum()
-    # ‖W‖₁ = Tr[sign(W) W], and its gradient is sign(W), which is finite at repeated eigenvalues.
-    values, vectors = jax.numpy.linalg.eigh(jax.lax.stop_gradient(hermitian))
-    sign = (vectors * jax.numpy.sign(values)[None, :]) @ vectors.conj().T
-    return (sign.conj() * hermitian).real.sum()
+        return np.linalg.eigvalsh(hermitian)
+    # With the eigenvectors held still, the gradient is finite at repeated eigenvalues.
+    vectors = jax.numpy.linalg.eigh(jax.lax.stop_gradient(hermitian))[1]
+    return (vectors.conj() * (hermitian @ vectors)).sum(axis=0).real

@@ -1,7 +1,7 @@
 """What a layer-wise bound needs to know about each trained layer."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from equiqml.bounds.layerwise._formalisms import (
     Blocks,
     dimensions,
     gain,
+    layer_norm,
     require_dense,
     trainable_layers,
     weight_blocks,
@@ -65,6 +66,8 @@ def measure_layers(
 
 
 def _orbits_if_needed(layer: AbstractLayer, formalism: str) -> Orbits | None:
+    if formalism == "ptm" and (tile := layer.tiling.layer) is not layer:
+        return _orbits_if_needed(tile, formalism)
     try:
         require_dense(layer, formalism)
     except TooLargeError:
@@ -77,6 +80,8 @@ def _orbits_if_needed(layer: AbstractLayer, formalism: str) -> Orbits | None:
 def _pauli_terms(
     layer: AbstractLayer, formalism: str, negligible: float, orbits: Orbits | None
 ) -> LayerTerms:
+    if formalism == "ptm" and layer.tiling.layer is not layer:
+        return _tiled_ptm_terms(layer, negligible, orbits)
     dims = d_in, d_out = dimensions(layer)
     # Each column stands for this many equal ones.
     weights, sizes = orbits or (weight_matrix(layer, formalism), 1)
@@ -95,26 +100,46 @@ def _pauli_terms(
     return LayerTerms(dims, norm, square, sparsity, positions, 1, sparsity > counted)
 
 
+def _tiled_ptm_terms(layer: AbstractLayer, negligible: float, orbits: Orbits | None) -> LayerTerms:
+    """The PTM is the tensor power of one copy's, whose first row has a single entry."""
+    (tile, copies, drop), (d_in, d_out) = layer.tiling, dimensions(layer)
+    first = 1 / gain(dimensions(tile), "ptm")
+    # The other copies magnify what is dropped from one.
+    reach = 1 + _pauli_terms(tile, "ptm", 0, orbits).norm / first
+    one = _pauli_terms(tile, "ptm", negligible / copies / reach ** (copies - 1), orbits)
+    return one._replace(
+        dims=(d_in, d_out),
+        norm=2.0**drop * ((one.norm + first) ** copies - first**copies),
+        frobenius_sq=float(layer.frobenius_sq()),
+        sparsity=(one.sparsity + 1) ** copies - 1,
+        positions=(d_out**2 - 1) * d_in**2,
+    )
+
+
 def _equivariant_terms(
     number: int, layer: AbstractLayer, pair: Pair, negligible: float
 ) -> LayerTerms:
-    if (form := layer.block_form()) is not None and (layer.rep_in, layer.rep_out) == pair:
-        irreps = form.irreps
-        blocks = [(d, _finite(block)) for d, block in weight_blocks(layer, "equivariant")]
+    (tile, copies, _), is_own = layer.tiling, (layer.rep_in, layer.rep_out) == pair
+    if is_own and tile is not layer:
+        own: Any = tile.rep_in, tile.rep_out
+        _equivariant_terms(number, tile, own, negligible / copies)  # refuses one that is not
+        irreps = decompose_layer(*pair)
+        norms = float(layer_norm(layer, "equivariant")), float(layer.frobenius_sq())
+    elif is_own and (form := layer.block_form()) is not None:
+        irreps, norms = form.irreps, _norms(weight_blocks(layer, "equivariant"))
     else:
         weights = _finite(weight_matrix(layer, "equivariant"))
         irreps = decompose_layer(*pair)
         check_commutes(number, weights, pair, negligible)
-        blocks = [(1, weights)]
+        norms = _norms([(1, weights)])
     # The commutant is known in advance, so its Ξ coordinates had nowhere else to fall.
     size = irreps.commutant_dim
-    norms = _norms(blocks, "equivariant")
     return LayerTerms(dimensions(layer), *norms, size, size, max(irreps.dims))
 
 
-def _norms(blocks: Blocks, formalism: str) -> tuple[float, float]:
-    frobenius_sq = math.fsum(d * np.vdot(block, block).real for d, block in blocks)
-    return float(weight_norm(blocks, formalism)), frobenius_sq
+def _norms(blocks: Blocks) -> tuple[float, float]:
+    frobenius_sq = math.fsum(d * np.vdot(_finite(block), block).real for d, block in blocks)
+    return float(weight_norm(blocks, "equivariant")), frobenius_sq
 
 
 def _finite(weights: Array) -> Array:
