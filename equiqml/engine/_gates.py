@@ -43,6 +43,23 @@ class GateList(NamedTuple):
 Circuit = GateList
 
 
+class Structure(NamedTuple):
+    """A `GateList` without its values, which can be hashed."""
+
+    gates: tuple[tuple[tuple[int, ...], tuple[int, ...], bytes], ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+    @classmethod
+    def of(cls, circuit: GateList) -> "Structure":
+        gates = tuple((on, at.shape, at.astype(np.int64).tobytes()) for on, at in circuit.gates)
+        return cls(gates, circuit.inputs, circuit.outputs)
+
+    def with_values(self, values: Array) -> GateList:
+        gates = [Gate(on, np.frombuffer(at, np.int64).reshape(size)) for on, size, at in self.gates]
+        return GateList(values, gates, self.inputs, self.outputs)
+
+
 def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     """The items, gathered by key."""
     groups = defaultdict(list)

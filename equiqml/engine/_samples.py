@@ -1,5 +1,6 @@
 """Expectation values of a circuit whose gates differ from sample to sample."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from equiqml._core import Array, double_precision, is_traced, namespace, widen_leaves
 from equiqml.algebra import by_chunks
-from equiqml.engine._gates import GateList, all_wires, group_by, light_cone
+from equiqml.engine._gates import GateList, Structure, all_wires, group_by, light_cone
 from equiqml.engine._simulation import Reading, by_outcome, final_states, push_forward
 from equiqml.engine.compiled._handler import knows_xla
 from equiqml.engine.compiled._processor import CORES
@@ -30,6 +31,8 @@ _WIDEST_COMPILED_GATE = 6
 _WIDEST_VECTOR = 22
 # Past this many entries, or visits of the whole state to sum them, whole states are faster.
 _MOST_READINGS, _MOST_VISITS = 1024, 32
+# So many noisy samples take less time one by one than JAX takes to compile.
+_MOST_ROWS_IN_NUMPY = 64
 
 
 def sample_expectations(
@@ -115,12 +118,22 @@ def _as_readings(observables: list[Any]) -> tuple[list[Reading], np.ndarray] | N
     return list(rows), weights
 
 
-def _each_sample(circuit: GateList, sample_values: Array, starts: Array) -> Array:
-    def one(values: Array, row: Array, start: Array) -> Array:
-        own = circuit._replace(values=namespace(row).concatenate([values, row]))
-        return push_forward(own, start[None])[0]
+def _reduced_states(circuit: GateList, sample_values: Array, starts: Array) -> Array:
+    arrays = circuit.values, sample_values, starts
+    if is_traced(arrays) or len(starts) > _MOST_ROWS_IN_NUMPY:
+        return double_precision(functools.partial(_all_samples, Structure.of(circuit)))(*arrays)
+    rows = zip(sample_values, starts, strict=True)
+    return np.array([_one_sample(circuit, *row) for row in rows])
 
-    return double_precision(jax.vmap(one, (None, 0, 0)))(circuit.values, sample_values, starts)
+
+def _one_sample(circuit: GateList, row: Array, start: Array) -> Array:
+    values = namespace(row).concatenate([circuit.values, row])
+    return push_forward(circuit._replace(values=values), start[None])[0]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _all_samples(structure: Structure, values: Array, *samples: Array) -> Array:
+    return jax.vmap(functools.partial(_one_sample, structure.with_values(values)))(*samples)
 
 
 def _measured(states: Array, wires: tuple[int, ...], observables: list[Any]) -> Array:
@@ -166,7 +179,7 @@ def _by_density_matrices(
     starts = vectors[:, :, None] * vectors.conj()[:, None]
     read = [*dict.fromkeys(on for on, _ in observables)]
     parts = [circuit._replace(outputs=on) for on in read]
-    reduced = [_each_sample(part, sample_values, starts) for part in parts]
+    reduced = [_reduced_states(part, sample_values, starts) for part in parts]
     xp, columns = namespace(reduced, observables), []
     for on, matrix in observables:
         states = reduced[read.index(on)]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from equiqml.engine._gates import Gate, GateList, all_wires, gather_blocks, padded
+from equiqml.engine._gates import Gate, GateList, Structure, all_wires, gather_blocks, padded
 from equiqml.engine._simulation import Reading
 from equiqml.engine.compiled._state_kernel import CELL, Kind
 from equiqml.engine.compiled._stretches import Placed, Sliced, span, stretches
@@ -181,17 +181,12 @@ class Routine:
 
 def routine_of(circuit: GateList, own: int, readings: tuple[Reading, ...]) -> Routine:
     """The last few routines are kept, since they do not depend on the values."""
-    gates = tuple((on, entries.astype(np.int64).tobytes()) for on, entries in circuit.gates)
-    return _arranged(len(circuit.values), gates, circuit.inputs, circuit.outputs, own, readings)
+    return _arranged(Structure.of(circuit), len(circuit.values), own, readings)
 
 
 @functools.lru_cache(8)
-def _arranged(shared: int, packed: tuple, inputs: tuple, outputs: tuple, *rest: Any) -> Routine:
-    gates = [
-        Gate(on, np.frombuffer(entries, np.int64).reshape(1, 2 ** len(on), -1))
-        for on, entries in packed
-    ]
-    return Routine(GateList(np.zeros(shared), gates, inputs, outputs), *rest)
+def _arranged(structure: Structure, shared: int, *rest: Any) -> Routine:
+    return Routine(structure.with_values(np.zeros(shared)), *rest)
 
 
 def _masks(wires: Sequence[int]) -> dict[int, int]:
