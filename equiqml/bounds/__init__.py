@@ -32,6 +32,7 @@ from equiqml.bounds.certificates._shots import (
     by_drawn_margins,
     counted_vote,
     shots_needed,
+    vote_error,
 )
 from equiqml.bounds.certificates._symmetry import (
     certified_commutant,
@@ -127,5 +128,6 @@ __all__ = [
     "stale_rows",
     "standard_scores",
     "true_loss",
+    "vote_error",
     "weight",
 ]

@@ -1,12 +1,14 @@
 """Gate synthesis: channels and models as PennyLane circuits and OpenQASM."""
 
+from equiqml.circuits._chain import chain_length, has_stride, side_by_side, window_rows
 from equiqml.circuits._circuit import Circuit, Operation
 from equiqml.circuits._cost import CircuitCost
 from equiqml.circuits._multiplexers import Wires, exact_unitary
 from equiqml.circuits._openqasm import METHODS, classical_registers, program, statement, to_openqasm
 from equiqml.circuits._schur import Registers, counter_unitaries, spin_circuit, spin_effects
 from equiqml.circuits._sequence import GateStack
-from equiqml.circuits._to_pennylane import circuit_cost, to_pennylane
+from equiqml.circuits._tapering import on_wires
+from equiqml.circuits._to_pennylane import circuit_cost, to_pennylane, window_circuit
 
 __all__ = [
     "METHODS",
@@ -16,14 +18,20 @@ __all__ = [
     "Operation",
     "Registers",
     "Wires",
+    "chain_length",
     "circuit_cost",
     "classical_registers",
     "counter_unitaries",
     "exact_unitary",
+    "has_stride",
+    "on_wires",
     "program",
+    "side_by_side",
     "spin_circuit",
     "spin_effects",
     "statement",
     "to_openqasm",
     "to_pennylane",
+    "window_circuit",
+    "window_rows",
 ]

@@ -15,6 +15,7 @@ from equiqml.circuits._cost import require_buildable
 from equiqml.circuits._dilation import Dilation, of_channel
 from equiqml.circuits._sequence import GateStack
 from equiqml.circuits._synthesis import gate_circuit
+from equiqml.circuits._tapering import cheapest_circuit, on_wires
 
 
 class Builder:
@@ -31,7 +32,7 @@ class Builder:
     def synthesise(self, dilation: Dilation, inputs: Sequence[int]) -> list[int]:
         """Apply an isometry, and give the wires of its output."""
         require_buildable(dilation, "gates")
-        return self.append(gate_circuit(dilation), inputs)
+        return self.append(cheapest_circuit(dilation), inputs)
 
     def append(self, part: Circuit, inputs: Sequence[int]) -> list[int]:
         """Apply a circuit without measurements, on fresh ancillas, and give its output's wires."""
@@ -128,8 +129,6 @@ def _applied(gates: list[Operation], state: np.ndarray, wires: list[int]) -> np.
 
     state = state.reshape((2,) * len(wires))
     for name, on, parameters, *_ in gates:
-        axes, first = [wires.index(wire) for wire in on], range(len(on))
-        front = np.moveaxis(state, axes, first)
-        turned = getattr(qml, name).compute_matrix(*parameters) @ front.reshape(2 ** len(on), -1)
-        state = np.moveaxis(turned.reshape(front.shape), first, axes)
+        matrix = getattr(qml, name).compute_matrix(*parameters)
+        state = on_wires(matrix, state, tuple(map(wires.index, on)))
     return state.ravel()

@@ -37,6 +37,8 @@ class Circuit:
         gates: The operations, in order.
         outcome_values: For a QNode's model, (outcomes, outputs). The mean of row b over the shots'
             outcomes b is the model's outputs, with its gain and bias.
+        windows: For a model with a stride, the sites that each readout sees. `output_wires` then
+            holds one output register for each of them, in this order.
     """
 
     method: str
@@ -47,6 +49,7 @@ class Circuit:
     # The number of classes, if the circuit realises a model.
     _classes: int | None = field(default=None, repr=False)
     outcome_values: Any = field(default=None, repr=False)
+    windows: tuple[tuple[int, ...], ...] = field(default=(), repr=False)
 
     # PennyLane's transforms read the name of the function that they wrap.
     __name__ = "circuit"

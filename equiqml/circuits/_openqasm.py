@@ -21,6 +21,8 @@ def to_openqasm(
     *,
     as_measurement: bool | None = None,
     input: Any = None,
+    length: int | None = None,
+    shift: int = 0,
 ) -> str:
     """The circuit of `to_pennylane` as OpenQASM 2 ("gates") or OpenQASM 3 ("dynamic").
 
@@ -38,9 +40,8 @@ def to_openqasm(
     measure q[0] -> c[0];
     """
     check_choice("method", method, METHODS)
-    return program(
-        to_pennylane(model_or_channel, method, as_measurement=as_measurement, input=input)
-    )
+    options = {"as_measurement": as_measurement, "input": input, "length": length, "shift": shift}
+    return program(to_pennylane(model_or_channel, method, **options))
 
 
 def program(circuit: Circuit) -> str:
@@ -119,7 +120,11 @@ def _comments(circuit: Circuit) -> Iterator[str]:
         yield "// For classes, one output means class 1 if positive, and several mean the largest."
         for outcome, row in enumerate(circuit.outcome_values.tolist()):
             yield f"// c = {outcome:0{len(circuit.output_wires)}b}, c[0] first: {row}"
-    if circuit._classes:
+    if circuit.windows:
+        bits = len(circuit.output_wires) // len(circuit.windows)
+        yield f"// c holds {len(circuit.windows)} outcomes of {bits} bits, one for each window."
+        yield "// Pool them with those of the plan's other circuits, as its rule says."
+    elif circuit._classes:
         yield f"// Outcome b, with c[0] most significant, means class b mod {circuit._classes}."
         yield "// Over several shots, count by class, and predict the most frequent class."
 

@@ -20,27 +20,41 @@ from groups import require_memory
 _WIDEST_EIGENBASIS = 6
 
 
-def layered_circuit(model: Model, method: str, as_measurement: bool | None, x: Any) -> Circuit:
-    """Layers without gates are synthesised; the last of them together, as one measurement."""
+def has_parts(layer: Any) -> bool:
+    """Whether it has gates of its own, or is made of copies."""
+    return layer.as_program() is not None or layer.tiling.layer is not layer
 
+
+def layered_circuit(model: Model, method: str, as_measurement: bool | None, x: Any) -> Circuit:
+    """Layers without parts are synthesised; the last of them together, as one measurement."""
     builder = Builder()
     inputs = wires = [builder.fresh() for _ in range(model.qubits_in)]
-    programs = [layer.as_program() for layer in model.layers]
-    for index, (layer, found) in enumerate(zip(model.layers, programs, strict=True)):
-        if as_measurement is None and model.classes and not any(programs[index:]):
-            rest = Model(model.layers[index:], model.classes)
-            wires = builder.synthesise(dilate(rest, "gates", True), wires)
+    for index, layer in enumerate(model.layers):
+        later = model.layers[index:]
+        if as_measurement is None and model.classes and not any(map(has_parts, later)):
+            wires = builder.synthesise(dilate(Model(later, model.classes), "gates", True), wires)
             break
-        if found is None:
-            wires = builder.synthesise(of_channel(layer.channel()), wires)
-            continue
-        program, argument = found
-        argument = np.asarray(x, float) if layer.reads_features else argument
-        where = builder.register(program.wires, wires)
-        with engine.using_pennylane(), jax.enable_x64(True):
-            builder.apply(program.qfunc, argument, where)
-        wires = [where[label] for label in program.keep]
+        wires = _apply(builder, layer, wires, x)
     return builder.finish(method, inputs, wires)
+
+
+def _apply(builder: Builder, layer: Any, wires: list[int], x: Any) -> list[int]:
+    tile, copies, drop = layer.tiling
+    if tile is not layer:
+        alone, size = Builder(), tile.qubits_in
+        inputs = [alone.fresh() for _ in range(size)]
+        one = alone.finish("gates", inputs, _apply(alone, tile, inputs, x))
+        starts = range(drop, drop + copies * size, size)
+        return [out for start in starts for out in builder.append(one, wires[start : start + size])]
+    if (found := layer.as_program()) is None:
+        return builder.synthesise(of_channel(layer.channel()), wires)
+    program, argument = found
+    where = builder.register(program.wires, wires)
+    with engine.using_pennylane(), jax.enable_x64(True):
+        builder.apply(
+            program.qfunc, np.asarray(x, float) if layer.reads_features else argument, where
+        )
+    return [where[label] for label in program.keep]
 
 
 def qnode_circuit(model: Any, method: str, x: Any) -> Circuit:

@@ -29,7 +29,7 @@ def gate_circuit(dilation: Dilation) -> Circuit:
     wires = tuple(range(dilation.width))
     register = wires[-dilation.qubits_in :]
     sequence = GateStack()
-    builder = _Builder(register, wires[: -len(register)], dilation.is_measurement)
+    builder = Rounds(register, wires[: -len(register)], dilation.is_measurement)
     builder.controlled(sequence, dilation.isometry()[None], exact=True)
     return Circuit("gates", wires, register, tuple(dilation.output_wires), tuple(sequence.finish()))
 
@@ -39,7 +39,7 @@ def dynamic_circuit(dilation: Dilation) -> Circuit:
     rounds, wires = dilation.measured_rounds, tuple(range(dilation.dynamic_width))
     register = wires[-dilation.qubits_in :]
     kept_ancillas = wires[: dilation.width - dilation.qubits_in - rounds]
-    builder = _Builder(register, kept_ancillas, dilation.is_measurement)
+    builder = Rounds(register, kept_ancillas, dilation.is_measurement)
     by_round: list[list[Operation]] = [[] for _ in range(rounds + 1)]
     builder.measured(by_round, dilation.isometry(), ())
     gates = by_round[0]
@@ -53,7 +53,7 @@ def dynamic_circuit(dilation: Dilation) -> Circuit:
 
 
 @dataclass(frozen=True)
-class _Builder:
+class Rounds:
     """Builds from the last round back. Unless `exact`, a call returns the diagonal that it owes."""
 
     register: Wires

@@ -6,13 +6,15 @@ from typing import Any
 
 from equiqml._core import check_choice
 from equiqml.channels import Channel
+from equiqml.circuits._chain import chain_length, has_stride, side_by_side, window_rows
 from equiqml.circuits._circuit import Circuit
 from equiqml.circuits._cost import CircuitCost, estimate, require_buildable
 from equiqml.circuits._dense import kraus_circuit, unitary_circuit
 from equiqml.circuits._dilation import Dilation, dilate
-from equiqml.circuits._own_gates import layered_circuit, qnode_circuit
+from equiqml.circuits._own_gates import has_parts, layered_circuit, qnode_circuit
 from equiqml.circuits._schur import spin_effects, vote_circuit
-from equiqml.circuits._synthesis import dynamic_circuit, gate_circuit
+from equiqml.circuits._synthesis import dynamic_circuit
+from equiqml.circuits._tapering import cheapest_circuit
 from equiqml.models import AbstractModel, Model, require_model
 from groups import TooLargeError
 
@@ -22,17 +24,19 @@ _SCHUR_QUBITS = 4
 _BUILDERS = {
     "unitary": unitary_circuit,
     "channel": kraus_circuit,
-    "gates": gate_circuit,
+    "gates": cheapest_circuit,
     "dynamic": dynamic_circuit,
 }
 
 
 def to_pennylane(
-    model_or_channel: AbstractModel | Channel,
+    model_or_channel: Any,
     method: str = "unitary",
     *,
     as_measurement: bool | None = None,
     input: Any = None,
+    length: int | None = None,
+    shift: int = 0,
 ) -> Circuit:
     """A quantum function that applies a channel, or gives a model's probabilities.
 
@@ -60,11 +64,25 @@ def to_pennylane(
             state too. By default only small models under "unitary" and "channel" are composed.
             Unless it is True, "gates" and "dynamic" keep the gates of the layers that have some.
         input: One sample, for a model that encodes it itself. Such a model always keeps its gates.
+        length: For a model with a stride, the sites of the chain. By default those of training.
+        shift: The site at which its first window starts. The circuit reads as many windows as fit
+            side by side. `measurement_plan` has the circuits of all shifts, which together give
+            the model's probabilities.
 
     Raises:
         TooLargeError: The circuit is too large to build. `circuit_cost` still gives its size.
     """
     model_or_channel = _unwrapped(model_or_channel)
+    if has_stride(model_or_channel, length or shift or None):
+        length = chain_length(model_or_channel, length)
+        rows = {
+            row[0][0]: row
+            for row in reversed(window_rows(model_or_channel.with_fields(mirror=False), length))
+        }
+        if shift not in rows:
+            raise ValueError(f"`shift` must be one of {sorted(rows)}, but got {shift!r}.")
+        window = window_circuit(model_or_channel, method, as_measurement, input)
+        return side_by_side(window, rows[shift], length)
     circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
     if circuit is None:
         dilation = dilate(model_or_channel, method, as_measurement)
@@ -84,27 +102,40 @@ def to_pennylane(
 
 
 def circuit_cost(
-    model_or_channel: AbstractModel | Channel,
+    model_or_channel: Any,
     method: str,
     *,
     as_measurement: bool | None = None,
     input: Any = None,
+    length: int | None = None,
 ) -> CircuitCost:
     """Upper bounds on the size of `to_pennylane`'s circuit, without synthesising a whole model.
 
     The wires are exact, and so are the CNOTs unless the target has structure that saves some.
-    The Schur circuit, and one that keeps a model's own gates, are counted exactly.
+    The Schur circuit, a chain's, and one that keeps a model's own gates are counted exactly.
 
     >>> eq.circuit_cost(eq.Model([eq.ChannelLayer(3, 1, seed=0)]), "gates").cnots
     29
     """
     model_or_channel = _unwrapped(model_or_channel)
+    if has_stride(model_or_channel, length):
+        options = {"as_measurement": as_measurement, "input": input, "length": length}
+        return to_pennylane(model_or_channel, method, **options).cost
     circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
     if circuit is not None:
         return circuit.cost
     dilation = dilate(model_or_channel, method, as_measurement)
     circuit = _schur_circuit(model_or_channel, dilation, method)
     return circuit.cost if circuit else estimate(dilation, method)
+
+
+def window_circuit(
+    model: Any, method: str, as_measurement: bool | None = None, x: Any = None
+) -> Circuit:
+    """That of one window. It has no feed-forward, so that copies of it can run side by side."""
+    static = "gates" if method == "dynamic" else method
+    circuit = to_pennylane(model.window, static, as_measurement=as_measurement, input=x)
+    return dataclasses.replace(circuit, method=method)
 
 
 def _unwrapped(target: Any) -> Any:
@@ -145,11 +176,11 @@ def _with_own_gates(model: Any, method: str, as_measurement: Any, x: Any) -> Cir
         return None
     has_gates = [layer.as_program() is not None for layer in model.layers]
     with contextlib.suppress(TooLargeError, NotImplementedError):
-        if any(has_gates):
+        if any(map(has_parts, model.layers)):
             circuit = layered_circuit(model, method, as_measurement, None)
-            if has_gates == sorted(has_gates, reverse=True):
+            if has_gates[0] and has_gates == sorted(has_gates, reverse=True):
                 return circuit
-            # A layer before the gates needs its whole dilation, which may cost more than all.
+            # A tile, or a layer before gates, needs its dilation, which may cost more than all.
             whole: Any = estimate(dilate(model, method, as_measurement), method)
             return circuit if circuit.cost.cnots <= whole.cnots else None
     return None

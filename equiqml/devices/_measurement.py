@@ -18,7 +18,8 @@ from equiqml.bounds import (
     exact_certificate,
 )
 from equiqml.circuits import Circuit
-from equiqml.data import AbstractInputs, Dataset
+from equiqml.data import AbstractInputs, Dataset, as_inputs
+from equiqml.models import losses
 from groups import Representation
 
 # For a constant model, whose totals no shot moves.
@@ -71,6 +72,24 @@ class AbstractMeasurement(abc.ABC):
     def bits(self, circuit: int) -> int:
         return len(self.circuits[circuit].output_wires)
 
+    def seen_as(self, data: Dataset) -> Dataset:
+        """`data` as the plan's bounds see it, once its states are known to fit."""
+        as_inputs(data, self.qubits)
+        return data
+
+    def drawn_losses(
+        self, plan: Any, data: Dataset, noise: Any, rng: np.random.Generator
+    ) -> np.ndarray:
+        """(N,): 1 for each error or tie. A state with its record is one independent sample."""
+        return losses(self.sampled_totals(plan, data.inputs, noise, rng), data.labels, None)
+
+    def sampled_totals(
+        self, plan: Any, inputs: AbstractInputs, noise: Any, rng: np.random.Generator
+    ) -> np.ndarray:
+        """(N, K): the totals of one independent record for each state."""
+        tallies = self.sampled_tallies(inputs, plan.shots, noise, rng)
+        return np.sum([tally @ table for tally, table in zip(tallies, plan.scores, strict=True)], 0)
+
     def certificate(
         self, plan: Any, noise: Any, model: Any, rows: Dataset, request: Request
     ) -> AbstractCertificate:
@@ -95,13 +114,16 @@ class AbstractAverages(AbstractMeasurement):
     def spans(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         """(circuits, K, K): within how wide a range a shot moves the gap between two totals."""
 
+    def votes(self, plan: Any) -> float:
+        """The shots of a majority vote that Hoeffding's inequality treats alike."""
+        squares = np.einsum("c,ckl->kl", np.array(plan.shots, float), self.spans(plan.scores) ** 2)
+        return 4 / max(squares.max(), _LEAST_SPAN)
+
     def certificate(
         self, plan: Any, noise: Any, model: Any, rows: Dataset, request: Request
     ) -> AbstractCertificate:
-        squares = np.einsum("c,ckl->kl", np.array(plan.shots, float), self.spans(plan.scores) ** 2)
         exact = functools.partial(exact_certificate, model, rows)
-        votes = 4 / max(squares.max(), _LEAST_SPAN)
-        found: Any = averaged_certificate(exact, model, rows, request, votes)
+        found: Any = averaged_certificate(exact, model, rows, request, self.votes(plan))
         return dataclasses.replace(found, form=f"{found.form}, {AVERAGED}")
 
 

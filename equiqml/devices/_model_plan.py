@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import check_choice, check_count
-from equiqml.circuits import METHODS, spin_effects
+from equiqml.circuits import METHODS, chain_length, has_stride, spin_effects
+from equiqml.devices._chain import ChainAverages
 from equiqml.devices._measurement import AbstractMeasurement
 from equiqml.devices._pauli_bases import PauliBases, readout_space
 from equiqml.devices._pauli_directions import collective_averages
@@ -20,11 +21,17 @@ _MOST_SHOTS = 2**62
 
 
 def measurement_plan(
-    model: Model, shots: int, *, method: str | None = None, twirl: Representation | None = None
+    model: Model,
+    shots: int,
+    *,
+    method: str | None = None,
+    twirl: Representation | None = None,
+    length: int | None = None,
 ) -> MeasurementPlan:
     """The majority vote of a model's circuit, which is what `certify(..., shots=shots)` bounds.
 
-    For a `PauliReadout` it is, by default, the mean of each string, measured with no CNOTs.
+    For a `PauliReadout` it is, by default, the mean of each string, measured with no CNOTs. For a
+    model with a stride it is the mean over all windows, many of which are read in each shot.
 
     Args:
         model: A classifier of layers that does not re-upload its data.
@@ -34,12 +41,20 @@ def measurement_plan(
             vote. That needs fewer shots, and only `holdout_bound` covers it.
         twirl: A symmetry, of which a random element is to precede every shot. A certificate
             that counts on a symmetry which noise or the model breaks is about this plan.
+        length: For a model with a stride, the sites of the chain. By default those of training.
 
     >>> eq.measurement_plan(eq.Model([eq.ChannelLayer(2, 1, seed=0)]), 3).decide([[1, 0, 1]])
     1
     """
     (model := require_concrete(model)).require("plan")
     shots = check_shots(shots)
+    if has_stride(model, length):
+        if twirl is not None:
+            raise ValueError("`twirl` belongs to a vote, and the plan of a chain takes none.")
+        chain = ChainAverages(
+            model, chain_length(model, length), check_choice("method", method or "gates", METHODS)
+        )
+        return _plan(model, chain, *chain.planned(shots))
     if method is None and model.can("pauli plan"):
         return _averages(model, shots, twirl)
     method = "gates" if method is None else method

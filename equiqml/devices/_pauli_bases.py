@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -38,13 +38,16 @@ class Terms(NamedTuple):
     def of(cls, model: Model) -> Self:
         orbits, means = readout_space(model).orbits, orbit_weights(model)
         parts = []
-        for wires, letters, numbers in orbits.strings():
+        for wires, letters, numbers, *signs in orbits.strings():
             kept = np.count_nonzero(means, axis=1)[numbers] > 0
+            sign = signs[0][kept] if signs else np.ones(kept.sum())
             padding = (0, 0), (0, orbits.max_weight - wires.shape[1])
             wires = np.pad(wires[kept], padding, constant_values=model.qubits_in)
-            parts.append((wires, np.pad(letters[kept], padding), numbers[kept]))
-        wires, letters, numbers = map(np.concatenate, zip(*parts, strict=True))
-        return cls(wires, letters, (means / orbits.sizes[:, None])[numbers], means[0])
+            parts.append((wires, np.pad(letters[kept], padding), numbers[kept], sign))
+        wires, letters, numbers, signs = map(np.concatenate, zip(*parts, strict=True))
+        return cls(
+            wires, letters, (means / orbits.sizes[:, None])[numbers] * signs[:, None], means[0]
+        )
 
     def matching(self, basis: np.ndarray) -> np.ndarray:
         """The numbers of the strings that one basis (n,) measures."""
@@ -56,8 +59,7 @@ class Terms(NamedTuple):
 
 def readout_space(model: Model) -> PauliOrbits:
     """The orbits of a model that is known to begin with a `PauliReadout`."""
-    assert model.low_weight_space is not None
-    return model.low_weight_space
+    return cast(PauliOrbits, model.commutant)
 
 
 def orbit_weights(model: Model) -> np.ndarray:
@@ -119,7 +121,7 @@ class PauliBases(AbstractAverages):
             for circuit, reading in enumerate(readings):
                 yield self._of_products(circuit, _chances_of_one(bloch, reading), rng)
             return
-        if not inputs.holds_states or self.qubits > _DENSE_QUBITS:
+        if inputs.kind == "shadows" or self.qubits > _DENSE_QUBITS:
             raise ValueError(
                 f"This plan's shots can be simulated for states on up to {_DENSE_QUBITS} qubits, "
                 f"and for product states under noise on single wires, but not for {inputs}. Run it "

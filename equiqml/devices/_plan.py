@@ -11,14 +11,14 @@ from equiqml._core import private_stream
 from equiqml.algebra import probes, spin_coordinates
 from equiqml.bounds import AbstractCertificate, Request, audited
 from equiqml.circuits import Circuit, CircuitCost, program
-from equiqml.data import AbstractInputs, Dataset, Fingerprints, as_inputs, spelled
+from equiqml.data import Dataset, Fingerprints, as_inputs, spelled
 from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
 from equiqml.devices._noise import QubitNoise
 from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._records import read_record
 from equiqml.devices._running import sampled_bits
 from equiqml.devices._twirl import RandomElement
-from equiqml.models import AbstractPredictor, Model, Schema, checked_scale, losses, remembering
+from equiqml.models import AbstractPredictor, Model, Schema, checked_scale, remembering
 from groups import Representation
 
 
@@ -108,7 +108,8 @@ class MeasurementPlan(AbstractPredictor):
         `NoiseModel`.
         """
         states = self.schema.conformed(states) if self.schema else states
-        totals = self.sampled_totals(as_inputs(states, self.qubits_in), noise, seed)
+        inputs, rng = as_inputs(states, self.qubits_in), private_stream("records", seed)
+        totals = self.measurement.sampled_totals(self, inputs, self._noise(noise), rng)
         return spelled(totals.argmax(axis=1), self.class_names)
 
     def to_openqasm(self) -> list[str]:
@@ -170,7 +171,7 @@ class MeasurementPlan(AbstractPredictor):
 
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
         """`data` with this plan's class numbers, once it is known to fit the plan."""
-        as_inputs(require_labelled(data, name), self.qubits_in)
+        data = self.measurement.seen_as(require_labelled(data, name))
         data = self.schema.aligned(data) if self.schema else data.numbered_for(self.classes)
         if data.classes > self.classes:
             raise ValueError(f"`{name}` has {data.classes} classes, but the plan {self.classes}.")
@@ -212,16 +213,18 @@ class MeasurementPlan(AbstractPredictor):
 
     def certificate(self, data: Dataset, request: Request, noise: Any) -> AbstractCertificate:
         self.require("pac-bayes" if noise is None else "certified noise")
+        self.aligned(data)
         certify = functools.partial(self.measurement.certificate, self, noise)
-        return audited(certify, self.model, require_labelled(data, "data"), request)
+        return audited(certify, self.model, data, request)
 
     def losses(
         self, data: Dataset, scale: float | None = None, *, noise: Any = None, seed: int = 0
     ) -> np.ndarray:
-        """(N,): 1 for each error or tie. A state with its record is one independent sample."""
+        """(N,): 1 for each error or tie, from one simulated record each."""
         data = self.aligned(data)
-        totals = self.sampled_totals(data.inputs, noise, seed, data.digest)
-        return losses(totals, data.labels, checked_scale(scale, data))
+        checked_scale(scale, data)
+        rng = private_stream("records", seed, data.digest)
+        return self.measurement.drawn_losses(self, data, self._noise(noise), rng)
 
     def conditions(self, noise: Any) -> str:
         """How the device runs, as a clause that follows what is bounded."""
@@ -237,19 +240,8 @@ class MeasurementPlan(AbstractPredictor):
             raise ValueError(f"The plan runs {sum(self.shots)} shots, so leave out `shots`.")
         return sum(self.shots)
 
-    def sampled_totals(
-        self, inputs: AbstractInputs, noise: Any, seed: int, *digests: str
-    ) -> np.ndarray:
-        """(N, K): the totals of one independent record for each state."""
-        noise = self.trained_for if check_noise(noise) is None else noise
-        rng, totals = (
-            private_stream("records", seed, *digests),
-            np.zeros((len(inputs), self.classes)),
-        )
-        tallies = self.measurement.sampled_tallies(inputs, self.shots, noise, rng)
-        for tally, scores in zip(tallies, self.scores, strict=True):
-            totals += tally @ scores
-        return totals
+    def _noise(self, given: Any) -> Any:
+        return self.trained_for if check_noise(given) is None else given
 
 
 def require_labelled(data: Any, name: str) -> Dataset:

@@ -12,7 +12,7 @@ def shared_shots(shares: np.ndarray, shots: int) -> np.ndarray:
     """One shot for each circuit, and the rest in proportion to `shares`."""
     if shots < len(shares):
         raise ValueError(
-            f"The model's Pauli strings take {len(shares)} circuits, but `shots` is {shots}. Allow "
+            f"The model's measurements take {len(shares)} circuits, but `shots` is {shots}. Allow "
             "at least a shot for each."
         )
     rest = shots - len(shares)

@@ -7,6 +7,7 @@ import numpy as np
 
 from equiqml._core import ROUNDING
 from equiqml.bounds import AbstractCertificate, Request, model_certificate
+from equiqml.circuits import has_stride
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan, check_noise, measurement_plan, twirl_under_noise
 from equiqml.models import gaps
@@ -57,9 +58,31 @@ class PlanRun:
         return 1.0 - (gaps(chances, data.labels).min(axis=1) > ROUNDING)
 
 
+@dataclasses.dataclass(frozen=True)
+class ChainRun:
+    """The plan of a model with a stride, for chains as long as those of the data."""
+
+    model: Any
+    shots: int
+
+    @property
+    def device(self) -> str:
+        return f"at {self.shots} shots"
+
+    def certificate(self, data: Dataset, request: Request) -> AbstractCertificate:
+        return self._plan(data).certificate(data, request, None)
+
+    def losses(self, data: Dataset, scale: float | None, seed: int) -> np.ndarray:
+        return self._plan(data).losses(data, scale, seed=seed)
+
+    def _plan(self, data: Dataset) -> MeasurementPlan:
+        length = self.model.aligned(data).inputs.chains.qubits
+        return measurement_plan(self.model, self.shots, length=length)
+
+
 def run_of(
     predictor: Any, shots: int | None, noise: Any, symmetry: bool | Representation = True
-) -> ModelRun | PlanRun:
+) -> ModelRun | PlanRun | ChainRun:
     check_noise(noise)
     if predictor.shots:
         return PlanRun(predictor, predictor.checked_shots(shots), noise)
@@ -67,6 +90,8 @@ def run_of(
         if shots is None:
             raise ValueError("`noise` acts on the plan of a PauliReadout, which needs `shots` too.")
         return PlanRun(measurement_plan(predictor, shots), shots, noise)
+    if noise is None and shots and has_stride(predictor, None):
+        return ChainRun(predictor, shots)
     if noise is None:
         return ModelRun(predictor, shots)
     predictor.require("noise")

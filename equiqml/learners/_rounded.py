@@ -21,7 +21,7 @@ from equiqml.bounds import (
     true_loss,
 )
 from equiqml.data import Dataset, delta_after_classes
-from equiqml.models import AbstractModel, AnyModel
+from equiqml.models import AbstractModel, AnyModel, uncounted
 
 # Rounding makes exact ties common, and floating point would decide them at random.
 TIE = 1e-10
@@ -124,6 +124,8 @@ class Rounded(AbstractCertification):
         return grid_units(model, self.scale) * (2 * np.pi / 2**self.bits)
 
     def certify(self, model: AbstractModel, data: Dataset, request: Request) -> RoundedCertificate:
+        if reason := uncounted(model):
+            raise ValueError(reason)
         steps, values = self.steps(model), flattened(model)
         integers = np.round(values / steps)
         if not np.array_equal(integers * steps, values):

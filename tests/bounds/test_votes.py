@@ -52,7 +52,7 @@ def test_the_binomial_tail_has_its_reference_value():
 @pytest.mark.parametrize("classes", [2, 3, 4])
 @pytest.mark.parametrize("shots", [1, 2, 5, 12])
 def test_the_random_margin_is_passed_no_more_often_than_the_vote_is_won(classes, shots):
-    margins, weights = Majority(shots, classes).margins()
+    margins, weights = Majority(shots, classes, "").margins()
     assert weights.sum() == pytest.approx(1)
     for chances in np.random.default_rng(shots).dirichlet([2] + [0.5] * (classes - 1), 10):
         charged = weights[margins >= chances[0] - chances[1:].max()].sum()

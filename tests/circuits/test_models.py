@@ -98,7 +98,7 @@ def test_a_model_too_large_to_build_is_still_sized():
 
 def test_a_reuploading_model_is_refused():
     encoder = eq.Reupload(lambda x: qml.RY(x[0], 0), wires=[0])
-    with pytest.raises(ValueError, match="no fixed circuit"):
+    with pytest.raises(ValueError, match="input=x"):
         eq.to_pennylane(eq.Model([eq.ChannelLayer(1, 1), encoder, eq.ChannelLayer(1, 1)]))
 
 

@@ -86,7 +86,8 @@ def test_simulated_records_have_the_law_of_a_devices(group):
             @ plan.scores[index]
         )[:, 0] ** np.array([[1], [2]]) @ chances
         mean, variance = mean + shots * first, variance + shots * (second - first**2)
-    found = plan.sampled_totals(data.inputs, noise, 0)[:, 0]
+    rng = np.random.default_rng(0)
+    found = plan.measurement.sampled_totals(plan, data.inputs, noise, rng)[:, 0]
     assert abs(found.mean() - mean) < 4 * np.sqrt(variance / runs)
     assert found.var() == pytest.approx(variance, rel=0.15)
 

@@ -13,7 +13,7 @@ from equiqml.bounds.certificates._certification import (
 )
 from equiqml.bounds.certificates._effects import nearly_commuting_certificate
 from equiqml.bounds.certificates._norms import check_norm
-from equiqml.bounds.certificates._pac_bayes import PacBayes, Unrounded
+from equiqml.bounds.certificates._pac_bayes import PacBayes
 from equiqml.bounds.certificates._symmetry import NearSymmetryError, check_symmetry
 from equiqml.data import Dataset, independent
 from equiqml.models import AbstractModel, checked_scale, matched, require_concrete
@@ -94,7 +94,7 @@ def _evidence(model: Any, data: Dataset, request: Request) -> tuple[Any, Dataset
 
 def require_states(data: Dataset) -> None:
     """Refuse to speak of a device's shots or noise, if the data only estimates its states."""
-    if not data.inputs.holds_states:
+    if data.inputs.kind == "shadows":
         raise ValueError(
             f"`shots` and `noise` describe a device that measures states, but the data holds "
             f"{data.inputs}, which are measurements already. Leave them out."
@@ -102,4 +102,4 @@ def require_states(data: Dataset) -> None:
 
 
 def certification_of(model: AbstractModel) -> AbstractCertification:
-    return model.certification or (PacBayes() if model.is_linear_classifier else Unrounded())
+    return model.certification or PacBayes()

@@ -40,7 +40,7 @@ class Majority(NamedTuple):
 
     shots: int
     classes: int
-    digest: str = ""
+    digest: str
 
     def failure(self, margins: np.ndarray) -> np.ndarray:
         """F. For two classes it is exact, and else Chernoff's bound for each rival."""

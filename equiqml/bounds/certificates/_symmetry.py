@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import private_stream
 from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant
 from equiqml.models import Model
-from groups import Representation, decompose, representation_of
+from groups import Representation, representation_of
 
 # A model whose effects miss the symmetry by more than this share of their norm does not have it.
 _SLIGHT = 0.25
@@ -32,7 +31,7 @@ def certified_commutant(
 
 def counted_symmetry(model: Model, symmetry: bool | Representation) -> Representation | None:
     if not isinstance(symmetry, Representation):
-        return _own_symmetry(model) if symmetry else None
+        return model.surviving_symmetry() if symmetry else None
     if symmetry.dim != 2**model.qubits_in:
         raise ValueError(
             f"`symmetry` acts on a space of dimension {symmetry.dim}, "
@@ -45,15 +44,6 @@ def check_symmetry(symmetry: Any) -> bool | Representation:
     if isinstance(symmetry, bool | np.bool_):
         return bool(symmetry)
     return representation_of(symmetry)
-
-
-def _own_symmetry(model: Model) -> Representation | None:
-    rep = model.layers[0].rep_in
-    if rep is None or rep.is_trivial or model.commutant.decomposition is not None:
-        return rep
-    # Fresh parameters decide, since the trained ones would make the choice depend on the data.
-    generic = model.with_fresh_parameters(private_stream("generic parameters"))
-    return rep if Commutant.of(decompose(rep)).contains(_dense_effects(generic)) else None
 
 
 def _verify(model: Model, space: Commutant, rep: Representation, centre: Blocks | None) -> None:
