@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from equiqml._core import Record
 from equiqml.layers._circuit_layer import CircuitLayer
 from equiqml.layers._circuit_records import pack, unpack
+from groups import Representation
 
 
 class BuiltLayer(CircuitLayer):
@@ -23,8 +24,11 @@ class BuiltLayer(CircuitLayer):
         return {
             "structure": pack(dataclasses.astuple(function)),
             "arguments": pack([self.params, self.wires, self.keep]),
+            "reps": [rep.to_record() for rep in self._reps],
         }
 
     @classmethod
     def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
-        return cls(cls._function(*unpack(record["structure"])), *unpack(record["arguments"]))
+        function = cls._function(*unpack(record["structure"]))
+        rep_in, rep_out = [*map(Representation.from_record, record.get("reps", ()))] or [None] * 2
+        return cls(function, *unpack(record["arguments"]), rep_in=rep_in, rep_out=rep_out)

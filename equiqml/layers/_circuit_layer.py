@@ -14,6 +14,7 @@ from equiqml.engine import Program, into_range
 from equiqml.layers import _circuit_records as records
 from equiqml.layers._circuit_chain import chain_expectations, is_cheaper_on_vectors, trimmed
 from equiqml.layers._layer import AbstractLayer
+from groups import Group, Representation, representation_of
 from equiqml.layers._parameters import checked_parameters
 
 _DRAWS = 50
@@ -57,6 +58,10 @@ class CircuitLayer(AbstractProgramLayer):
             those that `qfunc` measures, as in `return qml.expval(qml.Z(0))`, or else `wires`.
         fixed: By name, the arrays that `qfunc` reads from defaults, closures or globals and that
             were chosen before the data. A certificate that counts parameters asks for that.
+        rep_in: A symmetry that the circuit respects, as it acts on `wires`. Every bound verifies
+            that before it counts on it.
+        rep_out: How it acts on `keep`: by default as on `wires` if they are as many, and else
+            trivially.
 
     >>> import pennylane as qml
     >>> def pool(params):
@@ -69,6 +74,7 @@ class CircuitLayer(AbstractProgramLayer):
     record_kind: ClassVar[str] = "circuit"
 
     params: Any
+    _reps: tuple[Representation, ...] = eqx.field(static=True, default=())
 
     def __init__(
         self,
@@ -78,10 +84,21 @@ class CircuitLayer(AbstractProgramLayer):
         keep: Iterable[Hashable] | None = None,
         *,
         fixed: Mapping[str, Any] | None = None,
+        rep_in: Group | Representation | None = None,
+        rep_out: Group | Representation | None = None,
     ) -> None:
         self.params = checked_parameters("params", params)
         self.program = _read(qfunc, self.params, wires, keep, strict=True).declaring(fixed)
         self.qubits_in, self.qubits_out = len(self.wires), len(self.keep)
+        self._reps = _checked_reps(rep_in, rep_out, self.qubits_in, self.qubits_out)
+
+    @property
+    def rep_in(self) -> Representation | None:
+        return self._reps[0] if self._reps else None
+
+    @property
+    def rep_out(self) -> Representation | None:
+        return self._reps[1] if self._reps else None
 
     @property
     def keep(self) -> tuple[Hashable, ...]:
@@ -159,6 +176,7 @@ class CircuitLayer(AbstractProgramLayer):
             "arguments": records.pack([self.params, self.wires, self.keep]),
             "fingerprint": self._fingerprint(),
             "declared": sorted(self.program.declared),
+            "reps": [rep.to_record() for rep in self._reps],
         }
 
     @classmethod
@@ -170,7 +188,8 @@ class CircuitLayer(AbstractProgramLayer):
         program = _read(qfunc, params, wires, keep, strict=False)
         program = program.declaring(None, record.get("declared", ()))
         sizes = {"qubits_in": len(wires), "qubits_out": len(keep)}
-        layer = assemble(cls, params=params, program=program, **sizes)
+        reps = tuple(map(Representation.from_record, record.get("reps", ())))
+        layer = assemble(cls, params=params, program=program, _reps=reps, **sizes)
         records.check_fingerprint(layer._fingerprint(), record)
         return layer
 
@@ -182,6 +201,23 @@ def check_operators(name: str, operators: Array, qubits: int) -> Array:
             f"`{name}` must be a stack of {dim}×{dim} matrices, but has shape {operators.shape}."
         )
     return operators
+
+
+def _checked_reps(
+    rep_in: Any, rep_out: Any, qubits_in: int, qubits_out: int
+) -> tuple[Representation, ...]:
+    if rep_in is None:
+        if rep_out is not None:
+            raise ValueError("`rep_out` needs `rep_in`, the same group's action on `wires`.")
+        return ()
+    rep_in = representation_of(rep_in, "rep_in")
+    usual = rep_in if qubits_in == qubits_out else rep_in.group.trivial(qubits_out)
+    rep_out = usual if rep_out is None else representation_of(rep_out, "rep_out")
+    for name, rep, qubits in (("rep_in", rep_in, qubits_in), ("rep_out", rep_out, qubits_out)):
+        if rep.dim != 2**qubits:
+            raise ValueError(f"`{name}` is {rep!r}, but the circuit has {qubits} wires there.")
+    rep_in.tensor(rep_out)  # refuses two different groups
+    return rep_in, rep_out
 
 
 def _read(qfunc: Any, params: Any, wires: Any, keep: Any, strict: bool) -> Program:

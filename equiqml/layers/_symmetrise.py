@@ -1,21 +1,19 @@
 """Shallow equivariant circuits, by twirling the generators of a gate set."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar
 
-import equinox as eqx
 import numpy as np
 
-from equiqml._core import Array, Record, check_count
+from equiqml._core import Array, check_count
 from equiqml.layers._built_layer import BuiltLayer
-from equiqml.layers._circuit_records import unpack
 from equiqml.layers._pauli_sums import PauliSum, is_parallel, rotate, twirled
-from groups import Representation, check_representation, label_each, warn
+from groups import Group, Representation, SymmetryWarning, representation_of, label_each, warn
 
 
 def symmetrised_ansatz(
-    rep: Representation,
+    rep: Group | Representation,
     generators: Iterable[Any],
     *,
     depth: int = 1,
@@ -49,7 +47,7 @@ def symmetrised_ansatz(
     >>> list(layer.generators[1])
     ['ZZI', 'ZIZ', 'IZZ']
     """
-    check_representation("rep", rep)
+    rep = representation_of(rep, "rep")
     depth, rng = check_count("depth", depth), np.random.default_rng(check_count("seed", seed, 0))
     ansatz = _Ansatz(rep.qubits, _distinct_twirls(rep, generators), _observables(rep, readout))
     params = {"angles": rng.random((depth, len(ansatz.generators)))}
@@ -57,7 +55,8 @@ def symmetrised_ansatz(
         params["readout"] = np.zeros((len(ansatz.observables), 2))
     outputs = [*_invariant_wires(rep, keep), *ansatz.ancillas]
     rep_out = rep.group.trivial(len(outputs)) if outputs else rep
-    return SymmetrisedLayer(ansatz, params, range(rep.qubits), outputs or None, rep, rep_out)
+    wires, kept = range(rep.qubits), outputs or None
+    return SymmetrisedLayer(ansatz, params, wires, kept, rep_in=rep, rep_out=rep_out)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,36 +91,11 @@ class SymmetrisedLayer(BuiltLayer):
     record_kind: ClassVar[str] = "symmetrised"
     _function: ClassVar[Callable[..., Any]] = _Ansatz
 
-    _reps: tuple[Representation, ...] = eqx.field(static=True)
-
-    def __init__(
-        self, qfunc: Any, params: Any, wires: Any, keep: Any, *reps: Representation
-    ) -> None:
-        super().__init__(qfunc, params, wires, keep)
-        self._reps = reps
-
-    @property
-    def rep_in(self) -> Representation:
-        return self._reps[0]
-
-    @property
-    def rep_out(self) -> Representation:
-        return self._reps[1]
-
     @property
     def generators(self) -> list[dict[str, float]]:
         """The twirled generators as Pauli strings with weights, one for each angle of a round."""
         ansatz: Any = self.qfunc
         return [dict(generator) for generator in ansatz.generators]
-
-    def to_record(self) -> Record:
-        return super().to_record() | {"reps": [rep.to_record() for rep in self._reps]}
-
-    @classmethod
-    def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
-        params, wires, keep = unpack(record["arguments"])
-        reps = map(Representation.from_record, record["reps"])
-        return cls(_Ansatz(*unpack(record["structure"])), params, wires, keep, *reps)
 
 
 def _distinct_twirls(rep: Representation, generators: Iterable[Any]) -> tuple[PauliSum, ...]:
@@ -141,7 +115,8 @@ def _distinct_twirls(rep: Representation, generators: Iterable[Any]) -> tuple[Pa
     if left_out:
         warn(
             f"The circuit has no gate for {', '.join(left_out)}: the twirl over {rep.group.name} "
-            "vanishes or repeats an earlier one. To repeat gates, raise `depth`."
+            "vanishes or repeats an earlier one. To repeat gates, raise `depth`.",
+            SymmetryWarning,
         )
     return tuple(distinct)
 
