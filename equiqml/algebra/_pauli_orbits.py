@@ -22,7 +22,7 @@ _CHUNK_ENTRIES = 2**22
 
 @dataclasses.dataclass(frozen=True)
 class PauliOrbits(Commutant):
-    """The span of the B_k = u Σ P / √N_k, over the N_k strings P of orbit k.
+    """The span of the B_k = u Σ ±P / √N_k, over the N_k strings P of orbit k.
 
     An operator's one block is its coefficients (K, p), and a state's features are the ⟨B_k⟩. The
     norm makes the B_k orthonormal, so it is Frobenius's in other units, whatever the group.
@@ -99,7 +99,7 @@ class PauliOrbits(Commutant):
         for strings in self.orbits.strings():
             numbers = (strings.letters * 4 ** (n - 1 - strings.wires)).sum(axis=1)
             orbits[numbers] = strings.orbits
-            factors[numbers] = (self.scales / self.orbits.sizes)[strings.orbits]
+            factors[numbers] = (self.scales / self.orbits.sizes)[strings.orbits] * strings.signs
         phases = np.array([1, 1j, -1, -1j])[y_counts(4**n)]
         terms = blocks[0].T[orbits] * (factors * phases)[:, None]
         return namespace(terms).transpose(from_pauli_rows(terms)).reshape(count, 2**n, 2**n)
@@ -121,9 +121,9 @@ class PauliOrbits(Commutant):
             return sums
         sums = np.zeros((len(inputs), self.dimension))
         sums[:, 0] = 1
-        for wires, letters, orbits in self.orbits.strings(2**16):
+        for wires, letters, orbits, signs in self.orbits.strings(2**16):
             present, columns = np.unique(orbits, return_inverse=True)
-            members = scipy.sparse.csr_array((np.ones(len(orbits)), (range(len(orbits)), columns)))
+            members = scipy.sparse.csr_array((1.0 * signs, (range(len(orbits)), columns)))
             step = max(1, _CHUNK_ENTRIES // len(orbits))
             for rows in (slice(start, start + step) for start in range(0, len(inputs), step)):
                 sums[rows, present] += inputs[rows].pauli_expectations(wires, letters) @ members

@@ -1,4 +1,4 @@
-"""The orbits of low-weight Pauli strings under a group of wire permutations."""
+"""The orbits of low-weight Pauli strings under a group that takes each to ± another."""
 
 import dataclasses
 import functools
@@ -11,18 +11,22 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
-from groups import Representation, TooLargeError
+from groups import Representation, TooLargeError, letter_moves
 
 # A ring of 100 wires has 4.4 million strings of weight up to 3.
 MAX_STRINGS = 5_000_000
 
 
 class Strings(NamedTuple):
-    """S strings of one weight w: rising `wires` and `letters` (S, w), and their `orbits` (S,)."""
+    """S strings of one weight w: rising `wires` and `letters` (S, w).
+
+    `orbits` (S,) numbers their orbits, and `signs` (S,) are the ±1 with which they occur there.
+    """
 
     wires: np.ndarray
     letters: np.ndarray
     orbits: np.ndarray
+    signs: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +34,8 @@ class StringOrbits:
     """Orbits in the order of their weight, and then of their first string. Orbit 0 is I.
 
     Strings are ordered by their wires, last wire first, and then by their letters, with 1, 2, 3
-    for X, Y, Z. Model files rest on this order.
+    for X, Y, Z. Model files rest on this order. A string that some element takes to its own
+    negative has no orbit.
     """
 
     rep: Representation
@@ -45,7 +50,10 @@ class StringOrbits:
     def sizes(self) -> np.ndarray:
         """(p,): the number of strings in each orbit."""
         if not self.is_full:
-            return np.bincount(np.concatenate([part.ravel() for part in self._labels])) * 1.0
+            return (
+                np.bincount(np.concatenate([abs(part[part != 0]) for part in self._labels]) - 1)
+                * 1.0
+            )
         return orbit_sizes(self.rep.qubits, self.max_weight)
 
     @property
@@ -60,7 +68,7 @@ class StringOrbits:
         """(p,): the weight of each orbit's strings."""
         if self.is_full:
             return letter_counts(self.max_weight).sum(axis=1)
-        ends = [part.max() + 1 for part in self._labels]
+        ends = np.maximum.accumulate([part.max() for part in self._labels])
         return np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
 
     def strings(self, at_once: int = MAX_STRINGS) -> Iterator[Strings]:
@@ -71,7 +79,10 @@ class StringOrbits:
             for rows in (slice(start, start + step) for start in range(0, len(supports), step)):
                 wires = supports[rows].repeat(len(words), axis=0)
                 letters = np.tile(words + 1, (len(supports[rows]), 1))
-                yield Strings(wires, letters, labels[rows].ravel())
+                found = labels[rows].ravel()
+                if (kept := np.flatnonzero(found)).size:
+                    found = found[kept]
+                    yield Strings(wires[kept], letters[kept], abs(found) - 1, np.sign(found))
 
     def names(self) -> list[str]:
         """The first string of each orbit, such as "X0 Z2"."""
@@ -82,23 +93,24 @@ class StringOrbits:
         else:
             firsts = [
                 zip(wires[row], letters[row], strict=True)  # type: ignore[misc]
-                for wires, letters, orbits in self.strings()
+                for wires, letters, orbits, _ in self.strings()
                 for row in np.unique(orbits, return_index=True)[1]
             ]
         return ["I", *(" ".join(f"{'IXYZ'[a]}{wire}" for wire, a in one) for one in firsts)]
 
     @functools.cached_property
-    def _moves(self) -> tuple[np.ndarray, ...]:
-        if (moves := self.rep.wire_permutations) is None:
+    def _moves(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        if (moves := letter_moves(self.rep)) is None:
             raise ValueError(
-                f"A PauliReadout needs a group that only permutes wires, but {self.rep!r} also "
-                "turns them. Use its subgroup of permutations, or an EquivariantLayer."
+                "A PauliReadout needs a group that only permutes wires and Pauli letters, such as "
+                f"one of permutations and Pauli strings, but {self.rep!r} also turns them. Use its "
+                "subgroup of permutations, an EquivariantLayer or `equivariant_qcnn`."
             )
         return moves
 
     @functools.cached_property
     def _labels(self) -> list[np.ndarray]:
-        """For each weight, the orbit of each word on each support: (supports, 3ʷ)."""
+        """For each weight (supports, 3ʷ): each string's sign times its orbit from 1, or 0."""
         n, weights = self.rep.qubits, range(1, self.max_weight + 1)
         if (count := sum(math.comb(n, w) * 3**w for w in weights)) > MAX_STRINGS:
             raise TooLargeError(
@@ -106,16 +118,17 @@ class StringOrbits:
                 f"{self.max_weight} on {n} qubits, over the limit of {MAX_STRINGS:.3g}. "
                 "Lower `max_weight`."
             )
-        labels = [np.zeros((1, 1), np.int32)]
+        labels, used = [np.ones((1, 1), np.int32)], 1
         for weight in weights:
             supports, words = subsets(n, weight), _words(weight)
             if self.is_full:
                 found = np.unique(np.sort(words, axis=1), axis=0, return_inverse=True)[1].ravel()
-                found = np.tile(found, len(supports))
+                found = np.tile(found + 1, len(supports))
             else:
-                images = (_images(move[supports], words) for move in self._moves)
-                found = _components(len(supports) * len(words), images)
-            labels.append(found.astype(np.int32).reshape(len(supports), -1) + labels[-1].max() + 1)
+                found = _signed_orbits(self._moves, supports, words)
+            found = found + used * np.sign(found)
+            labels.append(found.astype(np.int32).reshape(len(supports), -1))
+            used = max(used, found.max())
         return labels
 
 
@@ -149,13 +162,34 @@ def _words(weight: int) -> np.ndarray:
     return np.indices((3,) * weight, np.int8).reshape(weight, -1).T
 
 
-def _images(moved: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """The number of each string once its wires are `moved`, from that of its support."""
-    weight = moved.shape[1]
+def _signed_orbits(
+    moves: list[tuple[np.ndarray, np.ndarray]], supports: np.ndarray, words: np.ndarray
+) -> np.ndarray:
+    """For each string, its sign times its orbit from 1, or 0 if it is its own negative's image."""
+    size, images = len(supports) * len(words), (_images(*m, supports, words) for m in moves)
+    if all(letters.min() > 0 for _, letters in moves):
+        return _components(size, (numbers for numbers, _ in images)) + 1
+    # Point 2s is string s, and point 2s + 1 its negative.
+    doubled = (((2 * numbers + odd)[:, None] ^ np.arange(2)).ravel() for numbers, odd in images)
+    plus, minus = _components(2 * size, doubled).reshape(-1, 2).T
+    signs, found = np.sign(minus - plus), np.zeros(size, int)
+    found[signs != 0] = np.unique(np.minimum(plus, minus)[signs != 0], return_inverse=True)[1] + 1
+    return signs * found
+
+
+def _images(
+    wires: np.ndarray, letters: np.ndarray, supports: np.ndarray, words: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each string after one of `letter_moves`, and whether it changes its sign."""
+    moved, weight = wires[supports], supports.shape[1]
     places = moved.argsort(axis=1).argsort(axis=1)
-    below = np.array([[math.comb(w, k + 1) for k in range(weight)] for w in range(moved.max() + 1)])
-    supports = below[moved, places].sum(axis=1, keepdims=True)
-    return (supports * len(words) + 3 ** (weight - 1 - places) @ words.T).ravel()
+    below = np.array([[math.comb(w, k + 1) for k in range(weight)] for w in range(len(wires))])
+    numbers, odd = below[moved, places].sum(axis=1, keepdims=True) * len(words), np.False_
+    for own, place, word in zip(supports.T, places.T, words.T, strict=True):
+        turned = letters[own]
+        numbers = numbers + (3 ** (weight - 1 - place[:, None]) * (abs(turned) - 1))[:, word]
+        odd = odd ^ (turned < 0)[:, word]
+    return numbers.ravel(), odd.ravel()
 
 
 def _components(size: int, permutations: Iterator[np.ndarray]) -> np.ndarray:

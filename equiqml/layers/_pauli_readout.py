@@ -27,8 +27,9 @@ class PauliReadout(AbstractLayer):
     and takes classical shadows too. Given the ⟨P̄_k⟩, it is a classical linear model.
 
     Args:
-        rep: A group that permutes wires, such as `dihedral(50).natural()`. For no symmetry, pass
-            any group's `trivial(qubits)`.
+        rep: A group of wire permutations and Pauli strings, such as `dihedral(50)`. Each string
+            enters its mean with the sign that the group gives it. For no symmetry, pass any
+            group's `trivial(qubits)`.
         max_weight: The most wires on which a string may act.
         classes: K.
         seed: Fixes the random start.

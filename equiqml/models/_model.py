@@ -3,7 +3,6 @@
 import dataclasses
 import html
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
@@ -214,14 +213,6 @@ class Model(AbstractModel):
     def window_starts(self, length: int) -> np.ndarray:
         """The first wire of each window that is averaged, on a chain of this length."""
         return self._window.starts(length)
-
-    @property
-    def period(self) -> int:
-        """The least distance of windows that are read in one run of the tiled layers."""
-        period = self.qubits_out
-        for tile, _, _ in (layer.tiling for layer in reversed(self.layers)):
-            period = math.lcm(period, tile.qubits_out) // tile.qubits_out * tile.qubits_in
-        return math.lcm(period, self.stride or 1)
 
     @property
     def _window(self) -> Window:

@@ -98,7 +98,7 @@ def test_the_closed_forms_agree_with_listed_strings_past_one_word_of_bits():
     orbits = pauli_orbits(eq.symmetric(n).natural(), 2).orbits
     for data in [*datasets(n), shadows]:
         listed = np.eye(1, 10).repeat(3, axis=0)
-        for wires, letters, numbers in orbits.strings():
+        for wires, letters, numbers, _ in orbits.strings():
             listed += data.inputs.pauli_expectations(wires, letters) @ np.eye(10)[numbers]
         np.testing.assert_allclose(data.inputs.pauli_sums(2), listed, atol=1e-9)
 
@@ -130,7 +130,6 @@ def test_it_is_an_ordinary_layer_on_a_small_register():
     ("build", "message"),
     [
         (lambda: eq.PauliReadout(eq.su2(4).natural(), 2), "only permutes wires"),
-        (lambda: eq.PauliReadout(eq.cyclic(4), 2), "group.natural"),
         (lambda: eq.PauliReadout(REPS["ring"], 6), "has 5 qubits"),
         (lambda: eq.PauliReadout(REPS["ring"], 0), "max_weight"),
         (lambda: eq.PauliReadout(eq.cyclic(100).natural(), 4), "3.22e.08 Pauli strings"),
@@ -141,3 +140,36 @@ def test_it_is_an_ordinary_layer_on_a_small_register():
 def test_refusals_name_their_cause(build, message):
     with pytest.raises((ValueError, TypeError), match=message):
         build()
+
+
+SHIFT = eq.cyclic(4).natural().matrices[0]
+HADAMARDS = functools.reduce(np.kron, [np.array([[1, 1], [1, -1]]) / np.sqrt(2)] * 4)
+
+
+@pytest.mark.parametrize(
+    "generators",
+    [
+        ["XXXX", [1, 2, 3, 0]],
+        ["XXXX", "ZZZZ", [3, 2, 1, 0]],
+        ["XIII", [1, 2, 3, 0]],
+        [SHIFT @ matrix((1, 1, 1, 1))],
+        [SHIFT @ matrix((3, 0, 0, 0)), HADAMARDS],
+    ],
+    ids=["flip", "no weight 1", "flip of each wire", "shift with a flip", "letters that move"],
+)
+def test_a_group_with_pauli_strings_gives_the_twirls_of_all_light_strings(generators):
+    group = eq.Group(generators)
+    layer = eq.PauliReadout(group, 3)
+    words = [word for word in itertools.product(range(4), repeat=4) if 0 in word]
+    twirls = group.natural().twirl(np.array([*map(matrix, words)])).reshape(len(words), -1)
+    assert layer.parameter_count == np.linalg.matrix_rank(twirls, tol=1e-9)
+    model, expected = eq.Model([layer]), np.eye(16) / 2
+    for name, weights in layer.terms().items():
+        word = [0] * 4
+        for letter in name.split()[name == "I" :]:
+            word[int(letter[1:])] = "IXYZ".index(letter[0])
+        expected = expected + weights[0] * group.natural().twirl(matrix(tuple(word)))
+    np.testing.assert_allclose(model.effects()[0], expected, atol=1e-12)
+    data = eq.Dataset.from_bloch(unit(np.random.default_rng(0).normal(size=(3, 4, 3))), LABELS)
+    chances = np.einsum("ni,ij,nj->n", data.states.conj(), expected, data.states).real
+    np.testing.assert_allclose(model.probabilities(data)[:, 0], chances, atol=1e-12)

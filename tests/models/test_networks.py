@@ -70,7 +70,6 @@ def test_singlets_on_the_even_and_on_the_odd_bonds():
     assert np.sum(abs(model.effects() - np.eye(64) / 2) ** 2) == pytest.approx(32)
     certificate = eq.certify(model, eq.Dataset(states, [0, 1]))
     assert (certificate.symmetry, certificate.dimension) == ("SU(2)", 132)
-    assert model.period == 4
 
 
 @pytest.mark.parametrize(
@@ -191,3 +190,39 @@ def test_what_a_network_cannot_read_is_refused():
         eq.equivariant_qcnn(eq.su2(64))
     with pytest.raises(eq.TooLargeError, match="stride"):
         eq.TiledLayer(CONV, 32).pull_back(np.eye(2)[None])
+
+
+def test_the_layerwise_terms_of_a_tiled_layer_come_from_one_copy():
+    settings = {"samples": 100, "margin": 0.1, "margin_loss": 0.0}
+    ptm, ours = (eq.layerwise_bound(eq.Model(PAIRS), f, **settings) for f in ("ptm", "equivariant"))
+    assert (ptm.norms[1], ptm.sparsity[1], ours.norms[1]) == pytest.approx((192, 168, 120))
+    assert ours.sparsity == (208012, 1430, 8)
+    tiled = eq.TiledLayer(eq.EquivariantLayer(spins(1), spins(1), seed=2), 3, drop=1)
+    dense = eq.ChannelLayer.from_channel(tiled.channel())
+    found, expected = (eq.Model([eq.ChannelLayer(1, 5), layer]) for layer in (tiled, dense))
+    for formalism in ("ptm", "equivariant"):
+        assert eq.complexity(found, formalism) == pytest.approx(eq.complexity(expected, formalism))
+    found, expected = (eq.layerwise_bound(model, "ptm", **settings) for model in (found, expected))
+    assert found.sparsity == expected.sparsity
+    assert found.printed == pytest.approx(expected.printed)
+
+
+def test_a_group_that_shrinks_under_pooling_counts_with_what_survives():
+    ring, halved = eq.cyclic(4), eq.Group([[2, 3, 0, 1]])
+    pooled = halved.representation([[1, 0]])
+    layers = [(ring, ring), (halved, pooled), (pooled, halved.trivial(1))]
+    model = eq.Model([eq.EquivariantLayer(*reps) for reps in layers])
+    data = eq.Dataset(random_chains(20, 4)[1], np.arange(20) % 2)
+    found, expected = (eq.certify(model, data, symmetry=s) for s in (True, halved.natural()))
+    assert found.dimension == expected.dimension == 10**2 + 6**2
+    assert found.purity == pytest.approx(expected.purity)
+    bound = eq.compare_bounds(model, data).layerwise["equivariant"]
+    assert bound.sparsity == tuple(layer.parameter_count for layer in model.layers)
+
+
+@pytest.mark.parametrize("symmetry", [eq.su2(2), eq.su2(24), eq.u1(24)])
+def test_a_long_chain_gets_a_window_of_cells(symmetry):
+    model = eq.pick_to_learn(data := dimers(200, 24, seed=0), symmetry)
+    assert (model.qubits_in, model.stride) == (6, 2)
+    assert eq.certify(model, data).risk < 0.15
+    assert eq.holdout_bound(model, dimers(100, 40, seed=1)).errors <= 2
