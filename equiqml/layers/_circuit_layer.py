@@ -14,8 +14,8 @@ from equiqml.engine import Program, into_range
 from equiqml.layers import _circuit_records as records
 from equiqml.layers._circuit_chain import chain_expectations, is_cheaper_on_vectors, trimmed
 from equiqml.layers._layer import AbstractLayer
-from groups import Group, Representation, representation_of
 from equiqml.layers._parameters import checked_parameters
+from groups import Group, Representation, representation_of
 
 _DRAWS = 50
 

@@ -22,7 +22,7 @@ from equiqml._core import (
     record_kinds,
     widen,
 )
-from equiqml.algebra import Blocks, Commutant, PauliOrbits
+from equiqml.algebra import Blocks, Commutant
 from equiqml.channels import Channel
 from equiqml.data import Fingerprints, Memory
 from groups import LayerDecomposition, Representation, decompose, require_memory
@@ -42,7 +42,6 @@ _SHORTCUTS = (
     "weight_orbits",
     "model_kind",
     "tiling",
-    "low_weight_space",
     "reachable_outcomes",
 )
 
@@ -180,10 +179,6 @@ class AbstractLayer(eqx.Module):
 
         None unless the PTM is constant on orbits that are known without it.
         """
-        return None
-
-    def low_weight_space(self) -> PauliOrbits | None:
-        """The Pauli orbits that span all it can measure, if that holds whatever its parameters."""
         return None
 
     @property

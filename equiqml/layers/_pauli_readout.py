@@ -96,9 +96,6 @@ class PauliReadout(AbstractLayer):
         fresh = _START * rng.standard_normal(self.parameters.shape)
         return eqx.tree_at(lambda layer: layer.parameters, self, fresh)
 
-    def low_weight_space(self) -> PauliOrbits:
-        return self.space
-
     @property
     def commutants(self) -> tuple[Commutant, Commutant]:
         return self.space, Commutant(self.qubits_out)
@@ -116,26 +113,26 @@ class PauliReadout(AbstractLayer):
         return self.space
 
     def pull_back_blocks(self, effects: Blocks) -> Blocks:
-        return self.pull_back_orbits(effects[0][:, 0])
+        return self._coefficients(effects[0][:, 0])
 
     def weight_orbits(self) -> tuple[np.ndarray, np.ndarray]:
         # The output is diagonal, so only the rows of Z strings count.
         d_out, orbits = 2**self.qubits_out, self.space.orbits
         diagonal = scipy.linalg.hadamard(d_out)[1:, :, None] * np.eye(d_out)[None]
         each = self.space.scales / orbits.sizes * (2.0**self.qubits_in / d_out) ** 0.5
-        return self.pull_back_orbits(diagonal)[0] * each[None], orbits.exact_sizes
+        return self._coefficients(diagonal)[0] * each[None], orbits.exact_sizes
 
-    def pull_back_orbits(self, effects: Array) -> Blocks:
+    def _coefficients(self, effects: Array) -> Blocks:
         values = widen(effects).diagonal(0, 1, 2)[:, : self.reachable_outcomes].real
         constant = values.mean(axis=1, keepdims=True) * np.eye(1, self.space.dimension)
         return (values @ self._centred() + constant / self.space.unit,)
 
     def pull_back(self, effects: Array) -> Array:
-        return self.space.operators(self.pull_back_orbits(effects))
+        return self.space.operators(self._coefficients(effects))
 
     def frobenius_sq(self) -> Array:
         outcomes = np.eye(2**self.qubits_out)
-        centred = self.pull_back_orbits((outcomes - 1 / len(outcomes))[:, :, None] * outcomes[None])
+        centred = self._coefficients((outcomes - 1 / len(outcomes))[:, :, None] * outcomes[None])
         return 2.0**self.qubits_in * self.space.unit**2 * self.space.norm_sq(centred)
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from equiqml._core import Array, check_count
 from equiqml.layers._built_layer import BuiltLayer
 from equiqml.layers._pauli_sums import PauliSum, is_parallel, rotate, twirled
-from groups import Group, Representation, SymmetryWarning, representation_of, label_each, warn
+from groups import Group, Representation, SymmetryWarning, label_each, representation_of, warn
 
 
 def symmetrised_ansatz(

@@ -18,6 +18,13 @@ from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._readout import AbstractReadout, gaps
 from equiqml.models._schema import Schema
 
+# What users may rely on. The library's other members serve its packages, and are not listed.
+_PUBLIC = {
+    *("predict", "probabilities", "outputs", "margins", "losses", "effects"),
+    *("layers", "params", "gain", "bias", "parameter_count", "classes", "class_names"),
+    *("qubits_in", "qubits_out", "reuploads", "stride", "ring", "mirror"),
+}
+
 
 class AbstractModel(eqx.Module, AbstractPredictor):
     """Expectation values, times `gain` plus `bias` if it has them, read as a class or as values.
@@ -48,19 +55,16 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         scores, data = self._scored(data)
         return losses(scores, data.answers, checked_scale(scale, data))
 
+    def __dir__(self) -> list[str]:
+        ours = [base for base in type(self).__mro__ if base.__module__.startswith("equiqml.")]
+        helpers = {name for base in ours for name in vars(base) if name[0] != "_"} - _PUBLIC
+        return [name for name in super().__dir__() if name not in helpers or name in vars(self)]
+
     # The rest serves the other packages, and is no part of the public interface.
 
     @property
     @abc.abstractmethod
     def readout(self) -> AbstractReadout: ...
-
-    @property
-    def kind(self) -> str:
-        return "qnode"
-
-    @property
-    def is_linear_classifier(self) -> bool:
-        return self.can("pac-bayes")
 
     @property
     def compiler_options(self) -> dict[str, Any]:
@@ -82,12 +86,9 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         """The aligned `data` as the model from `layered` takes it."""
         return data
 
-    def adapted(self, data: Dataset) -> Self:
-        return self._reading(data)
-
+    @abc.abstractmethod
     def _reading(self, data: Dataset) -> Self:
         """The model with the readout for the labels or targets of `data`, unless it was fitted."""
-        return self.adapted(data)
 
     @abc.abstractmethod
     def prepare(

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from equiqml._core import ROUNDING, Array, Record, check_count, is_traced, private_stream, widen
-from equiqml.algebra import Blocks, Commutant, PauliOrbits
+from equiqml.algebra import Blocks, Commutant
 from equiqml.data import (
     AbstractInputs,
     Dataset,
@@ -229,11 +229,6 @@ class Model(AbstractModel):
 
     def _conformed(self, samples: Any) -> Any:
         return self.schema.conformed(samples) if self.schema else samples
-
-    @property
-    def low_weight_space(self) -> PauliOrbits | None:
-        """The `commutant`, if the model begins with a readout of Pauli orbits."""
-        return None if self.reuploads else self.layers[0].low_weight_space()
 
     def centred_effects(self) -> Blocks:
         """M_k − I/K for k < K − 1, as blocks of `commutant`."""

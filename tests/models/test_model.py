@@ -139,3 +139,13 @@ def test_data_in_another_encoding_gets_no_prediction():
     model = eq.fit(eq.Model([eq.ChannelLayer(1, 1)]), angles, steps=jax.numpy.array(0))
     with pytest.raises(ValueError, match="encoding"):
         model.predict(amplitudes)
+
+
+def test_a_model_lists_what_users_may_call_and_none_of_its_helpers():
+    class Own(eq.Model):
+        def describe(self):
+            return "mine"
+
+    listed = set(dir(Own([eq.ChannelLayer(1, 1)])))
+    assert {"predict", "probabilities", "effects", "layers", "classes", "describe"} <= listed
+    assert not {"adapted", "remembering", "prepare", "with_fields", "aligned"} & listed
