@@ -2,6 +2,7 @@
 
 from equiqml.data._class_list import delta_after_classes
 from equiqml.data._columns import column_places, is_index_name, name_key, refuse_counter
+from equiqml.data._compact import PAULIS, reversed_wires
 from equiqml.data._dataset import Dataset, in_columns, require_two_classes
 from equiqml.data._described import described_inputs
 from equiqml.data._dicke import DickeStates
@@ -38,6 +39,7 @@ from equiqml.data._windows import Window
 __all__ = [
     "ENCODINGS",
     "FEATURE_ENCODINGS",
+    "PAULIS",
     "AbstractInputs",
     "ClassNames",
     "ClassicalInputs",
@@ -77,6 +79,7 @@ __all__ = [
     "refuse_counter",
     "require_states_fit",
     "require_two_classes",
+    "reversed_wires",
     "spelled",
     "split",
     "unseen_states",

@@ -9,7 +9,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from equiqml.algebra import AbstractTwirledStates, Commutant, twirl_states
+from equiqml.algebra import AbstractTwirledStates, Commutant, letter_counts, twirl_states
 from equiqml.data._inputs import AbstractInputs, DenseStates, projected, sorted_keys
 from equiqml.data._rows import frozen
 from groups import MAX_ARRAY_BYTES, require_memory
@@ -17,6 +17,7 @@ from groups import MAX_ARRAY_BYTES, require_memory
 # Up to here a sample is recognised by its dense state, whichever kind holds it.
 _SMALL_REGISTER = 14
 _CHUNK_ENTRIES = 2**20
+PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,9 +30,6 @@ class AbstractCompactInputs(AbstractInputs):
     @abc.abstractmethod
     def _build(self) -> np.ndarray:
         """The vectors or matrices, whatever their size."""
-
-    @abc.abstractmethod
-    def _description(self) -> dict[str, np.ndarray]: ...
 
     @property
     def _is_pure(self) -> bool:
@@ -66,9 +64,6 @@ class AbstractCompactInputs(AbstractInputs):
 
     def __reduce__(self) -> tuple[Callable[..., Self], tuple[Any, ...]]:
         return self._maker(), self._fields()
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return self._description()
 
     def dense(self) -> np.ndarray:
         return self._dense
@@ -146,3 +141,24 @@ class AbstractCompactInputs(AbstractInputs):
     def _parts(self) -> Iterator[Self]:
         step = max(1, _CHUNK_ENTRIES // self._entries)
         return (self[start : start + step] for start in range(0, len(self), step))
+
+
+def packed_words(bits: np.ndarray) -> np.ndarray:
+    """The last axis, packed into words of 64 bits."""
+    packed = np.packbits(bits, axis=-1, bitorder="little")
+    padding = [(0, 0)] * (bits.ndim - 1) + [(0, -packed.shape[-1] % 8)]
+    return np.ascontiguousarray(np.pad(packed, padding)).view("<u8")
+
+
+def shorter_strings(max_weight: int) -> np.ndarray:
+    """(3, p): the k with one X, Y or Z less, or −1 if there is none."""
+    counts = letter_counts(max_weight)
+    numbers = {tuple(k): index for index, k in enumerate(counts)}
+    return np.array([[numbers.get(tuple(k - e), -1) for k in counts] for e in np.eye(3, dtype=int)])
+
+
+def reversed_wires(matrices: np.ndarray) -> np.ndarray:
+    """Operators (..., d, d), with their wires in the opposite order."""
+    dim = matrices.shape[-1]
+    order = np.arange(dim).reshape((2,) * (dim.bit_length() - 1)).T.ravel()
+    return matrices[..., order[:, None], order]

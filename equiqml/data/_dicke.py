@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.special
 
-from equiqml.algebra import dicke_expectations, dicke_sums
-from equiqml.data._compact import AbstractCompactInputs
+from equiqml.algebra import letter_counts, orbit_sizes
+from equiqml.data._compact import PAULIS, AbstractCompactInputs
 from equiqml.data._inputs import DenseStates
 from equiqml.data._rows import numeric_rows
 from equiqml.data._states import normalise_vectors
@@ -41,12 +41,29 @@ class DickeStates(AbstractCompactInputs):
         return [top, *(np.broadcast_to(0.0, (len(self), side, side)) for side in sides)]
 
     def pauli_sums(self, max_weight: int) -> np.ndarray:
-        return dicke_sums(self.amplitudes, max_weight)
+        """All strings of an orbit agree."""
+        words = [np.repeat([1, 2, 3], k)[None] for k in letter_counts(max_weight)]
+        means = [self._expectations(word, word) for word in words]
+        return np.hstack(means) * orbit_sizes(self.qubits, max_weight)[None]
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
-        return dicke_expectations(self.amplitudes, letters)
+        """Only the number of each letter matters."""
+        amplitudes, qubits = self.amplitudes, self.qubits
+        kinds, which = np.unique(np.sort(letters, axis=1), axis=0, return_inverse=True)
+        values = []
+        for kind in kinds:
+            operator = np.ones((1, 1), complex)
+            for side, letter in enumerate(np.pad(kind, (0, qubits - len(kind))), 1):
+                sin = np.sqrt(np.arange(1, side + 1) / side)
+                roots, grown = (sin[::-1], sin), np.zeros((side + 1, side + 1), complex)
+                for row, column in np.argwhere(PAULIS[letter]):
+                    factors = PAULIS[letter, row, column] * np.outer(roots[row], roots[column])
+                    grown[row : row + side, column : column + side] += factors * operator
+                operator = grown
+            values.append((amplitudes.conj() @ operator * amplitudes).sum(axis=1).real)
+        return np.transpose(values)[:, which.ravel()]
 
-    def _description(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> dict[str, np.ndarray]:
         return {"dicke": self.amplitudes}
 
     def _build(self) -> np.ndarray:

@@ -14,8 +14,7 @@ from equiqml.algebra import (
     Commutant,
     PauliOrbits,
     by_chunks,
-    dense_expectations,
-    dense_windows,
+    hadamard,
     overlaps,
     probes,
     spin_blocks,
@@ -39,6 +38,8 @@ class AbstractInputs(abc.ABC):
     holds_states = True
     # True if the wires of every sample are independent.
     is_product = False
+    # True if the wires are known to lie in a row.
+    is_chain = False
     # True for graphs that were filled up with isolated vertices, as later ones then may be.
     padded = False
     # What is cheap enough for thousands of samples: the largest register in full spin blocks, and
@@ -129,10 +130,25 @@ class AbstractInputs(abc.ABC):
 
     def averaged_windows(self, starts: np.ndarray, width: int) -> np.ndarray:
         """(N, d, d): the mean state of the `width` wires from each of `starts`, round a ring."""
-        return dense_windows(self.dense(), starts, width)
+        states = self.dense()
+        count, dim, total = len(states), 2**width, 0
+        for start in starts:
+            if states.ndim == 2:
+                rows = states.reshape(count, 2**start, -1).mT.reshape(count, dim, -1)
+                total = total + rows @ rows.conj().mT
+            else:
+                halves = (2**start, states.shape[1] >> start)
+                turned = states.reshape(count, *halves, *halves).transpose(0, 2, 1, 4, 3)
+                parts = (dim, states.shape[1] // dim)
+                total = total + turned.reshape(count, *parts, *parts).trace(axis1=2, axis2=4)
+        return np.divide(total, len(starts))
 
     def pauli_sums(self, max_weight: int) -> np.ndarray | None:
-        """(N, p): the sum over each orbit of S_n, if the kind can give it without the strings."""
+        """(N, p): A_k, the sum of ⟨P⟩ over all strings with k = (x, y, z) letters X, Y and Z.
+
+        It is the coefficient of aˣbʸcᶻ in the expectation of Π_i (1 + a X_i + b Y_i + c Z_i), in
+        the order of `letter_counts`. None if the kind cannot give it without listing the strings.
+        """
         return None
 
     def pauli_expectations(self, wires: Any, letters: Any) -> np.ndarray:
@@ -157,8 +173,9 @@ class AbstractInputs(abc.ABC):
         return twirl_states(commutant, self.dense())
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
+        """`pauli_expectations`, of checked strings whose wires rise."""
         size = 4 * 2**self.qubits
-        return by_chunks(self.dense(), size, lambda part: dense_expectations(part, wires, letters))
+        return by_chunks(self.dense(), size, lambda part: _dense_expectations(part, wires, letters))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -295,3 +312,18 @@ def as_inputs(samples: Any, qubits: int | None = None) -> AbstractInputs:
     if qubits is not None and inputs.qubits != qubits:
         raise ValueError(f"The states have {inputs.qubits} qubits, but {qubits} are needed.")
     return inputs
+
+
+def _dense_expectations(states: np.ndarray, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
+    """Of vectors or density matrices, with one Walsh–Hadamard transform for each set of flips."""
+    j = np.arange(states.shape[1])
+    bits = len(j) >> (wires + 1)
+    x, z = (bits * (letters != 3)).sum(axis=1), (bits * (letters != 1)).sum(axis=1)
+    phases = np.array([1, 1j, -1, -1j])[(letters == 2).sum(axis=1) % 4]
+    out = np.empty((len(states), len(wires)))
+    order = np.argsort(x)
+    for same in np.split(order, np.flatnonzero(np.diff(x[order])) + 1):
+        flipped = j ^ x[same[0]]
+        entries = states * states[:, flipped].conj() if states.ndim == 2 else states[:, j, flipped]
+        out[:, same] = (hadamard(entries.T[None])[0, z[same]].T * phases[same]).real
+    return out

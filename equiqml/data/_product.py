@@ -7,15 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from equiqml._core import ROUNDING, SINGLE_PRECISION
-from equiqml.algebra import (
-    PAULIS,
-    probes,
-    product_expectations,
-    product_spin_blocks,
-    product_sums,
-    product_windows,
-)
-from equiqml.data._compact import AbstractCompactInputs
+from equiqml.algebra import probes
+from equiqml.data._compact import PAULIS, AbstractCompactInputs, shorter_strings
 from equiqml.data._encodings import (
     amplitude_encode,
     angle_encode,
@@ -77,15 +70,37 @@ class ProductStates(AbstractCompactInputs):
         return product_spin_blocks(self.bloch)
 
     def averaged_windows(self, starts: np.ndarray, width: int) -> np.ndarray:
-        return product_windows(self.bloch, starts, width)
+        """The mean over the starts is one product of the two halves."""
+        bloch = self.bloch
+        paulis = np.insert(bloch, 0, 1, axis=2)[:, window_wires(starts, width, bloch.shape[1])]
+
+        def strings(wires: np.ndarray) -> np.ndarray:
+            product = np.ones((*wires.shape[:2], 1))
+            for wire in np.moveaxis(wires, 2, 0):
+                product = (product[..., None] * wire[:, :, None]).reshape(*wires.shape[:2], -1)
+            return product
+
+        left, right = map(strings, np.split(paulis, [width // 2], axis=2))
+        return from_strings((left.mT @ right).reshape(len(bloch), -1) / len(starts), width)
 
     def pauli_sums(self, max_weight: int) -> np.ndarray:
-        return product_sums(self.bloch, max_weight)
+        shorter = shorter_strings(max_weight)
+        sums = np.zeros((shorter.shape[1] + 1, len(self.bloch)))
+        sums[0] = 1
+        for vectors in self.bloch.transpose(1, 2, 0):
+            sums[:-1] += (sums[shorter] * vectors[:, None]).sum(axis=0)
+        return sums[:-1].T.copy()
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
-        return product_expectations(self.bloch, wires, letters)
+        components, out = (
+            self.bloch.reshape(len(self.bloch), -1),
+            np.ones((len(self.bloch), len(wires))),
+        )
+        for column in (3 * wires + letters - 1).T:
+            out *= components.take(column, axis=1)
+        return out
 
-    def _description(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> dict[str, np.ndarray]:
         return {"bloch": self.bloch} if self.angles is None else {"angles": self.angles}
 
     def _build(self) -> np.ndarray:
@@ -135,3 +150,35 @@ def _tensor_product(factors: np.ndarray) -> np.ndarray:
         grown = factor[:, :, None, :, None] * product[:, None, :, None, :]
         product = grown.reshape(len(grown), 2 * product.shape[1], -1)
     return product
+
+
+def product_spin_blocks(bloch: np.ndarray) -> list[np.ndarray]:
+    """Of Bloch vectors (N, n, 3), in O(n⁴) each. The map is linear in each qubit's matrix."""
+    from equiqml.data._kernels import couple_qubits
+
+    count, qubits, _ = bloch.shape
+    sides = range(qubits + 1, 0, -2)
+    flat = np.empty((count, sum(side**2 for side in sides)), complex)
+    work = np.zeros((2, len(sides) + 1, qubits + 3, 2, qubits + 3))
+    for vectors, out in zip(bloch, flat, strict=True):
+        couple_qubits(np.array(vectors, float, order="C"), work[0], work[1], out)
+    parts = np.split(flat, np.cumsum([side**2 for side in sides[:-1]]), axis=1)
+    return [part.reshape(count, side, side) for part, side in zip(parts, sides, strict=True)]
+
+
+def window_wires(starts: np.ndarray, width: int, length: int) -> np.ndarray:
+    return (starts[:, None] + np.arange(width)) % length
+
+
+def on_each_wire(tables: np.ndarray, matrix: np.ndarray, width: int) -> np.ndarray:
+    """Each row times the tensor power of `matrix`. A wire that is done moves to the end."""
+    for _ in range(width):
+        tables = tables.reshape(len(tables), len(matrix), -1).mT @ matrix
+    return tables.reshape(len(tables), -1)
+
+
+def from_strings(expectations: np.ndarray, width: int) -> np.ndarray:
+    """The states with these expectations (N, 4ʷ) of the Pauli strings."""
+    entries = on_each_wire(expectations, PAULIS.reshape(4, 4) / 2, width)
+    axes = 0, *range(1, 2 * width, 2), *range(2, 2 * width + 1, 2)
+    return entries.reshape(-1, *(2, 2) * width).transpose(axes).reshape(-1, 2**width, 2**width)

@@ -1,16 +1,26 @@
 """Classical shadows: records of single-qubit measurements in random Pauli bases."""
 
 import dataclasses
+import math
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from equiqml.algebra import product_spin_blocks, shadow_expectations, shadow_sums, shadow_windows
-from equiqml.data._compact import AbstractCompactInputs
+from equiqml.algebra import by_chunks, letter_counts
+from equiqml.data._compact import AbstractCompactInputs, packed_words
 from equiqml.data._inputs import projected
-from equiqml.data._product import product_matrices
+from equiqml.data._product import (
+    from_strings,
+    on_each_wire,
+    product_matrices,
+    product_spin_blocks,
+    window_wires,
+)
 from equiqml.data._rows import RowError, detached, numeric_rows
 from groups import require_memory
+
+# Row 2·basis + bit: the Pauli coefficients that one outcome estimates.
+_ESTIMATES = np.hstack([np.ones((6, 1)), np.kron(np.eye(3), [[3], [-3]])])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,15 +77,58 @@ class Shadows(AbstractCompactInputs):
         return [np.array(blocks) for blocks in zip(*means, strict=True)]
 
     def averaged_windows(self, starts: np.ndarray, width: int) -> np.ndarray:
-        return shadow_windows(self.bits, self.recipes, starts, width)
+        """The unbiased estimate, which need not be a state."""
+        bits, recipes = self.bits, self.recipes
+        require_memory(f"Counting the outcomes on {width} wires", 2 * 6**width, itemsize=8)
+        wires, places = window_wires(starts, width, bits.shape[2]), 6 ** np.arange(width)[::-1]
+        means = []
+        for outcomes in 2 * recipes + bits:
+            patterns = (outcomes[:, wires] @ places).ravel()
+            counts = np.bincount(patterns, np.full(len(patterns), 1 / len(patterns)), 6**width)
+            means.append(on_each_wire(counts[None], _ESTIMATES, width)[0])
+        return from_strings(np.array(means), width)
 
     def pauli_sums(self, max_weight: int) -> np.ndarray:
-        return shadow_sums(self.bits, self.recipes, max_weight)
+        """Each wire gives a factor 1 ± 3a, 1 ± 3b or 1 ± 3c."""
+        bits, recipes = self.bits, self.recipes
+        counts, n = letter_counts(max_weight), bits.shape[2]
+        powers = range(max_weight + 1)
+        ways = np.array([[math.comb(m, k) * 3.0**k for k in powers] for m in range(n + 1)])
+        # [zeros, ones, k]: the coefficient of aᵏ in (1 + 3a)^zeros (1 − 3a)^ones.
+        table = np.zeros((n + 1, n + 1, max_weight + 1))
+        for k in powers:
+            table[:, :, k:] += (
+                (-1) ** k * ways[None, :, k, None] * ways[:, None, : max_weight + 1 - k]
+            )
+
+        def of_rows(rows: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+            kinds, terms = rows[0] + 2 * rows[1], 1.0
+            for basis in range(3):
+                zeros, ones = ((kinds == 2 * basis + bit).sum(axis=2) for bit in range(2))
+                terms = terms * table[zeros, ones][:, :, counts[:, basis]]
+            return np.mean(terms, axis=1)
+
+        return by_chunks((bits, recipes), bits.shape[1] * max(len(counts), n), of_rows)
 
     def _expectations(self, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
-        return shadow_expectations(self.bits, self.recipes, wires, letters)
+        """The mean over snapshots of 3^w times the product of the signs, where all bases match."""
+        bits, recipes = self.bits, self.recipes
+        ones = packed_words(bits.mT)
+        used = np.stack([packed_words(recipes.mT == basis) for basis in range(3)], axis=2)
+        used = used.reshape(len(bits), -1, ones.shape[2])
 
-    def _description(self) -> dict[str, np.ndarray]:
+        def signed_counts(part: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+            matched, odd = ~np.uint64(0), np.uint64(0)
+            for wire, letter in zip(wires.T, letters.T, strict=True):
+                matched = matched & part[0].take(3 * wire + letter - 1, axis=1)
+                odd = odd ^ part[1].take(wire, axis=1)
+            signs = np.bitwise_count(matched & ~odd) - np.bitwise_count(matched & odd)
+            return signs.view(np.int8).sum(axis=2)
+
+        counts = by_chunks((used, ones), 8 * len(wires) * ones.shape[2], signed_counts)
+        return counts * (3.0 ** wires.shape[1] / bits.shape[1])
+
+    def arrays(self) -> dict[str, np.ndarray]:
         return {"bits": self.bits, "recipes": self.recipes}
 
     def _build(self) -> np.ndarray:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 
-from equiqml.algebra import AbstractTwirledStates, Commutant, reversed_wires, take
+from equiqml.algebra import AbstractTwirledStates, Commutant, take
+from equiqml.data._compact import reversed_wires
 from equiqml.data._inputs import AbstractInputs, DenseStates
 from groups import require_memory
 

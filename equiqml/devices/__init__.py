@@ -1,5 +1,6 @@
 """Plans for a device: what they measure, their training, noise and counts."""
 
+from equiqml.devices._collective import collective_effects, depolarised
 from equiqml.devices._fit_measurement import fit_measurement
 from equiqml.devices._local import Collective, Wirewise
 from equiqml.devices._measurement import AbstractMeasurement
@@ -20,6 +21,8 @@ __all__ = [
     "Schur",
     "Wirewise",
     "check_noise",
+    "collective_effects",
+    "depolarised",
     "fit_measurement",
     "measurement_plan",
     "twirl_under_noise",

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from equiqml.algebra import reversed_wires
 from equiqml.circuits import Wires, on_wires
-from equiqml.data import AbstractInputs
+from equiqml.data import AbstractInputs, reversed_wires
 
 _MOST_TALLIES = 200
 

@@ -8,16 +8,14 @@ import numpy as np
 import scipy.sparse.linalg
 
 from equiqml._core import Array, check_choice, check_interval
-from equiqml.algebra import (
+from equiqml.algebra import spin_blocks, spin_coordinates, spin_sides
+from equiqml.data import Dataset, require_two_classes
+from equiqml.devices._collective import (
     collective_effects,
     depolarised,
     flipped_counts,
-    spin_blocks,
-    spin_coordinates,
-    spin_sides,
     spiral_directions,
 )
-from equiqml.data import Dataset, require_two_classes
 from equiqml.devices._local import Collective, Wirewise
 from equiqml.devices._local_settings import AXES, Setting, telling_strings
 from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks

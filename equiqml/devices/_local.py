@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from equiqml._core import ROUNDING
-from equiqml.algebra import collective_chances, flipped_counts, wirewise_chances
 from equiqml.circuits import Circuit, Operation
 from equiqml.data import AbstractInputs
+from equiqml.devices._collective import collective_chances, flipped_counts
 from equiqml.devices._measurement import AbstractOutcomes, from_spin_blocks
 from equiqml.devices._noise import QubitNoise, noisy_chances, noisy_readings
+from equiqml.devices._wirewise import wirewise_chances
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

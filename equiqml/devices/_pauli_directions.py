@@ -12,7 +12,8 @@ import numpy as np
 import scipy.special
 
 from equiqml._core import ROUNDING
-from equiqml.algebra import letter_counts, spiral_directions
+from equiqml.algebra import letter_counts
+from equiqml.devices._collective import spiral_directions
 from equiqml.devices._local import Collective
 from equiqml.devices._measurement import AbstractAverages
 from equiqml.devices._pauli_bases import AXES, orbit_weights, readout_space, unit_vectors

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from equiqml.algebra import depolarised, flipped
 from equiqml.circuits import Circuit, Registers, counter_unitaries, spin_circuit
 from equiqml.data import AbstractInputs
+from equiqml.devices._collective import depolarised
 from equiqml.devices._measurement import AbstractOutcomes, from_spin_blocks
 from equiqml.devices._noise import QubitNoise, noisy_chances
+from equiqml.devices._wirewise import flipped
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -31,8 +31,6 @@ class Schema:
     data_digest: str
     # Not compared, so that models fitted to one dataset stay one kind of pytree.
     seen: tuple[Fingerprints, ...] = dataclasses.field(default=(), compare=False, repr=False)
-    # A few samples, for a model that cannot tell their shape by itself.
-    examples: Any = dataclasses.field(default=None, compare=False, repr=False)
     padded: bool = False
     snapshots: int | None = None
     # For "edge" and "node", if the graphs had angles there: the pairs of a label and its angle, or
@@ -71,11 +69,6 @@ class Schema:
         if isinstance(samples, Dataset):
             self._check_encoding(samples)
         return in_columns(samples, self.feature_names)
-
-    def check_inputs(self, data: Dataset) -> None:
-        """Refuse data that was encoded otherwise than in training."""
-        if self.conformed(data) is not data:
-            raise ValueError(f"Give the columns in the order of training, {self.feature_names}.")
 
     def spelled(self, answers: np.ndarray) -> np.ndarray:
         """Class numbers as the labels of training, or outputs in the shape of its targets."""
@@ -132,8 +125,11 @@ class Schema:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         known = {field.name for field in dataclasses.fields(cls)}
-        fields = {name: _tuples(value) for name, value in record.items() if name in known}
-        return cls(**fields | {"class_names": check_class_names(record["class_names"])})
+        fields: dict[str, Any] = {
+            name: _tuples(value) for name, value in record.items() if name in known
+        }
+        fields["class_names"] = check_class_names(record["class_names"])
+        return cls(**fields)
 
 
 def _angles(data: Dataset) -> tuple[tuple[str, tuple], ...] | None:

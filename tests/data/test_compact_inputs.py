@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import equiqml as eq
-from equiqml.algebra import PAULIS, Commutant, spin_blocks, spin_features, twirl_states
-from equiqml.data import Fingerprints, fresh_rows
+from equiqml.algebra import Commutant, spin_blocks, spin_features, twirl_states
+from equiqml.data import PAULIS, Fingerprints, fresh_rows
 from equiqml.io import write_dataset
 from groups import TooLargeError
 

@@ -10,7 +10,8 @@ import pytest
 from sympy.combinatorics import Permutation, PermutationGroup
 
 import equiqml as eq
-from equiqml.algebra import PAULIS, pauli_orbits
+from equiqml.algebra import pauli_orbits
+from equiqml.data import PAULIS
 
 REPS = {
     "none": eq.cyclic(1).trivial(5),

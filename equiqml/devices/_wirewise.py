@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from equiqml.algebra._twirled import by_chunks
+from equiqml.algebra import by_chunks
 
 # A product of this many wires' matrices balances arithmetic against passes through memory.
 _WIRES_AT_ONCE = 4
