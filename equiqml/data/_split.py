@@ -75,26 +75,26 @@ def independent(data: Dataset, symmetry: Symmetry = None) -> Dataset:
 def _independent(data: Dataset, copies_in: Callable[[Dataset], Copies | None]) -> Dataset:
     if (found := copies_in(data)) is None:
         return data
-    _, first, counts = np.unique(found.kinds, return_index=True, return_counts=True)
+    counts = np.bincount(found.kinds)
     what = "copies of one another, or images under a symmetry"
     if np.ptp(counts) <= 1:
         warn(
-            f"The {len(data)} rows are {len(first)} sets of {what}. A bound needs "
+            f"The {len(data)} rows are {len(counts)} sets of {what}. A bound needs "
             "independent draws, so one row of each set is used.",
             DataWarning,
         )
-        return _independent(data[np.sort(first)], copies_in)
+        return _independent(_one_of_each(data, found), copies_in)
     one, other = np.flatnonzero(found.kinds == counts.argmax())[:2]
     raise ValueError(
         f"Rows such as {one} and {other} (counting from 0) are {what}, and these repeats are far "
-        f"too regular for independent draws: {len(data)} rows are of {len(first)} kinds. No bound "
+        f"too regular for independent draws: {len(data)} rows are of {len(counts)} kinds. No bound "
         "holds for duplicated or augmented data. Pass the rows as they were drawn, or keep one of "
         "each kind with `eq.without_copies(data, symmetry)`."
     )
 
 
 def without_copies(data: Dataset, symmetry: Group | Representation | None = None) -> Dataset:
-    """The first row of each kind, if `data` was duplicated or augmented, and else `data` itself.
+    """One row of each kind, if `data` was duplicated or augmented, and else `data` itself.
 
     Rows are of one kind if they are equal up to a little noise, up to `symmetry`, or up to the
     order of their wires. Repeats that the original rows had by chance go too, so a bound is then
@@ -105,7 +105,7 @@ def without_copies(data: Dataset, symmetry: Group | Representation | None = None
     60
     """
     while found := _copies_under(data, symmetry):
-        data = data[np.sort(np.unique(found.kinds, return_index=True)[1])]
+        data = _one_of_each(data, found)
     return data
 
 
@@ -164,6 +164,12 @@ def unseen_states(others: AbstractInputs, data: Dataset, commutant: Commutant) -
         return others
     warn(f"`unlabelled` repeats the training states in {stale.sum()} rows, left out.", DataWarning)
     return others[np.flatnonzero(~stale)]
+
+
+def _one_of_each(data: Dataset, found: Copies) -> Dataset:
+    # At random, since images may differ in label, and files are often sorted by it.
+    order = private_stream("one of each", 0, data.digest).permutation(len(data))
+    return data[np.sort(order[np.unique(found.kinds[order], return_index=True)[1]])]
 
 
 def _copies_under(data: Dataset, symmetry: Symmetry) -> Copies | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from equiqml.data._dataset import Dataset
 from equiqml.data._fingerprints import Fingerprints
-from groups import warn
+from groups import SymmetryWarning, warn
 
 # The observables' values are of order 1; this admits states rounded to single precision.
 _RESOLUTION = 2e-6
@@ -37,6 +37,7 @@ def warn_if_labels_contradict(data: Dataset, rows: Fingerprints, group: str) -> 
             f"The labels contradict the symmetry {group}: states that it cannot tell "
             f"apart differ in label {related.mean():.0%} of the time, as samples {first} and "
             f"{second} do (counting from 0). No invariant model fits both; try a smaller group.",
+            SymmetryWarning,
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from equiqml._core import ROUNDING, assemble, private_stream
 from equiqml.algebra import adjoint
 from equiqml.models import AbstractModel, Model
-from groups import warn
+from groups import ModelWarning, warn
 
 _REMEDY = (
     "Save its channels instead, with `ChannelLayer.from_channel(layer.channel())`, or pickle the "
@@ -36,7 +36,7 @@ def _check_subclass(part: Any, parent: type[Any]) -> None:
     loss = f"A file holds no code, so this {type(part).__name__} would load as a {parent.__name__}"
     if not all(np.allclose(*pair, rtol=0, atol=ROUNDING) for pair in _outputs(part, plain)):
         raise TypeError(f"{loss}, which computes something else. {_REMEDY}")
-    warn(f"{loss}. That gives the same outputs, but has none of its additions.")
+    warn(f"{loss}. That gives the same outputs, but has none of its additions.", ModelWarning)
 
 
 def _outputs(part: Any, plain: Any) -> Iterable[tuple[Any, Any]]:
