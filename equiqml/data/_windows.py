@@ -61,7 +61,7 @@ class Windows(AbstractInputs):
         vars(self).update(
             {
                 name: getattr(self.source, name)
-                for name in ("noun", "kind", "holds_states", "padded")
+                for name in ("noun", "kind", "holds_states", "is_chain", "padded")
             }
         )
 

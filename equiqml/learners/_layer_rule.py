@@ -6,12 +6,23 @@ import math
 from equiqml.data import Dataset
 from equiqml.layers import AbstractLayer, ChannelLayer, EquivariantLayer, PauliReadout
 from equiqml.models import Model
-from groups import Group, Representation, TooLargeError, cyclic, representation_of
+from groups import (
+    Group,
+    Representation,
+    TooLargeError,
+    cyclic,
+    letter_moves,
+    representation_of,
+    tiled,
+    unit_cell,
+)
 
 # Beyond these a full layer takes hours, but for S_n.
 _GENERAL_QUBITS, _EQUIVARIANT_QUBITS = 10, 12
 # A weight above 2 is taken while it has no more strings than this: 3 up to 20 qubits.
 _MOST_STRINGS = 35_000
+# A chain is read through windows of whole cells. A cell of two sites lets bonds alternate.
+_CELL_SITES, _WINDOW_SITES = (2, 3, 4), 6
 
 
 def default_model(
@@ -25,25 +36,45 @@ def default_model(
     """One layer, onto the fewest invariant qubits that can hold the answers.
 
     It is a full one where that is in reach, and else a `PauliReadout`, which `max_weight` also asks
-    for. With `hidden`, it leads to general layers from invariant registers of those sizes.
+    for. On a long chain whose symmetry acts alike on each unit cell, or is given for one cell, it
+    is a full layer on a window of cells. With `hidden`, it leads to general layers from
+    invariant registers of those sizes.
     """
     if not isinstance(data, Dataset):
         raise TypeError(f"`data` must be a Dataset(states, labels), but got {type(data).__name__}.")
     rep = None if symmetry is None else representation_of(symmetry)
-    if rep is not None and rep.dim != 2**data.qubits:
+    cell = None if rep is None or max_weight is not None else _cell_of_chain(data, rep)
+    if cell is None and rep is not None and rep.dim != 2**data.qubits:
         raise ValueError(
             f"The group {rep.group.name} acts on {rep.qubits} qubits, "
             f"but the states have {data.qubits}."
         )
     outcomes = max(data.classes, 2) if data.targets is None else 2 ** data.targets[0].size
     sizes = [*hidden, (outcomes - 1).bit_length()]
-    first = _full_layer(data, rep, sizes[0], seed) if max_weight is None else None
+    first: AbstractLayer | None
+    if cell is not None:
+        window = tiled(cell, max(2, min(_WINDOW_SITES, data.qubits) // cell.qubits))
+        first = EquivariantLayer(window, cell.group.trivial(sizes[0]), seed=seed)
+    else:
+        first = _full_layer(data, rep, sizes[0], seed) if max_weight is None else None
     if first is None:
         rep = rep or cyclic(1).trivial(data.qubits)
         weight = _usual_weight(data, rep) if max_weight is None else max_weight
         first = PauliReadout(rep, weight, classes=2 ** sizes[0] if hidden else outcomes, seed=seed)
     later = [ChannelLayer(*sizes[i : i + 2], seed=seed + i + 1) for i in range(len(hidden))]
-    return Model([first, *later], outcomes)
+    return Model([first, *later], outcomes, stride=cell and cell.qubits)
+
+
+def _cell_of_chain(data: Dataset, rep: Representation) -> Representation | None:
+    """The symmetry of one unit cell, if the data is best read as a chain of such cells."""
+    if rep.is_trivial:
+        return None
+    if 2 * rep.qubits <= data.qubits and rep.qubits <= max(_CELL_SITES):
+        return unit_cell(rep, [rep.qubits])
+    is_long = rep.qubits == data.qubits > _EQUIVARIANT_QUBITS
+    # Pauli strings alone do not say that the wires lie in a row, and a readout does not need it.
+    is_chain = data.inputs.is_chain or letter_moves(rep) is None
+    return unit_cell(rep, _CELL_SITES) if is_long and is_chain else None
 
 
 def _full_layer(
@@ -51,12 +82,12 @@ def _full_layer(
 ) -> AbstractLayer | None:
     qubits, inputs = data.qubits, data.inputs
     if rep is None or rep.is_trivial:
-        in_reach = inputs.holds_states and qubits <= _GENERAL_QUBITS
-    elif rep.wire_permutations is None:  # No readout could take its place.
+        in_reach = inputs.kind == "states" and qubits <= _GENERAL_QUBITS
+    elif letter_moves(rep) is None:  # No readout could take its place.
         return EquivariantLayer(rep, rep.group.trivial(qubits_out), seed=seed)
     else:
         most = max(_EQUIVARIANT_QUBITS, rep.has_spin_blocks * inputs.spin_qubits)
-        in_reach = inputs.holds_states and qubits <= most
+        in_reach = inputs.kind == "states" and qubits <= most
     with contextlib.suppress(TooLargeError):
         if in_reach and rep is None:
             return ChannelLayer(qubits, qubits_out, seed=seed)

@@ -218,3 +218,11 @@ def test_a_group_that_shrinks_under_pooling_counts_with_what_survives():
     assert found.purity == pytest.approx(expected.purity)
     bound = eq.compare_bounds(model, data).layerwise["equivariant"]
     assert bound.sparsity == tuple(layer.parameter_count for layer in model.layers)
+
+
+@pytest.mark.parametrize("symmetry", [eq.su2(2), eq.su2(24), eq.u1(24)])
+def test_a_long_chain_gets_a_window_of_cells(symmetry):
+    model = eq.pick_to_learn(data := dimers(200, 24, seed=0), symmetry)
+    assert (model.qubits_in, model.stride) == (6, 2)
+    assert eq.certify(model, data).risk < 0.15
+    assert eq.holdout_bound(model, dimers(100, 40, seed=1)).errors <= 2
