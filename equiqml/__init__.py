@@ -45,7 +45,16 @@ if TYPE_CHECKING:
         TiledLayer,
         symmetrised_ansatz,
     )
-    from equiqml.learners import CompressionCertificate, RoundedCertificate, pick_to_learn, quantise
+    from equiqml.learners import (
+        Candidate,
+        CompressionCertificate,
+        Learned,
+        RoundedCertificate,
+        SplitBound,
+        learn,
+        pick_to_learn,
+        quantise,
+    )
     from equiqml.models import Model, QNodeModel, dynamic_pqc, equivariant_qcnn, from_qnode, qcnn
     from equiqml.papers import (
         Correlation,
@@ -103,6 +112,7 @@ __all__ = [
     "AbstractResult",
     "BoundComparison",
     "BoundWarning",
+    "Candidate",
     "Certificate",
     "Channel",
     "ChannelLayer",
@@ -126,6 +136,7 @@ __all__ = [
     "KrausPerturbationBound",
     "LayerDecomposition",
     "LayerwiseBound",
+    "Learned",
     "MeasurementPlan",
     "Model",
     "ModelComparison",
@@ -141,6 +152,7 @@ __all__ = [
     "RoundedCertificate",
     "SamplesNeeded",
     "ScalingResults",
+    "SplitBound",
     "SymmetrisedLayer",
     "SymmetryResults",
     "SymmetryWarning",
@@ -172,6 +184,7 @@ __all__ = [
     "kraus_perturbation_bound",
     "lattice",
     "layerwise_bound",
+    "learn",
     "load",
     "measurement_plan",
     "perturbation_bound",

@@ -1,7 +1,14 @@
 """Layer-wise bounds, the certificate and the hold-out bound."""
 
 from equiqml.bounds._binomial import binomial_bound, loss_bound
-from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, scale_for, stale_rows, true_loss
+from equiqml.bounds._holdout import (
+    HoldoutBound,
+    holdout_beyond,
+    holdout_of,
+    scale_for,
+    stale_rows,
+    true_loss,
+)
 from equiqml.bounds._kl import binary_kl
 from equiqml.bounds.certificates._averages import averaged_certificate
 from equiqml.bounds.certificates._certification import (
@@ -111,6 +118,7 @@ __all__ = [
     "gain",
     "grid_share",
     "holdout_beyond",
+    "holdout_of",
     "in_norms",
     "kraus_perturbation_bound",
     "layerwise_bound",

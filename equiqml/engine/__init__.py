@@ -9,7 +9,7 @@ from equiqml.engine._noise import into_range
 from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._program import Program
 from equiqml.engine._qnode import QNodeProgram
-from equiqml.engine._samples import QUICK_COMPILATION, first_derivatives_only, sample_expectations
+from equiqml.engine._samples import QUICK_COMPILATION, sample_expectations
 from equiqml.engine._simulation import (
     factors,
     frobenius_sq,
@@ -35,7 +35,6 @@ __all__ = [
     "aligned_zeros",
     "chain",
     "factors",
-    "first_derivatives_only",
     "frobenius_sq",
     "from_paulis",
     "into_range",

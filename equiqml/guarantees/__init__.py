@@ -2,5 +2,6 @@
 
 from equiqml.guarantees._certify import certify
 from equiqml.guarantees._holdout import holdout_bound
+from equiqml.guarantees._runs import run_of
 
-__all__ = ["certify", "holdout_bound"]
+__all__ = ["certify", "holdout_bound", "run_of"]

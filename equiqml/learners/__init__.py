@@ -1,14 +1,21 @@
 """The learners, each with its certificate and its record."""
 
 from equiqml.learners._compression import CompressionCertificate, pick_to_learn
+from equiqml.learners._held_out import SplitBound
 from equiqml.learners._layer_rule import default_model
+from equiqml.learners._learn import learn
+from equiqml.learners._learned import Candidate, Learned
 from equiqml.learners._quantise import quantise
 from equiqml.learners._rounded import RoundedCertificate
 
 __all__ = [
+    "Candidate",
     "CompressionCertificate",
+    "Learned",
     "RoundedCertificate",
+    "SplitBound",
     "default_model",
+    "learn",
     "pick_to_learn",
     "quantise",
 ]

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from equiqml import engine
 from equiqml._core import Array, double_precision, progress_bar
 from equiqml.data import Dataset
 from equiqml.learners._rounded import (
@@ -141,8 +140,7 @@ class _Search:
     def scores(self, values: np.ndarray) -> np.ndarray:
         model = unflattened(self.model, values * self.units)
         if self.is_compiled:
-            with engine.first_derivatives_only(True):
-                return _compiled_scores(model, self.batch)
+            return _compiled_scores(model, self.batch)
         with contextlib.suppress(ValueError), np.errstate(all="ignore"):
             return model.scores(self.batch)
         return np.full((len(self.data), self.model.classes or self.data.targets[0].size), np.nan)

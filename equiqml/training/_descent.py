@@ -99,7 +99,6 @@ def descend(
     # The threads of the many small factorisations cost more than they compute.
     with (
         jax.enable_x64(True),
-        engine.first_derivatives_only(True),
         threadpool_limits(1, user_api="blas"),
         progress_bar(label, schedule.steps, show=schedule.progress) as advance,
     ):

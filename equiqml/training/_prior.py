@@ -5,7 +5,7 @@ import dataclasses
 from equiqml._core import private_stream
 from equiqml.bounds import LearnedPrior, Request, prior_rows
 from equiqml.data import Dataset
-from equiqml.models import Model
+from equiqml.models import Model, uncounted
 from equiqml.training._certificate import CertificateLoss, Logistic, trains_in_span
 from equiqml.training._descent import Schedule, Settings, descend
 
@@ -20,6 +20,8 @@ def fit_with_prior(
     model: Model, data: Dataset, settings: Settings, fraction: float, schedule: Schedule, seed: int
 ) -> tuple[Model, LearnedPrior]:
     """The prior depends on the architecture, `fraction` and `seed` alone, so the rest is free."""
+    if reason := uncounted(model):  # Those numbers would be part of the prior.
+        raise ValueError(reason)
     count = round(fraction * len(data))
     if not 0 < count < len(data):
         raise ValueError(

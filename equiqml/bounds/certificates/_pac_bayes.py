@@ -113,9 +113,6 @@ class PacBayes(AbstractCertification):
         return Evidence.collect(model, data, *settings)
 
 
-Unrounded = PacBayes
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class LearnedPrior(PacBayes):
     """A model M0 trained on some rows of a dataset alone. Only the other rows are evidence."""

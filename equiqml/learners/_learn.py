@@ -1,0 +1,179 @@
+"""The one call for the usual job."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from equiqml._core import check_choice, check_count, check_interval
+from equiqml.data import (
+    Dataset,
+    independent,
+    require_two_classes,
+    split_rows,
+    warn_if_labels_contradict,
+)
+from equiqml.guarantees import certify
+from equiqml.learners._held_out import HeldOut
+from equiqml.learners._layer_rule import default_model
+from equiqml.learners._learned import Candidate, Learned
+from equiqml.learners._routes import METHODS, Task, Trained, spread_of, trained_model, trained_plans
+from equiqml.models import checked_scale, matched, remembering, require_concrete
+from groups import Group, Representation, representation_of
+
+Symmetry = Group | Representation | None
+
+_TEST_SHARE = 0.5
+
+
+def learn(
+    data: Dataset,
+    symmetry: Symmetry | Sequence[Symmetry] = None,
+    *,
+    model: Any = None,
+    shots: int | None = None,
+    scale: float | None = None,
+    delta: float = 0.05,
+    seed: int = 0,
+    method: str | None = None,
+    steps: int = 1000,
+    progress: bool = True,
+) -> Learned:
+    """Train a model on a random half of `data`, and bound its true error on the other half.
+
+    The layer follows from the sizes alone, and the learner tunes itself on the training rows. Where
+    several candidates are compared on the held-out rows, each gets an equal share of `delta`.
+
+    Args:
+        data: Independent samples, with labels or real-valued targets.
+        symmetry: A `Group` or a `Representation` that leaves the answers alone, or None. Given a
+            list of them, it trains a model for each and returns the one with the lowest bound.
+        model: An architecture, or a model from `from_qnode`, to train in place of the usual layer.
+            Layers start afresh. A QNode starts from its own parameters, unless those were fitted
+            or fit the data already.
+        shots: Train a plan for a device, with so many shots for each prediction, and bound that.
+        scale: For targets, bound the mean of min(1, (residual / scale)²). By default it is the
+            standard deviation of the training targets.
+        delta: The probability, over the sample, that the bound fails.
+        seed: Fixes the split and the start. It must not be picked for its result.
+        method: With `shots`: "local" or "schur", as in `fit_measurement`, or "model" for
+            `measurement_plan`. By default those that suit the group are compared.
+        steps: The updates of a model that is trained by gradient descent.
+        progress: Whether those draw a progress bar, in a terminal or a notebook.
+
+    >>> data = eq.datasets.graph_connectivity(4, samples=500, seed=0)
+    >>> result = eq.learn(data, eq.symmetric(4))
+    >>> result.bound.risk < 0.02, result.predict(data[:5]).shape
+    (True, (5,))
+    """
+    delta, seed = check_interval("delta", delta, 0, 1), check_count("seed", seed, 0)
+    steps, reps = check_count("steps", steps), _representations(symmetry)
+    shots = None if shots is None else check_count("shots", shots)
+    if method is not None and check_choice("method", method, METHODS) and shots is None:
+        raise ValueError("`method` is that of a plan for a device, so it needs `shots`.")
+    # All are built first, so that what is too large, or does not combine, is refused before work.
+    pairs = _audited([_start(data, rep, model, seed) for rep in reps], data, shots)
+    data = pairs[0][1]
+    if scale is not None:
+        checked_scale(scale, data)
+    train, _ = split_rows(data, _TEST_SHARE, seed)
+    require_two_classes(data)
+
+    tried: list[tuple[Task, Trained]] = []
+    for (start, rows), rep in zip(pairs, reps, strict=True):
+        task = Task(start, rows, train, rep, model, steps, seed, progress)
+        exact = trained_model(task)
+        found = [exact] if shots is None else trained_plans(task, exact, shots, method)
+        tried += [(task, each) for each in found]
+    notes = []
+    if scale is None and data.targets is not None:
+        scale = spread_of(data.targets[train])
+        notes.append(f"The scale {scale:g} is the standard deviation of the training targets.")
+    return _best(tried, scale, delta, notes)
+
+
+def _representations(symmetry: Any) -> list[Representation | None]:
+    listed = symmetry if isinstance(symmetry, list | tuple) else [symmetry]
+    if not listed:
+        raise ValueError("`symmetry` lists no group. For no symmetry, pass None.")
+    return [None if each is None else representation_of(each) for each in listed]
+
+
+def _start(data: Dataset, rep: Representation | None, model: Any, seed: int) -> Any:
+    if model is None:
+        return default_model(data, rep, seed=seed)
+    model = require_concrete(model)
+    if rep is not None and not (model.can("effects") and model.layers[0].rep_in == rep):
+        raise ValueError(
+            f"`model` was not built with the symmetry {rep.group.name}. Pass one of the two: "
+            "`learn(data, symmetry)` or `learn(data, model=model)`."
+        )
+    return model
+
+
+def _audited(starts: list[Any], data: Dataset, shots: int | None) -> list[tuple[Any, Dataset]]:
+    """Each model, with its view of the rows that are independent under every one of the groups."""
+    pairs = [matched(remembering(start, None, None), data, training=True) for start in starts]
+    for model, rows in pairs:
+        if shots is not None:
+            model.require("plan", rows)
+            model.require("shots", rows)
+        kept = independent(rows, model.commutant if model.can("effects") else None)
+        if kept is not rows:
+            return _audited(starts, kept, shots)
+    return pairs
+
+
+def _best(
+    tried: list[tuple[Task, Trained]], scale: float | None, delta: float, notes: list[str]
+) -> Learned:
+    finished = [_remembering(*each, len(tried), scale) for each in tried]
+    bounds: list[Any] = [
+        certify(plan or model, task.data, delta=delta)
+        for (task, _), (model, plan) in zip(tried, finished, strict=True)
+    ]
+    # Among equal bounds, the smallest model is the likeliest to be right on new samples.
+    best = min(range(len(tried)), key=lambda i: (bounds[i].risk, finished[i][0].parameter_count))
+    candidates = tuple(
+        Candidate(
+            symmetry=bound.symmetry or "none",
+            parameters=int(trained.model.parameter_count),
+            method=trained.method,
+            error=bound.errors / bound.samples,
+            risk=bound.risk,
+            chosen=index == best,
+        )
+        for index, ((_, trained), bound) in enumerate(zip(tried, bounds, strict=True))
+    )
+    (task, trained), (model, plan) = tried[best], finished[best]
+    if task.data.labels is not None and model.can("effects") and bounds[best].symmetry:
+        warn_if_labels_contradict(task.data, model.seen[-1], bounds[best].symmetry)
+    return Learned(model, plan, bounds[best], (*_choices(task, trained), *notes), candidates)
+
+
+def _remembering(
+    task: Task, trained: Trained, candidates: int, scale: float | None
+) -> tuple[Any, Any]:
+    """The model and the plan, which know their split, and count all of the data as seen."""
+    model, plan, data = trained.model, trained.plan, task.data
+    irreps = model.commutant.decomposition if model.can("effects") else None
+    rep = task.symmetry or (irreps and irreps.rep)
+    fields = {"test_share": _TEST_SHARE, "seed": task.seed, "candidates": candidates}
+    held_out = HeldOut.of(model, data, scale=scale, symmetry=rep and rep.group.title, **fields)
+    model = remembering(
+        model, model.schema_of(data, task.seed), held_out, [model.fingerprints(data)]
+    )
+    if plan is None or plan.model is not None:
+        return model, plan and replace(plan, model=model).with_memory(model.schema, held_out)
+    return model, plan.with_memory(replace(model.schema, seen=(plan.fingerprints(data),)), held_out)
+
+
+def _choices(task: Task, trained: Trained) -> list[str]:
+    if task.given is not None:
+        sentences = [f"The model is yours, trained by {trained.how}."]
+    else:
+        layers = ", ".join(map(repr, trained.model.layers))
+        sentences = [f"The sizes alone chose {layers}. It was trained by {trained.how}."]
+    if trained.plan is not None:
+        source = "the model's own" if trained.plan.model else "trained by itself, beside the model"
+        sentences.append(f"The plan is {source}, and its bound is for a device without noise.")
+    return sentences

@@ -1,0 +1,190 @@
+"""The ways in which `learn` trains a model or a plan. None of them reads a held-out row."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import optax
+
+from equiqml._core import private_stream
+from equiqml.data import Dataset
+from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
+from equiqml.learners._regression import ridge_regression
+from equiqml.learners._svm import Kernel, SupportVectorMachine, centred_effects
+from equiqml.models import losses, remembering, uncounted
+from equiqml.training import fit
+from groups import Representation, TooLargeError, cyclic
+
+# Under a group smaller than S_n, a trained plan scores every string of bits.
+_SCORED_QUBITS = 10
+# Beyond it the Schur circuit has tens of thousands of CNOTs.
+_SCHUR_QUBITS = 20
+_FRESH_STARTS = 3
+METHODS = ("local", "schur", "model")
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """A model to train on some `rows` of `data`, which come in a random order.
+
+    The kernel learners take row numbers, since the twirl of all of `data` is at hand already.
+    """
+
+    model: Any
+    data: Dataset
+    rows: np.ndarray
+    symmetry: Representation | None
+    # The user's own model as it came, or None if `model` is that of the layer rule.
+    given: Any
+    steps: int
+    seed: int
+    progress: bool
+
+    @functools.cached_property
+    def train(self) -> Dataset:
+        return self.data[self.rows]
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the model is one layer that can measure any effects in its commutant."""
+        return self.given is None and len(self.model.layers) == 1
+
+    def kernel(self) -> Kernel:
+        return Kernel(self.data.inputs.twirled(self.model.commutant))
+
+    def measuring(self, centred: list[np.ndarray]) -> Any:
+        return self.model.with_fields(layers=(self.model.layers[0].measuring(centred),))
+
+    def fit(self, start: Any, objective: Any) -> Any:
+        options: dict[str, Any] = {"steps": self.steps, "seed": self.seed}
+        return fit(start, self.train, objective, progress=self.progress, **options)
+
+
+class Trained(NamedTuple):
+    """A model, perhaps a plan, and in words how they were made."""
+
+    model: Any
+    how: str
+    plan: MeasurementPlan | None = None
+    method: str | None = None
+
+
+def trained_model(task: Task) -> Trained:
+    """By the first route that serves the task."""
+    return next(filter(None, (route(task) for route in ROUTES)))
+
+
+def _by_margin(task: Task) -> Trained | None:
+    if not task.is_open or task.data.labels is None:
+        return None
+    machine = SupportVectorMachine(task.kernel(), task.data.labels, task.model.classes)
+    used = len(machine.tune(task.rows))
+    model = task.measuring(centred_effects(task.model.commutant, machine.operators)[0])
+    part = f", of which it had room for {used}" * (used < len(task.rows))
+    return Trained(model, f"a support vector machine, its ridge chosen on the training rows{part}")
+
+
+def _by_regression(task: Task) -> Trained | None:
+    if not task.is_open or task.data.targets is None:
+        return None
+    targets = task.data.targets[task.rows].reshape(len(task.rows), -1)
+    kernel, units = task.kernel(), targets.std(axis=0) + (np.ptp(targets, axis=0) == 0)
+    rows, coefficients, offsets = ridge_regression(kernel, task.rows, targets / units[None])
+    # Outcome b gets Σ_j z_j(b) W_j, so that ⟨Z⟩ on wire j is a multiple of Tr[W_j ρ].
+    signs = task.model.readout.observables(len(units)).diagonal(0, 1, 2)
+    operators = kernel.operators(rows, coefficients @ signs[:, :-1])
+    centred, scale = centred_effects(task.model.commutant, operators)
+    fields = {"gain": units * scale / signs.shape[1], "bias": units * offsets}
+    how = "kernel ridge regression, its ridge chosen on the training rows"
+    return Trained(task.measuring(centred).with_fields(**fields), how)
+
+
+def _by_descent(task: Task) -> Trained:
+    model, rng = task.model, private_stream("start of learn", task.seed)
+    objective = "logistic" if task.data.labels is not None else None
+    how = f"{task.steps} steps of `fit`"
+    if task.given is None:
+        return Trained(task.fit(model, objective), how)
+    # The given parameters may have seen the held-out rows. Those of layers are random anyway.
+    is_fresh = model.can("effects") or bool(task.given.seen)
+    trained = task.fit(model.with_fresh_parameters(rng) if is_fresh else model, objective)
+    if (hidden := uncounted(model)) and _had_learned(model, trained, task.train):
+        raise ValueError(f"The model fits the data before it is trained. {hidden}")
+    if model.can("effects"):
+        return Trained(trained, f"{how}, from a random start")
+    if not is_fresh and not _had_learned(model, trained, task.train):
+        return Trained(trained, f"{how}, from the given parameters")
+    starts = [model.with_fresh_parameters(rng) for _ in range(_FRESH_STARTS - is_fresh)]
+    tries = [task.fit(start, objective) for start in starts] + [trained] * is_fresh
+    return Trained(
+        min(tries, key=lambda one: _training_loss(one, task.train)),
+        f"{how}, from the best of {_FRESH_STARTS} random starts, since the given parameters may "
+        "have seen the held-out rows",
+    )
+
+
+ROUTES: tuple[Callable[[Task], Trained | None], ...] = (_by_margin, _by_regression, _by_descent)
+
+
+def _had_learned(start: Any, trained: Any, train: Dataset) -> bool:
+    """Whether the start was over half of the way from a constant answer to the trained model."""
+    if train.labels is not None:
+        constant = 1 - np.bincount(train.labels.ravel()).max() / train.labels.size
+    else:
+        centred = train.targets - train.targets.mean(axis=0)[None]
+        centred = centred.reshape(len(train), -1)
+        constant = losses(0 * centred, centred, spread_of(train.targets)).mean()
+    before, after = (_training_loss(model, train) for model in (start, trained))
+    return bool(before < min(constant, (constant + after) / 2))
+
+
+def _training_loss(model: Any, train: Dataset) -> float:
+    return model.losses(train, None if train.targets is None else spread_of(train.targets)).mean()
+
+
+def spread_of(targets: np.ndarray) -> float:
+    """The targets' standard deviation, to two digits."""
+    return float(f"{np.sqrt(targets.var(axis=0).mean()):.2g}") or 1.0
+
+
+def trained_plans(task: Task, exact: Trained, shots: int, method: str | None) -> list[Trained]:
+    """The plans to compare. Sizes and the kind of group decide which, unless `method` does."""
+    if method not in (None, "model"):
+        return [_fitted_plan(task, exact, shots, method)]
+    found = []
+    for each in _usual_methods(task) if method is None else ():
+        with contextlib.suppress(TooLargeError):
+            found.append(_fitted_plan(task, exact, shots, each))
+    return found or [_plan_of_model(task, exact, shots)]
+
+
+def _usual_methods(task: Task) -> Iterator[str]:
+    rep, qubits = task.symmetry, task.data.qubits
+    if not task.is_open or task.model.can("pauli plan"):
+        return
+    if rep is None or rep.has_spin_blocks or rep.wire_permutations:
+        is_full = rep is not None and rep.has_spin_blocks
+        yield from ["local"] * (is_full or qubits <= _SCORED_QUBITS)
+        yield from ["schur"] * (is_full and qubits <= _SCHUR_QUBITS)
+
+
+def _fitted_plan(task: Task, exact: Trained, shots: int, method: str) -> Trained:
+    rep = task.symmetry or cyclic(1).trivial(task.data.qubits)
+    plan = fit_measurement(task.train, rep, shots=shots, method=method)
+    return exact._replace(plan=plan, method=method)
+
+
+def _plan_of_model(task: Task, exact: Trained, shots: int) -> Trained:
+    """A margin that exact probabilities resolve may be lost among the shots, so it trains on."""
+    sharpness = min(shots, 10**4) ** 0.5
+
+    def among_shots(probabilities: Any, labels: Any) -> Any:
+        logits = sharpness * probabilities
+        return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
+
+    model = task.fit(remembering(exact.model, None, None), among_shots)
+    how = f"{exact.how}, and then {task.steps} steps towards margins that the shots resolve"
+    return Trained(model, how, measurement_plan(model, shots), "model")
