@@ -2,8 +2,8 @@
 
 python benchmarks/learn.py [DRAWS] [TASKS, such as connectivity,lmg] [ROUTES] [FIRST SEED]
 
-Times are CPU seconds from the data to the bound, but for the first draw, which compiles. The constants of
-`learn` were chosen on seeds from 100 on.
+Times are CPU seconds from the data to the bound. They leave out the first draw, which compiles.
+The constants of `learn` were chosen on seeds from 100 on.
 """
 
 import sys

@@ -31,7 +31,14 @@ from equiqml.data._labels import (
 from equiqml.data._product import encode_features
 from equiqml.data._rows import RowError, detached, frozen
 from equiqml.data._shadows import Shadows
-from equiqml.data._split import fresh_rows, independent, split, unseen_states, without_copies
+from equiqml.data._split import (
+    fresh_rows,
+    independent,
+    split,
+    split_rows,
+    unseen_states,
+    without_copies,
+)
 from equiqml.data._states import check_states
 from equiqml.data._symmetry_check import warn_if_labels_contradict
 from equiqml.data._windows import Window
@@ -82,6 +89,7 @@ __all__ = [
     "reversed_wires",
     "spelled",
     "split",
+    "split_rows",
     "unseen_states",
     "warn_if_labels_contradict",
     "without_copies",

@@ -72,20 +72,17 @@ def pick_to_learn(
     require_two_classes(data)
     blank, data = matched(blank, data)
     commutant = blank.commutant
-    data = independent(data, commutant)
-    recipe, rows = (
-        _checked_recipe(len(data), pretrain, max_picks, damping, seed),
-        blank.fingerprints(data),
-    )
     if commutant.decomposition is not None:
-        warn_if_labels_contradict(data, rows, commutant.decomposition.rep.group.name)
+        group = commutant.decomposition.rep.group
+        warn_if_labels_contradict(data, blank.fingerprints(data), group.name)
+    data = independent(data, commutant)
+    recipe = _checked_recipe(len(data), pretrain, max_picks, damping, seed)
     stop = pick(commutant, data, blank.classes, recipe)
     layer = blank.layers[0].measuring(centred_effects(commutant, stop.operators)[0])
     pretrained = len(data) - stop.samples
     record = Compression(recipe, len(stop.picks), pretrained, data.digest, {commutant: stop})
-    return remembering(
-        blank.with_fields(layers=(layer,)), blank.schema_of(data, seed), record, [rows]
-    )
+    model = blank.with_fields(layers=(layer,))
+    return remembering(model, model.schema_of(data, seed), record, [model.fingerprints(data)])
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

@@ -117,7 +117,11 @@ def _audited(starts: list[Any], data: Dataset, shots: int | None) -> list[tuple[
         if shots is not None:
             model.require("plan", rows)
             model.require("shots", rows)
-        kept = independent(rows, model.commutant if model.can("effects") else None)
+        commutant = model.commutant if model.can("effects") else None
+        if len(pairs) == 1 and model.classes and commutant and commutant.decomposition:
+            group = commutant.decomposition.rep.group
+            warn_if_labels_contradict(rows, model.fingerprints(rows), group.name)
+        kept = independent(rows, commutant)
         if kept is not rows:
             return _audited(starts, kept, shots)
     return pairs
@@ -145,8 +149,6 @@ def _best(
         for index, ((_, trained), bound) in enumerate(zip(tried, bounds, strict=True))
     )
     (task, trained), (model, plan) = tried[best], finished[best]
-    if task.data.labels is not None and model.can("effects") and bounds[best].symmetry:
-        warn_if_labels_contradict(task.data, model.seen[-1], bounds[best].symmetry)
     return Learned(model, plan, bounds[best], (*_choices(task, trained), *notes), candidates)
 
 

@@ -135,7 +135,8 @@ class _Search:
     def __post_init__(self) -> None:
         self.units = grid_units(self.model, self.scale)
         self.batch = self.model.prepare(self.data.inputs, self.data.features)
-        self.model.scores(self.batch)  # a bad sample is refused here, and not in a compiled step
+        # A bad sample is refused here, and not in a compiled step.
+        self.shape = self.model.scores(self.batch).shape
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         model = unflattened(self.model, values * self.units)
@@ -143,7 +144,7 @@ class _Search:
             return _compiled_scores(model, self.batch)
         with contextlib.suppress(ValueError), np.errstate(all="ignore"):
             return model.scores(self.batch)
-        return np.full((len(self.data), self.model.classes or self.data.targets[0].size), np.nan)
+        return np.full(self.shape, np.nan)
 
     def losses(self, values: np.ndarray) -> np.ndarray:
         if self.scale is None:

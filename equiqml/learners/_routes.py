@@ -163,7 +163,7 @@ def trained_plans(task: Task, exact: Trained, shots: int, method: str | None) ->
 
 def _usual_methods(task: Task) -> Iterator[str]:
     rep, qubits = task.symmetry, task.data.qubits
-    if not task.is_open or task.model.can("pauli plan"):
+    if not task.is_open or task.model.stride or task.model.can("pauli plan"):
         return
     if rep is None or rep.has_spin_blocks or rep.wire_permutations:
         is_full = rep is not None and rep.has_spin_blocks

@@ -49,6 +49,7 @@ class _TuningLoss(AbstractScoreObjective):
             losses = jnp.log1p(misses**2).mean(axis=1)
         else:
             losses = optax.softmax_cross_entropy_with_integer_labels(scores, self.answers)
+            losses = losses.reshape(len(weights), -1).sum(axis=1)
         return weights @ losses + self.penalties @ (jnp.sin(values / 2) ** 2 + 1e-4) ** 0.25
 
 
@@ -116,6 +117,7 @@ def _nearest(values: np.ndarray, bits: int) -> np.ndarray:
 
 def _sharpness(scores: np.ndarray, labels: np.ndarray) -> float:
     """The factor on the scores that gives the least cross-entropy, within a fixed range."""
+    scores, labels = scores.reshape(labels.size, -1), labels.ravel()
     factors = _SHARPNESSES / (np.ptp(scores, axis=1).mean() or 1) / 2
     logits = scipy.special.log_softmax(factors[:, None, None] * scores[None], axis=2)
     return factors[logits[:, np.arange(len(labels)), labels].sum(axis=1).argmax()]

@@ -187,7 +187,7 @@ def _warn_of_reach(model: Model, scores: np.ndarray, data: Dataset) -> None:
 
 
 def _warn_of_lost_classes(scores: np.ndarray, data: Dataset, objective: Any) -> None:
-    if lost := np.setdiff1d(data.labels, scores.argmax(axis=1)).tolist():
+    if lost := np.setdiff1d(data.labels, scores.argmax(axis=-1)).tolist():
         names = data.class_names
         listed = list_names(names[k] for k in lost) if names else list_names(lost)
         remedy = (

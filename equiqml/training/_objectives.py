@@ -53,9 +53,9 @@ class CrossEntropy(AbstractScoreObjective):
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         probabilities = model.readout.probabilities(model.scores(self.batch))
-        chosen = jnp.take_along_axis(probabilities, self.answers[:, None], axis=1)
+        chosen = jnp.take_along_axis(probabilities, self.answers[..., None], axis=-1)
         # Classical shadows may estimate a probability below 0.
-        return -weights @ jnp.log(jnp.maximum(chosen[:, 0], 0) + 1e-12)
+        return -_mean(weights, jnp.log(jnp.maximum(chosen, 0) + 1e-12))
 
 
 class SharpenedLogistic(AbstractScoreObjective):
@@ -71,7 +71,7 @@ class SharpenedLogistic(AbstractScoreObjective):
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         logits = jnp.exp(scalars["log_sharpness"]) * model.scores(self.batch)
-        return weights @ optax.softmax_cross_entropy_with_integer_labels(logits, self.answers)
+        return _mean(weights, optax.softmax_cross_entropy_with_integer_labels(logits, self.answers))
 
 
 class BrierScore(AbstractScoreObjective):
@@ -82,7 +82,7 @@ class BrierScore(AbstractScoreObjective):
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         probabilities = model.readout.probabilities(model.scores(self.batch))
         misses = probabilities - jax.nn.one_hot(self.answers, model.classes)
-        return weights @ (misses**2).sum(axis=1)
+        return _mean(weights, (misses**2).sum(axis=-1))
 
 
 class SquaredError(AbstractScoreObjective):
@@ -128,11 +128,10 @@ class SquaredError(AbstractScoreObjective):
         )
 
     def predictions(self, model: Model) -> Array:
-        return model.readout.predictions(self.from_training(model).scores(self.batch))
+        return self.from_training(model).scores(self.batch).reshape(self.answers.shape)
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
-        squares = (self.predictions(model) - self.answers).reshape(len(weights), -1) ** 2
-        return self.without_unit(weights @ squares.mean(axis=1))
+        return self.without_unit(_mean(weights, (self.predictions(model) - self.answers) ** 2))
 
     def without_unit(self, loss: Array) -> Array:
         """The same value, with a gradient that small targets do not push below Adam's ε."""
@@ -196,6 +195,11 @@ class TargetFunctionObjective(SquaredError):
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
         return self.without_unit(_own_loss(self.function, self.predictions(model), self.answers))
+
+
+def _mean(weights: Array, losses: Array) -> Array:
+    """The weighted mean over the rows, whose several labels or targets count equally."""
+    return weights @ losses.reshape(len(weights), -1).mean(axis=1)
 
 
 def _calibrated(model: Model, outputs: np.ndarray, targets: np.ndarray) -> Model:

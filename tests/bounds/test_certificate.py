@@ -11,6 +11,8 @@ from scipy.special import ndtr, rel_entr
 from scipy.stats import binom
 
 import equiqml as eq
+from equiqml.bounds import prior_rows
+from equiqml.models import remembering
 
 SIGMAS = 2.0 ** (-np.arange(-8, 88) / 4)
 THETAS = np.arange(13) / 4
@@ -105,14 +107,14 @@ def test_a_learned_prior_is_the_formula_on_the_other_samples(model):
     commutant = fitted.commutant
     partial = commutant.operators(commutant.stack(fitted.certification.effects))
     m0 = np.concatenate([partial, -partial.sum(axis=0, keepdims=True)]) + np.eye(8) / 3
-    evidence = DATA[np.setdiff1d(np.arange(300), fitted.certification.rows)]
+    evidence = DATA[np.setdiff1d(np.arange(300), prior_rows(DATA, 120, 0))]
     certificate = eq.certify(fitted, DATA)
     assert (certificate.form, certificate.samples, certificate.sigma) == ("learned prior", 180, 0)
     errors = (fitted.margins(evidence) <= 0).sum()
     assert binom.cdf(errors, 180, certificate.risk) == pytest.approx(0.025)
     # Any other model has the grid alone, at its half of δ, or all of it if an old file says so.
     moved = jax.tree.map(lambda leaf: leaf + 1e-5, fitted)
-    old = moved.remembering(None, dataclasses.replace(fitted.certification, binomial_share=0.0))
+    old = remembering(moved, None, dataclasses.replace(fitted.certification, binomial_share=0.0))
     for other, delta in [(moved, 0.025), (old, 0.05)]:
         expected = by_the_formula(moved, evidence, m0=m0, delta=delta)
         assert eq.certify(other, DATA).risk == pytest.approx(expected, rel=1e-7)
