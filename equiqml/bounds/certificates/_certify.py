@@ -15,8 +15,8 @@ from equiqml.bounds.certificates._effects import nearly_commuting_certificate
 from equiqml.bounds.certificates._norms import check_norm
 from equiqml.bounds.certificates._pac_bayes import PacBayes
 from equiqml.bounds.certificates._symmetry import NearSymmetryError, check_symmetry
-from equiqml.data import Dataset, independent
-from equiqml.models import AbstractModel, checked_scale, matched, require_concrete
+from equiqml.data import Dataset, fresh_rows, independent
+from equiqml.models import AbstractModel, checked_scale, matched, own_shots, require_concrete
 from groups import Representation
 
 
@@ -62,6 +62,7 @@ def exact_certificate(model: Any, rows: Dataset, request: Request) -> AbstractCe
 def certificate_survey(model: Any, data: Dataset, request: Request) -> CertificateSet:
     """Every form of the certificate that a report shows."""
     model, rows, paid = _evidence(model, data, request)
+    paid = paid._replace(shots=paid.shots or own_shots(model))
     forms, control, device, needed = certification_of(model).survey(model, rows, paid)
 
     def stated(found: Any) -> Any:
@@ -83,7 +84,10 @@ def _evidence(model: Any, data: Dataset, request: Request) -> tuple[Any, Dataset
     if request.shots:
         require_states(rows)
     # Images under the model's own group are copies, whichever symmetry the bound counts on.
-    rows = independent(rows, model.commutant if model.can("effects") else None)
+    if model.can("effects"):
+        rows = independent(rows, model.commutant)
+    else:
+        rows, _ = fresh_rows(rows, (), model.fingerprints)
     if isinstance(request.symmetry, Representation):
         rows = independent(rows, request.symmetry)
     if data.classes_found and (copies := len(data) // len(rows)) > 1:
