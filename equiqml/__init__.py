@@ -55,7 +55,16 @@ if TYPE_CHECKING:
         pick_to_learn,
         quantise,
     )
-    from equiqml.models import Model, QNodeModel, dynamic_pqc, equivariant_qcnn, from_qnode, qcnn
+    from equiqml.models import (
+        Model,
+        QNodeModel,
+        dynamic_pqc,
+        equivariance_error,
+        equivariant_qcnn,
+        from_qnode,
+        group_average,
+        qcnn,
+    )
     from equiqml.papers import (
         Correlation,
         Figure3Result,
@@ -173,12 +182,14 @@ __all__ = [
     "decompose",
     "dihedral",
     "dynamic_pqc",
+    "equivariance_error",
     "equivariant_qcnn",
     "fit",
     "fit_measurement",
     "from_escnn",
     "from_qnode",
     "graph_encode",
+    "group_average",
     "holdout_bound",
     "koopman",
     "kraus_perturbation_bound",

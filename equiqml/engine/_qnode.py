@@ -25,12 +25,14 @@ class QNodeProgram:
     Attributes:
         fixed: Further arguments, and variables that were chosen before the data.
         declared: The digests of all floats that were.
+        why_no_tape: If the model is more than this function, the refusal of `tape` and `split`.
     """
 
     function: Any
     names: tuple[str, ...]
     fixed: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     declared: frozenset[str] = frozenset()
+    why_no_tape: str | None = None
     _call: Any = dataclasses.field(init=False, repr=False)
     _readings: dict = dataclasses.field(init=False, repr=False, default_factory=dict)
 
@@ -43,7 +45,7 @@ class QNodeProgram:
         vars(self).update(names=call.names, fixed=call.fixed, declared=declared, _call=call)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return type(self), (self.function, self.names, self.fixed, self.declared)
+        return type(self), (self.function, self.names, self.fixed, self.declared, self.why_no_tape)
 
     def outputs(self, params: dict, inputs: Array) -> Array:
         """(N, M): what the QNode returns for each sample, as one row."""
@@ -142,6 +144,8 @@ class QNodeProgram:
         """What the QNode's device applies and measures for one sample."""
         from equiqml.engine._recording import as_the_device_runs
 
+        if self.why_no_tape:
+            raise ValueError(self.why_no_tape)
         call = self._unchanged(params, x)
         return as_the_device_runs(call.concretely(call.tape, params, x), call.qnode.device)
 
@@ -180,7 +184,7 @@ class QNodeProgram:
         return [type(each) for each in tape.measurements] == [ProbabilityMP]
 
     def split(self, params: dict, x: Array) -> Any:
-        """(encode(x), trained(params), wires, measurements), or a sentence that says why not."""
+        """Its encodings and trained gates, as a `Split`, or a sentence that says why not."""
         from equiqml.engine._qnode_split import split
 
         self.outputs(params, np.asarray(x)[None])
@@ -191,7 +195,7 @@ class QNodeProgram:
                 "not known."
             )
         parts = split(self._unchanged(params, x), params, x)
-        return parts if isinstance(parts, str) else self.uncounted() or parts
+        return parts if isinstance(parts, str) else self.why_no_tape or self.uncounted() or parts
 
     def _variables(self) -> Any:
         from equiqml.engine._variables import Variables

@@ -168,7 +168,7 @@ class Reading:
                 f"at: {reason}",
                 ModelWarning,
             )
-        elif self.call.is_qnode and not self.trace.is_one_circuit:
+        elif self.call.is_qnode and self.trace.is_slow:
             warn(
                 f"The QNode runs on PennyLane's own simulator, which is slower. {reason}",
                 ModelWarning,

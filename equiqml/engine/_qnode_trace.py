@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.extend
@@ -24,7 +24,7 @@ from equiqml.engine._lock import using_pennylane
 from equiqml.engine._powers import has_traced_values, unknowns
 from equiqml.engine._qnode_call import Call, measured_wires
 from equiqml.engine._reading import prepared_state, to_sample_circuit
-from equiqml.engine._recording import Recording, record
+from equiqml.engine._recording import Recording, as_the_device_runs, read_tape, record
 from equiqml.engine._samples import QUICK_COMPILATION, sample_expectations
 from equiqml.engine._symbols import symbols
 from groups import require_memory
@@ -35,7 +35,7 @@ _CHUNK_ROWS, _CHUNK_ENTRIES, _CHUNK_STATES = 128, 2**16, 2**18
 # Filling in a few matrices takes less time than optimising the code that does it.
 _UNOPTIMISED = {"xla_backend_optimization_level": 0}
 # Part of the key of `jax.jit`, so that the user's own compiled functions keep their own QNodes.
-_IS_REWRITTEN = jax.make_user_context(False)
+_REWRITTEN = jax.make_user_context(None)
 
 
 def _as_traced(array: Array) -> Array:
@@ -55,12 +55,50 @@ class Trace:
         clamped: Gives the concrete samples for which JAX moved an index into range.
         is_one_circuit: Whether the outputs are expectation values of the QNode's tape.
         clips: Whether training keeps noise probabilities in range.
+        is_slow: Whether it runs on PennyLane's simulator.
     """
 
     outputs: Callable[[dict, Array], Array]
     clamped: Callable[[dict, Array], Sequence[int]]
     is_one_circuit: bool = False
     clips: bool = False
+    is_slow: bool = False
+
+
+class _Measured(NamedTuple):
+    """Gates without values. The outputs are the observables' expectations, times `weights`."""
+
+    circuit: GateList
+    observables: list[tuple[tuple[int, ...], np.ndarray | None]]
+    weights: np.ndarray
+    # How many outputs each measurement has.
+    widths: list[int]
+
+    @classmethod
+    def of(
+        cls, recording: Recording, device: Any, clip: bool, reads_sample: Callable[[Any], bool]
+    ) -> tuple["_Measured", tuple[Array, Array, Array]]:
+        """Also the shared values, the sample's own values and its first state."""
+        used = tuple(dict.fromkeys([*recording.mentioned, *_all_wires(recording.measurements)]))
+        wires = [measured_wires(each, used, device) for each in recording.measurements]
+        keep = tuple(dict.fromkeys(wire for each in wires for wire in each))
+        inputs, vector = _take_start(recording, reads_sample)
+        circuit, values = to_sample_circuit(recording, inputs, keep, clip, reads_sample)
+        number = dict(zip(keep, circuit.outputs, strict=True))
+        terms, weights = zip(*map(_terms, recording.measurements, wires), strict=True)
+        observables = [(tuple(map(number.get, on)), m) for each in terms for on, m in each]
+        widths = [each.shape[1] for each in weights]
+        measured = cls(
+            circuit._replace(values=None), observables, scipy.linalg.block_diag(*weights), widths
+        )
+        return measured, (circuit.values, values, vector)
+
+    def outputs(self, shared: Array, values: Array, vectors: Array) -> Array:
+        circuit, starts = (
+            self.circuit._replace(values=shared),
+            vectors if self.circuit.inputs else None,
+        )
+        return sample_expectations(circuit, values, self.observables, starts) @ self.weights
 
 
 def ways_to_trace(call: Call, params: dict, x: Array) -> list[Callable[[], Trace]]:
@@ -70,13 +108,16 @@ def ways_to_trace(call: Call, params: dict, x: Array) -> list[Callable[[], Trace
     circuits = itertools.product(STAND_INS, for_x) if call.is_qnode else ()
     return [
         *(functools.partial(_as_circuit, call, params, x, *stand_ins) for stand_ins in circuits),
-        functools.partial(_as_function, call, params, x),
+        *(
+            functools.partial(_as_function, call, params, x, way)
+            for way in (_on_our_simulator, _on_pennylane)
+        ),
     ]
 
 
 def _as_circuit(call: Call, params: dict, x: Array, for_params: Any, for_x: Any) -> Trace:
     """One circuit for all samples, whose matrices are functions of the arguments."""
-    found: list[tuple[GateList, Any, Any, bool]] = []
+    found: list[tuple[_Measured, bool]] = []
 
     @using_pennylane()
     def read(params: dict, x: Array, clip: bool) -> tuple[Array, Array, Array]:
@@ -89,27 +130,12 @@ def _as_circuit(call: Call, params: dict, x: Array, for_params: Any, for_x: Any)
             recording = call.apply(run, jax.tree.map(for_params, params), for_x(x))
         if recording.remarks:
             raise ValueError("Its device adds noise or transforms of its own.")
-        used = tuple(dict.fromkeys([*recording.mentioned, *_all_wires(recording.measurements)]))
-        wires = [measured_wires(each, used, call.qnode.device) for each in recording.measurements]
-        keep = tuple(dict.fromkeys(wire for each in wires for wire in each))
-        inputs, vector = _take_start(recording, reads_sample)
-        circuit, values = to_sample_circuit(recording, inputs, keep, clip, reads_sample)
-        number = dict(zip(keep, circuit.outputs, strict=True))
-        parts = list(map(_terms, recording.measurements, wires))
-        observables = [(tuple(map(number.get, on)), m) for terms, _ in parts for on, m in terms]
-        weights = scipy.linalg.block_diag(*(weights for _, weights in parts))
-        noise = (
+        measured, arrays = _Measured.of(recording, call.qnode.device, clip, reads_sample)
+        noise = [
             each for each, _ in recording.instructions if isinstance(each, qml.operation.Channel)
-        )
-        found.append(
-            (
-                circuit._replace(values=None),
-                observables,
-                weights,
-                any(map(has_traced_values, noise)),
-            )
-        )
-        return circuit.values, values, vector
+        ]
+        found.append((measured, any(map(has_traced_values, noise))))
+        return arrays
 
     def for_all(function: Callable[..., Any]) -> Callable[..., Any]:
         return jax.vmap(function, (None, 0), (None, 0, 0))
@@ -125,41 +151,49 @@ def _as_circuit(call: Call, params: dict, x: Array, for_params: Any, for_x: Any)
         return for_one
 
     training = traced(clip=True)
-    circuit, observables, weights, clips = found[0]
+    measured, clips = found[0]
     # What is reported is never clipped: a probability that is out of range gives NaN.
     reported = traced(clip=False) if clips else training
     rows = _CHUNK_ENTRIES // x.size
     arrays = _in_chunks(jax.jit(for_all(training)), for_all(reported), rows, _UNOPTIMISED)
 
-    def outputs(params: dict, inputs: Array) -> Array:
-        shared, values, vectors = arrays(params, inputs)
-        vectors = vectors if circuit.inputs else None
-        return (
-            sample_expectations(circuit._replace(values=shared), values, observables, vectors)
-            @ weights
-        )
-
     clamped = (lambda *_: ()) if for_x is symbols else _clamped(reported, params, x)
-    return Trace(outputs, clamped, is_one_circuit=True, clips=clips)
+    return Trace(
+        lambda *given: measured.outputs(*arrays(*given)), clamped, is_one_circuit=True, clips=clips
+    )
 
 
-def _as_function(call: Call, params: dict, x: Array) -> Trace:
-    """The function as JAX traces it, with PennyLane's own simulator for its QNodes."""
+def _on_our_simulator(call: Call, qnode: Any) -> Any:
+    return _simulated(call.exact(qnode), qnode.device)
 
-    def differentiable(qnode: Any) -> Any:
-        # Other simulators are called on the host, and have first derivatives at most.
-        if qnode.device.name.startswith("lightning."):
-            qnode = qml.set_shots(qnode, None).update(
-                device=qml.device("default.qubit", wires=qnode.device.wires),
-                diff_method="best",
-                device_vjp=False,
-            )
-        return call.judged(qnode)
+
+def _on_pennylane(call: Call, qnode: Any) -> Any:
+    # Lightning is called on the host, and has first derivatives at most.
+    if qnode.device.name.startswith("lightning."):
+        device = qml.device("default.qubit", wires=qnode.device.wires)
+        qnode = qml.set_shots(qnode, None).update(
+            device=device, diff_method="best", device_vjp=False
+        )
+    return call.judged(qnode)
+
+
+@qml.transform
+def _simulated(tape: Any, device: Any) -> Any:
+    recording = read_tape(as_the_device_runs(tape, device), Recording())
+    measured, (shared, values, vector) = _Measured.of(recording, device, False, lambda _: False)
+    row = jnp.asarray(measured.outputs(shared, values[None], vector[None])[0])
+    parts = jnp.split(row, np.cumsum(measured.widths)[:-1])
+    results = tuple(part if len(part) > 1 else part[0] for part in parts)
+    return [], lambda _: results if len(results) > 1 else results[0]
+
+
+def _as_function(call: Call, params: dict, x: Array, way: Callable[[Call, Any], Any]) -> Trace:
+    """The function as JAX traces it, with each of its QNodes rewritten in one way."""
 
     @jax.jit
     def for_one(params: dict, x: Array) -> Array:
-        with _IS_REWRITTEN(True), jax.numpy_rank_promotion("allow"):
-            return jnp.real(call.result(params, x, differentiable))
+        with _REWRITTEN(way.__name__), jax.numpy_rank_promotion("allow"):
+            return jnp.real(call.result(params, x, functools.partial(way, call)))
 
     def for_all(params: dict, inputs: Array) -> tuple[None, Array]:
         return None, jax.vmap(for_one, (None, 0))(params, inputs)
@@ -167,7 +201,9 @@ def _as_function(call: Call, params: dict, x: Array) -> Trace:
     jax.eval_shape(for_one, params, x)
     rows = _CHUNK_STATES // max(call.observed.entries, x.size)
     run = _in_chunks(jax.jit(for_all), for_all, rows, {})
-    return Trace(lambda *given: run(*given)[1], _clamped(for_one, params, x))
+    return Trace(
+        lambda *given: run(*given)[1], _clamped(for_one, params, x), is_slow=way is _on_pennylane
+    )
 
 
 def _clamped(for_one: Callable[..., Any], params: dict, x: Array) -> Callable[..., Sequence[int]]:

@@ -117,6 +117,11 @@ def _record(qfunc: Callable[..., Any], arguments: tuple[Any, ...], keywords: dic
                     queue.append(item)
         tape = qml.tape.QuantumScript.from_queue(queue)
         recording.remarks += _left_out_of_result(items, queue)
+    return read_tape(tape, recording)
+
+
+def read_tape(tape: Any, recording: Recording) -> Recording:
+    """The recording, with the tape's operations and measurements."""
     recording.measurements = tape.measurements
     for operation in tape.operations:
         recording.mentioned += wires_of(operation)

@@ -1,6 +1,7 @@
 """`AbstractLayer`, the layers and the ready-made ansätze."""
 
 from equiqml.layers._architectures import DynamicPQC, DynamicPQCLayer, qcnn_layer
+from equiqml.layers._averaged import AveragedLayer
 from equiqml.layers._channel_layer import ChannelLayer
 from equiqml.layers._circuit_chain import chain_expectations, vector_depth
 from equiqml.layers._circuit_layer import CircuitLayer
@@ -21,6 +22,7 @@ from equiqml.layers._tiled import TiledLayer
 
 __all__ = [
     "AbstractLayer",
+    "AveragedLayer",
     "ChannelLayer",
     "CircuitLayer",
     "DynamicPQC",

@@ -83,10 +83,11 @@ def unpack(record: Record, functions: Iterator[Callable[..., Any]] | None = None
 
 def _packed_field(kind: type, name: str, value: Any) -> Record:
     """An empty record stands for a function that is the default of the module's constructor."""
-    function = value.func if isinstance(value, jax.tree_util.Partial) else value
+    is_bare = isinstance(value, jax.tree_util.Partial) and not (value.args or value.keywords)
+    function = value.func if is_bare else value
     if not callable(function) or isinstance(function, eqx.Module):
         return pack(value)
-    return {} if function is _default(kind, name) else pack(jax.tree_util.Partial(value))
+    return {} if function is _default(kind, name) else _packed_function(function)
 
 
 def _default(kind: Any, name: str) -> Any:

@@ -21,8 +21,8 @@ class Reupload(AbstractProgramLayer):
     """Encodes each sample's features again, between two layers of a `Model`.
 
     It has no parameters. The layer-wise bounds hold unchanged for such a model (Corollary 5 of
-    arXiv 2603.22964), provided that the encoding is fixed before the data is seen. The certificate
-    does not apply.
+    arXiv 2603.22964), provided that the encoding is fixed before the data is seen. `certify` gives
+    the layer-wise certificate, if the encoder is unitary.
 
     Args:
         qfunc: `qfunc(x)` applies the gates that encode one sample's features, of shape (F,).

@@ -14,6 +14,7 @@ from equiqml.models._base import (
     require_predictor,
 )
 from equiqml.models._batches import AbstractBatch
+from equiqml.models._equivariance import equivariance_error, group_average
 from equiqml.models._model import Model
 from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._qnode import QNodeModel, from_qnode
@@ -30,9 +31,11 @@ __all__ = [
     "Schema",
     "checked_scale",
     "dynamic_pqc",
+    "equivariance_error",
     "equivariant_qcnn",
     "from_qnode",
     "gaps",
+    "group_average",
     "losses",
     "matched",
     "own_shots",

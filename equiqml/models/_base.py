@@ -1,7 +1,7 @@
 """What every model offers, whether it is made of layers or of a QNode."""
 
 import abc
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -13,6 +13,7 @@ from equiqml import engine
 from equiqml._core import Array, Record, assemble, check_interval, is_traced
 from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, distinct, spelled
 from equiqml.layers import AbstractLayer
+from equiqml.models._actions import Action
 from equiqml.models._batches import AbstractBatch
 from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._readout import AbstractReadout, gaps
@@ -95,6 +96,14 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         self, inputs: AbstractInputs, features: Array | None, batch: int | None = None
     ) -> AbstractBatch:
         """The samples in the form that `scores` reads fastest, `batch` at a time."""
+
+    @abc.abstractmethod
+    def outputs_under(self, action: Action, samples: Any) -> Iterator[np.ndarray]:
+        """The outputs (N, M) on the samples, and then on their images under each generator."""
+
+    @abc.abstractmethod
+    def averaged(self, action: Action) -> Self:
+        """The mean of the model over the group."""
 
     @abc.abstractmethod
     def with_valid_parameters(self) -> Self:
@@ -201,9 +210,10 @@ def remembering(
 
 
 def losses(scores: np.ndarray, answers: np.ndarray, scale: float | None) -> np.ndarray:
-    """Each sample's loss in [0, 1]. Several targets share it equally, and NaN costs the most."""
+    """Each sample's loss in [0, 1]. Several answers share it equally, and NaN costs the most."""
     if scale is None:
-        return 1.0 - (gaps(scores, answers).min(axis=1) > 0)
+        margins = gaps(scores, answers).reshape(len(answers), answers[0].size, -1).min(axis=2)
+        return 1.0 - (margins > 0).mean(axis=1)
     return np.fmin(((scores - answers.reshape(scores.shape)) / scale) ** 2, 1).mean(axis=1)
 
 

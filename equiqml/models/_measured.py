@@ -1,4 +1,4 @@
-"""A QNode's trained gates and its measurements as one layer, for the layer-wise bounds."""
+"""A QNode's trained gates and its measurements as layers, for the layer-wise bounds."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import Array
+from equiqml.data import Dataset
 from equiqml.engine import using_pennylane
-from equiqml.layers import AbstractLayer, CircuitLayer
+from equiqml.layers import AbstractLayer, CircuitLayer, Reupload
 from groups import require_memory
 
 _TOLERANCE = 1e-12
@@ -34,7 +35,34 @@ class MeasuredLayer(AbstractLayer):
         return np.tensordot(weights, self.circuit.pull_back(outcomes), 1)
 
 
-def measured_layer(
+def layers_of(model: Any, parts: Any, sample: np.ndarray) -> tuple[list[AbstractLayer], float]:
+    """All that follows the first encoding, and the factor on its margins."""
+
+    def reading_features(encode: Callable[[Any], None]) -> Callable[[Any], None]:
+        def unflatten(features: Array) -> None:
+            values = features[::2] + 1j * features[1::2] if np.iscomplexobj(sample) else features
+            encode(values.reshape(sample.shape).astype(sample.dtype))
+
+        return unflatten
+
+    layers: list[AbstractLayer] = []
+    for trained, encode in zip(parts.trained, parts.encoders[1:], strict=False):
+        layers.append(CircuitLayer(trained, model.params, parts.wires))
+        layers.append(Reupload(reading_features(encode), parts.wires))
+    last, factor = _measured_layer(model, parts.trained[-1], parts.wires, parts.measurements)
+    return [*layers, last], factor
+
+
+def first_encoded(parts: Any, inputs: np.ndarray, data: Dataset) -> Dataset:
+    """The samples as the layers of `layers_of` take them."""
+    rows = np.ascontiguousarray(inputs.reshape(len(inputs), -1))
+    features = rows.astype(np.result_type(rows, float)).view(float)
+    return Dataset(
+        parts.prepare(inputs), data.labels, features=features, class_names=range(data.classes)
+    )
+
+
+def _measured_layer(
     model: Any, trained: Callable[[Any], None], wires: Sequence[Hashable], measurements: list[Any]
 ) -> tuple[MeasuredLayer, float]:
     """The layer with f_k = 1/K + c·score_k, and c: the largest up to 1 that keeps f_k ≥ 0."""

@@ -23,6 +23,7 @@ from equiqml.data import (
     distinct,
 )
 from equiqml.layers import AbstractLayer, vector_depth
+from equiqml.models._actions import Action
 from equiqml.models._base import AbstractModel, require_concrete
 from equiqml.models._batches import (
     AbstractBatch,
@@ -31,6 +32,7 @@ from equiqml.models._batches import (
     TwirledBatch,
     VectorBatch,
 )
+from equiqml.models._moved_layers import averaged_layers, layer_outputs_under
 from equiqml.models._readout import (
     AbstractReadout,
     ClassReadout,
@@ -315,6 +317,12 @@ class Model(AbstractModel):
     def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
         layers = tuple(layer.with_fresh_parameters(rng) for layer in self.layers)
         return self._uncalibrated().with_fields(layers=layers)
+
+    def outputs_under(self, action: Action, samples: Any) -> Iterator[np.ndarray]:
+        return layer_outputs_under(self, action, self._conformed(samples))
+
+    def averaged(self, action: Action) -> Self:
+        return self.with_fields(layers=averaged_layers(self, action))
 
     def with_valid_parameters(self) -> Self:
         layers = tuple(layer.with_valid_parameters() for layer in self.layers)

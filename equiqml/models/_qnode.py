@@ -1,6 +1,7 @@
 """A user's QNode, with its encoding inside, as a model."""
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
@@ -20,17 +21,36 @@ from equiqml.layers import (
     pack,
     unpack,
 )
+from equiqml.models._actions import Action
 from equiqml.models._as_written import own_shots
 from equiqml.models._base import AbstractModel, require_concrete
-from equiqml.models._batches import InputBatch
+from equiqml.models._batches import AbstractBatch
 from equiqml.models._made_up import MadeUp, of_any_shape
-from equiqml.models._measured import measured_layer
+from equiqml.models._measured import first_encoded, layers_of
 from equiqml.models._model import Model
 from equiqml.models._readout import AbstractReadout, OutputReadout, ValueReadout, squeezed
+from equiqml.models._several_labels import SeveralLabels
 
 _PROBES = 32
 # An output that keeps its sign at so many random weights, on so many samples, never changes it.
 _SIGN_DRAWS, _SIGN_ROWS = 32, 32
+
+
+class InputBatch(AbstractBatch):
+    """Samples that a QNode encodes itself. For an averaged model, their orbits (N, |G|, ...)."""
+
+    inputs: Array
+
+    def expectations(self, model: Any) -> Array:
+        return self.outputs(model, lambda inputs: model.program.outputs(model.params, inputs))
+
+    def outputs(self, model: Any, run: Callable[[Array], Array]) -> Array:
+        """(N, M): what `run` gives for an array of samples, averaged as the model is."""
+        if model._action is None:
+            return run(self.inputs)
+        count, order, *shape = self.inputs.shape
+        found = run(self.inputs.swapaxes(0, 1).reshape(count * order, *shape))
+        return model._action.averaged(found.reshape(order, count, -1))
 
 
 class QNodeModel(AbstractModel):
@@ -47,6 +67,8 @@ class QNodeModel(AbstractModel):
     # Unknown until the model has met labels or targets.
     _readout: AbstractReadout | None = eqx.field(static=True)
     _made_up: MadeUp | None = eqx.field(static=True)
+    # What `group_average` averages it over.
+    _action: Action | None = eqx.field(static=True)
 
     def outputs(self, data: Any) -> Array:
         """What the QNode returns, times `gain` plus `bias`: (N,) for one output, else (N, M).
@@ -71,6 +93,8 @@ class QNodeModel(AbstractModel):
 
     def __repr__(self) -> str:
         facts = [function_name(self.program.function), f"{self.parameter_count} parameters"]
+        if self._action is not None:
+            facts.append(f"averaged over {self._action.rep.group.name}")
         if self.certification is not None:
             facts.append(str(self.certification))
         return f"QNodeModel({', '.join(facts)})"
@@ -90,10 +114,6 @@ class QNodeModel(AbstractModel):
         return self._readout
 
     @property
-    def reuploads(self) -> bool:
-        return True
-
-    @property
     def own_shots(self) -> int | None:
         """The shots that the QNode was written with."""
         return own_shots(self)
@@ -103,32 +123,71 @@ class QNodeModel(AbstractModel):
         if is_traced(self):
             raise ValueError("A QNode has no layers to regularise. Train it on another objective.")
         self.require("layerwise")
-        model, factor = self._layered(self._probes(1)[0])
+        model, factor = self._layered(self.example()[None])
         if factor != 1:
             raise ValueError(
                 "The QNode's outputs are no probabilities, so its margins must be scaled down for "
                 "a layer-wise bound. `compare_bounds` does that."
             )
-        return model.layers
+        return model.trainable_layers
 
     def layered(self, data: Dataset) -> tuple[Model, float]:
         self.require("layerwise", data)
         return self._reading(data)._layered(self._inputs(data))
 
+    def layer_inputs(self, data: Dataset) -> Dataset:
+        inputs = self._inputs(data)
+        return first_encoded(self.program.split(self.params, inputs[0]), inputs, data)
+
     def prepare(
         self, inputs: AbstractInputs, features: Array | None, batch: int | None = None
     ) -> InputBatch:
-        return InputBatch(inputs.values() if features is None else features)
+        return self._batch(inputs.values() if features is None else features)
+
+    def scores(self, batch: Any) -> Array:
+        return self.readout.scores(batch.outputs(self, self._own_outputs))
+
+    def example(self) -> np.ndarray:
+        """A made-up sample that the QNode takes."""
+        return self._probes(1)[0][0]
+
+    def outputs_under(self, action: Action, samples: Any) -> Iterator[np.ndarray]:
+        inputs, own = self._inputs(samples), self._action
+        if own is not None and own.rep == action.rep and action.functions is None:
+            action = dataclasses.replace(action, functions=own.functions)
+        yield self._outputs(inputs)
+        for generator in range(action.generators):
+            yield self._outputs(action.moved(generator, inputs))
+
+    def averaged(self, action: Action) -> Self:
+        if self._action is not None:
+            raise ValueError(
+                "The model is averaged already. Average the original once, over the group of all "
+                "the generators."
+            )
+        action.require_finite()
+        why = f"The model is an average over {action.rep.group.name}, so it is not one circuit."
+        return self.with_fields(
+            program=dataclasses.replace(self.program, why_no_tape=why), _action=action
+        )
 
     def scores_on(self, execute: Callable[[Any], Any], data: Any) -> np.ndarray:
         """The scores, where `execute(tape)` gives the results of each call of a QNode."""
         model = self._adapted(inputs := self._inputs(data), data)
-        outputs = self.program.outputs_on(execute, self.params, inputs)
-        return model.readout.scores(model.calibrated(outputs))
+
+        def run(inputs: np.ndarray) -> np.ndarray:
+            return model.calibrated(self.program.outputs_on(execute, self.params, inputs))
+
+        return model.readout.scores(self._batch(inputs).outputs(self, run))
 
     def fingerprints(self, data: Dataset) -> Fingerprints:
         inputs = ClassicalInputs(self._inputs(data))
-        return Fingerprints.of("training", None, inputs, digest=data.digest)
+        rows = Fingerprints.of("training", None, inputs, digest=data.digest)
+        if self._action is None:
+            return rows
+        images = self._action.orbits(inputs.array).swapaxes(0, 1)
+        least = np.min([ClassicalInputs(each).keys() for each in images], axis=0)
+        return dataclasses.replace(rows, keys=rows.keys | {"averaged": least})
 
     def with_valid_parameters(self) -> Self:
         return self.with_fields(params=self.program.into_range(self.params))
@@ -146,6 +205,8 @@ class QNodeModel(AbstractModel):
             "declared": sorted(self.program.declared),
             "examples": examples,
             "fingerprint": fingerprint,
+            "labels": self._readout.labels if self._readout else 1,
+            "action": self._action and self._action.to_record(),
         }
         return {"qnode": state}
 
@@ -175,9 +236,13 @@ class QNodeModel(AbstractModel):
             MadeUp(state["examples"]) if "declared" in state else MadeUp.like(state["examples"])
         )
         model = model.with_fields(program=program, _made_up=made_up)
+        if state.get("action"):
+            model = model.averaged(Action.from_record(state["action"], functions))
         if record["schema"] is None:
             return model
-        return model._with_readout(state["examples"], record["classes"] is None)
+        return model._with_readout(
+            state["examples"], record["classes"] is None, state.get("labels", 1)
+        )
 
     def _reading(self, data: Dataset) -> Self:
         if self.schema is not None:
@@ -196,12 +261,18 @@ class QNodeModel(AbstractModel):
             return data
         data = self.schema.conformed(data) if self.schema else data
         if isinstance(data, Dataset):
-            return self.prepare(data.inputs, data.features).inputs
+            return data.inputs.values() if data.features is None else data.features
         return ClassicalInputs.checked(data).array
 
     def _outputs(self, inputs: Array) -> Array:
         self._width(inputs)
-        return self.calibrated(InputBatch(inputs).expectations(self))
+        return self._batch(inputs).outputs(self, self._own_outputs)
+
+    def _own_outputs(self, inputs: Array) -> Array:
+        return self.calibrated(self.program.outputs(self.params, inputs))
+
+    def _batch(self, inputs: Array) -> InputBatch:
+        return InputBatch(inputs if self._action is None else self._action.orbits(inputs))
 
     def _width(self, inputs: Array) -> int:
         """The number of outputs, once `gain` and `bias` are known to fit it."""
@@ -221,9 +292,10 @@ class QNodeModel(AbstractModel):
     def _adapted(self, inputs: Array, data: Any = None) -> Self:
         if self.schema is not None:
             return self
-        return self._with_readout(inputs, getattr(data, "targets", None) is not None)
+        for_targets, labels = getattr(data, "targets", None), getattr(data, "labels", None)
+        return self._with_readout(inputs, for_targets is not None, *np.shape(labels)[1:])
 
-    def _with_readout(self, inputs: Array, for_targets: bool) -> Self:
+    def _with_readout(self, inputs: Array, for_targets: bool, labels: int = 1) -> Self:
         count = self._width(inputs)
         if for_targets:
             return self.with_fields(_readout=ValueReadout(count))
@@ -232,11 +304,19 @@ class QNodeModel(AbstractModel):
         bias = self.bias
         if bias is not None and bias.size < count:  # one offset for all would change no class
             bias = bias.reshape(1) + np.zeros(count)
-        return self.with_fields(_readout=OutputReadout(count, is_distribution), bias=bias)
+        readout = (
+            SeveralLabels.of(labels, count) if labels > 1 else OutputReadout(count, is_distribution)
+        )
+        return self.with_fields(_readout=readout, bias=bias)
 
     def _require_both_signs(self, inputs: np.ndarray) -> None:
         """A single output is cut at 0, which one that lies in [0, 1] never crosses."""
-        if self.bias is not None or self.readout.outputs > 1:
+        is_moved = self._action is not None and self._action.on_classes is not None
+        if (
+            self.bias is not None
+            or is_moved
+            or getattr(self.readout, "each", self.readout).outputs > 1
+        ):
             return
         some = inputs[:: -(-len(inputs) // _SIGN_ROWS)]
         low, high = np.inf, -np.inf
@@ -252,14 +332,16 @@ class QNodeModel(AbstractModel):
                 f"One output means class 1 where it is positive, but the QNode's stays between "
                 f"{low:.2f} and {high:.2f} whatever the weights. To cut it in the middle, pass "
                 f"`bias={-(low + high) / 2:.1g}` to `from_qnode`. That offset is then trained."
+                + " For one-hot rows, pass `labels.argmax(axis=1)`."
+                * (found.shape[1] > 1)
             )
 
     def _layered(self, inputs: np.ndarray) -> tuple[Model, float]:
         if isinstance(parts := self.program.split(self.params, inputs[0]), str):
             raise ValueError(parts)
         model = self._adapted(inputs)
-        layer, factor = measured_layer(model, *parts[1:])
-        return Model([layer], model.classes), factor
+        layers, factor = layers_of(model, parts, inputs[0])
+        return Model(layers, model.classes), factor
 
     def _probes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Up to so many made-up samples that the QNode takes, and its outputs on them."""
@@ -337,4 +419,5 @@ def from_qnode(
         certification=None,
         _readout=None,
         _made_up=None,
+        _action=None,
     )

@@ -20,6 +20,8 @@ class AbstractReadout(abc.ABC):
 
     # None for real-valued targets.
     classes: Any
+    # How many it gives for a sample.
+    labels: int = 1
 
     def observables(self, qubits: int) -> np.ndarray:
         """(R, d, d): the operators on the last register, unless the model measures by itself."""
@@ -43,6 +45,10 @@ class AbstractReadout(abc.ABC):
 
     def check(self, data: Dataset, name: str) -> None:
         """Refuse labels or targets that it could not give."""
+        if (count := data.labels[0].size) != self.labels:
+            raise ValueError(
+                f"`{name}` has {count} labels for a sample, but the model gives {self.labels}."
+            )
         if data.classes > self.classes:
             raise ValueError(
                 f"`{name}` has labels for {data.classes} classes (0 to {data.classes - 1}), "
@@ -149,7 +155,12 @@ def with_last(partial: Array, axis: int) -> Array:
 
 
 def gaps(scores: Array, labels: Array) -> Array:
-    """(N, K − 1): f_y − f_k for each k ≠ y. The margin is the least of a row."""
+    """(N, K − 1): f_y − f_k for each k ≠ y. The margin is the least of a row.
+
+    Those of several labels (N, L), with scores (N, L, K), stand side by side.
+    """
+    if labels.ndim > 1:
+        return gaps(scores.reshape(labels.size, -1), labels.ravel()).reshape(len(labels), -1)
     xp = namespace(scores, labels)
     classes = scores.shape[1]
     order = (labels[:, None] + np.arange(classes)[None]) % classes

@@ -151,8 +151,7 @@ def test_a_transform_that_changes_the_result_is_honoured():
     def doubled(tape):
         return [tape], lambda results: 2 * results[0]
 
-    with pytest.warns(UserWarning, match="slower"):
-        check_values_and_slope(doubled(qnode(pooled)), {"w": draw(2)}, draw(2))
+    check_values_and_slope(doubled(qnode(pooled)), {"w": draw(2)}, draw(2))
 
 
 def test_samples_that_pennylane_refuses_are_refused():
@@ -192,7 +191,7 @@ def test_arguments_that_leave_no_single_sample_are_refused():
 @pytest.mark.parametrize("name", ["amplitudes", "bits", "pooled"])
 def test_the_two_parts_make_up_the_qnode(name):
     node, params, inputs = TRACED[name]
-    encode, trained, _, measurements = QNodeProgram(node, params).split(params, inputs[0])
+    (encode,), (trained,), _, measurements, _ = QNodeProgram(node, params).split(params, inputs[0])
     other = jax.tree.map(np.cos, params)
 
     def joined():
@@ -203,7 +202,7 @@ def test_the_two_parts_make_up_the_qnode(name):
     np.testing.assert_allclose(np.ravel(qnode(joined)()), expected(node, other, inputs[1:2])[0])
 
 
-@pytest.mark.parametrize(("name", "why"), [("reuploading", "after trained"), ("graph", "both")])
+@pytest.mark.parametrize(("name", "why"), [("graph", "both")])
 def test_a_mixed_circuit_says_why_it_has_no_parts(name, why):
     node, params, inputs = TRACED[name]
     assert why in QNodeProgram(node, params).split(params, inputs[0])
