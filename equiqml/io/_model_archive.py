@@ -56,6 +56,9 @@ class Archive(NamedTuple):
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr(zipfile.ZipInfo(self.manifest), manifest)
             for name, array in arrays.items():
+                # The couplings of large irreps are nearly all zeros.
+                is_sparse = array.size > 2**16 and np.count_nonzero(array) < array.size / 20
+                archive.compression = zipfile.ZIP_DEFLATED if is_sparse else zipfile.ZIP_STORED
                 with archive.open(name, "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, array, allow_pickle=False)
 

@@ -15,11 +15,15 @@ from equiqml.data import Fingerprints
 from equiqml.devices import MeasurementPlan
 from equiqml.io._model_archive import MODEL, ROWS
 from equiqml.io._model_record import DamagedError, from_record, to_record
+from equiqml.learners import Learned
 from equiqml.models import AbstractModel, require_predictor
 
 
 def save(
-    model: AbstractModel | MeasurementPlan, path: str | os.PathLike[str], *, rows: bool = True
+    model: AbstractModel | MeasurementPlan | Learned,
+    path: str | os.PathLike[str],
+    *,
+    rows: bool = True,
 ) -> None:
     """Write a model or a plan to one file, which holds nothing about any single training row.
 
@@ -84,6 +88,10 @@ def _beside(path: Path) -> Path:
 
 def _records(model: Any) -> tuple[Record, Record]:
     """The record to share, and the keys of the rows under the hashes by which it names them."""
+    if isinstance(model, Learned):
+        record, keys = _records(model.model)
+        plan, more = _records(model.plan) if model.plan else (None, {})
+        return record | {"learned": {"state": model.to_record(), "plan": plan}}, keys | more
     predictor = require_predictor(model)
     seen, keys = [], {}
     for sample in predictor.seen:
@@ -103,7 +111,12 @@ def _read(
     record = MODEL.read(file, name)
     try:
         record = _migrated(record)
-        return from_record(record, _seen(record["seen"], rows), functions)
+        model = from_record(record, _seen(record["seen"], rows), functions)
+        if "learned" not in record:
+            return model
+        if plan := record["learned"]["plan"]:
+            plan = from_record(plan, _seen(plan["seen"], rows), functions * ("classes" in plan))
+        return Learned.from_record(record["learned"]["state"], model, plan)
     except (KeyError, IndexError) as error:
         raise ValueError(f"{name} is damaged: its manifest lacks {error}.") from error
     except DamagedError as error:

@@ -254,6 +254,7 @@ LEARNERS = {
     "fit": lambda data: eq.fit(LAYER, data, "logistic", steps=1),
     "prior": lambda data: eq.fit(LAYER, data, prior_fraction=0.5, steps=0),
     "compression": lambda data: eq.pick_to_learn(data, S3),
+    "learn": lambda data: eq.learn(data, S3),
     "plan": lambda data: eq.measurement_plan(eq.pick_to_learn(data, S3), 10),
 }
 
@@ -314,3 +315,20 @@ def test_other_work_is_never_overwritten(name, content, trained, tmp_path):
     with pytest.raises(FileExistsError, match="another kind"):
         eq.save(trained, tmp_path / "data")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"shots": 20, "method": "local"}, {"shots": 20, "method": "model", "steps": 5}]
+)
+def test_the_result_of_learn_comes_back_with_its_bound(options, tmp_path):
+    data = decimal_table(100)
+    result = eq.learn(data, S3, **options)
+    eq.save(result, tmp_path / "result")
+    loaded = eq.load(tmp_path / "result")
+    assert (str(loaded), loaded.bound) == (str(result), result.bound)
+    assert eq.certify(loaded, data) == result.bound
+    np.testing.assert_array_equal(
+        loaded.model.probabilities(data), result.model.probabilities(data)
+    )
+    with pytest.raises(ValueError, match="repeats"):
+        eq.holdout_bound(loaded, data[:60])
