@@ -40,6 +40,9 @@ class DickeStates(AbstractCompactInputs):
         sides = range(self.qubits - 1, 0, -2)
         return [top, *(np.broadcast_to(0.0, (len(self), side, side)) for side in sides)]
 
+    def permuted(self, sources: np.ndarray) -> Self:
+        return self
+
     def pauli_sums(self, max_weight: int) -> np.ndarray:
         """All strings of an orbit agree."""
         words = [np.repeat([1, 2, 3], k)[None] for k in letter_counts(max_weight)]

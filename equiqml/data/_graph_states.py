@@ -4,6 +4,7 @@ import dataclasses
 import math
 from typing import Any, Self
 
+import jax
 import numpy as np
 
 from equiqml.algebra import by_chunks, letter_counts, orbit_sums_to_spin_blocks
@@ -59,6 +60,12 @@ class GraphStates(AbstractCompactInputs):
         require_memory(what, 4 * self._entries, remedy="A `PauliReadout` takes any size.")
         parts = [DenseStates(part.dense()).spin_blocks() for part in self._parts()]
         return [np.concatenate(blocks) for blocks in zip(*parts, strict=True)]
+
+    def permuted(self, sources: np.ndarray) -> Self:
+        def moved(array: np.ndarray) -> np.ndarray:
+            return array[:, sources] if array.ndim == 2 else array[:, sources][:, :, sources]
+
+        return self._maker()(*jax.tree.map(moved, self._fields()))
 
     def pauli_sums(self, max_weight: int) -> np.ndarray | None:
         return _graph_sums(self.adjacency, max_weight) if self._is_encoded else None

@@ -143,6 +143,12 @@ class AbstractInputs(abc.ABC):
                 total = total + turned.reshape(count, *parts, *parts).trace(axis1=2, axis2=4)
         return np.divide(total, len(starts))
 
+    def permuted(self, sources: np.ndarray) -> "AbstractInputs":
+        """The samples with wire `sources[i]` moved to wire i."""
+        order = np.arange(2**self.qubits).reshape((2,) * self.qubits).transpose(sources).ravel()
+        states = self.dense()[:, order]
+        return DenseStates(states if states.ndim == 2 else states[:, :, order])
+
     def pauli_sums(self, max_weight: int) -> np.ndarray | None:
         """(N, p): A_k, the sum of ⟨P⟩ over all strings with k = (x, y, z) letters X, Y and Z.
 

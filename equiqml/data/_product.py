@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from typing import Any, Self
 
+import jax
 import numpy as np
 
 from equiqml._core import ROUNDING, SINGLE_PRECISION
@@ -82,6 +83,9 @@ class ProductStates(AbstractCompactInputs):
 
         left, right = map(strings, np.split(paulis, [width // 2], axis=2))
         return from_strings((left.mT @ right).reshape(len(bloch), -1) / len(starts), width)
+
+    def permuted(self, sources: np.ndarray) -> Self:
+        return type(self)(*jax.tree.map(lambda array: array[:, sources], self._fields()))
 
     def pauli_sums(self, max_weight: int) -> np.ndarray:
         shorter = shorter_strings(max_weight)

@@ -88,6 +88,9 @@ class Shadows(AbstractCompactInputs):
             means.append(on_each_wire(counts[None], _ESTIMATES, width)[0])
         return from_strings(np.array(means), width)
 
+    def permuted(self, sources: np.ndarray) -> Self:
+        return type(self)(self.bits[:, :, sources], self.recipes[:, :, sources])
+
     def pauli_sums(self, max_weight: int) -> np.ndarray:
         """Each wire gives a factor 1 ± 3a, 1 ± 3b or 1 ± 3c."""
         bits, recipes = self.bits, self.recipes
