@@ -1,4 +1,4 @@
-"""Samples, each with its class or its real-valued target."""
+"""Samples, each with its class, its real-valued target or its target state."""
 
 import copy
 import functools
@@ -37,12 +37,13 @@ from equiqml.data._mps import MatrixProductStates
 from equiqml.data._product import ProductStates, encode_features
 from equiqml.data._rows import frozen, is_reordered, numeric_rows
 from equiqml.data._shadows import Shadows
+from equiqml.data._target_states import checked_target_states
 from groups import DataWarning, warn
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Dataset:
-    """N quantum states, each with its class or its real-valued target.
+    """N quantum states, each with its class, its real-valued target or its target state.
 
     Args:
         states: State vectors (N, d) or density matrices (N, d, d), with d a power of two. They
@@ -50,6 +51,8 @@ class Dataset:
         labels: (N,), or (N, L) for several labels. Class numbers 0, 1, 2, …, or else words,
             booleans or other whole numbers, such as −1, 0, 1, which are numbered in sorted order.
         targets: In place of `labels`, real numbers of any shape, (N, ...).
+        target_states: In place of either, the pure state (N, d_out) that a channel should put out.
+            A matrix Π with eigenvalues from 0 to 1, (N, d_out, d_out), asks for a high Tr[Π φ(ρ)].
         features: The classical data (N, F) behind the states, for models that upload it again.
         encoding: What made the states: "angle", "amplitude" or "graph".
         class_names: The name of each class, in the order of the class numbers. Without it, a
@@ -66,6 +69,7 @@ class Dataset:
     inputs: AbstractInputs = field(init=False)
     labels: Any
     targets: Any
+    target_states: Any
     features: np.ndarray | None
     encoding: str | None
     class_names: ClassNames
@@ -83,6 +87,7 @@ class Dataset:
         labels: Any = None,
         *,
         targets: Any = None,
+        target_states: Any = None,
         features: Any = None,
         encoding: str | None = None,
         class_names: Iterable[Any] | None = None,
@@ -90,7 +95,7 @@ class Dataset:
     ) -> None:
         samples = self.of_samples(states, features, encoding, feature_names)
         _warn_if_misaligned(features, targets if labels is None else labels)
-        vars(self).update(vars(samples.with_answers(labels, targets, class_names)))
+        vars(self).update(vars(samples.with_answers(labels, targets, class_names, target_states)))
 
     @classmethod
     def from_inputs(
@@ -122,6 +127,7 @@ class Dataset:
         labels: Any = None,
         *,
         targets: Any = None,
+        target_states: Any = None,
         class_names: Iterable[Any] | None = None,
         encoding: str,
         feature_names: Iterable[str] | None = None,
@@ -140,6 +146,7 @@ class Dataset:
             encode_features(features, check_choice("encoding", encoding, FEATURE_ENCODINGS)),
             labels,
             targets=targets,
+            target_states=target_states,
             features=features,
             encoding=encoding,
             class_names=class_names,
@@ -153,6 +160,7 @@ class Dataset:
         labels: Any = None,
         *,
         targets: Any = None,
+        target_states: Any = None,
         class_names: Iterable[Any] | None = None,
         pad_to: int | None = None,
         edge_angles: Any = None,
@@ -174,22 +182,47 @@ class Dataset:
         Dataset(2 graph states on 30 qubits, 2 classes)
         """
         inputs = GraphStates.checked(graphs, pad_to, edge_angles, node_angles)
-        return cls(inputs, labels, targets=targets, class_names=class_names, encoding="graph")
+        return cls(
+            inputs,
+            labels,
+            targets=targets,
+            target_states=target_states,
+            class_names=class_names,
+            encoding="graph",
+        )
 
     @classmethod
     def from_bloch(
-        cls, vectors: Any, labels: Any = None, *, targets: Any = None, class_names: Any = None
+        cls,
+        vectors: Any,
+        labels: Any = None,
+        *,
+        targets: Any = None,
+        target_states: Any = None,
+        class_names: Any = None,
     ) -> Self:
         """Product states from Bloch vectors (N, n, 3). A vector shorter than 1 is a mixed qubit.
 
         >>> eq.Dataset.from_bloch(np.full((2, 100, 3), 0.5), [0, 1])
         Dataset(2 product states on 100 qubits, 2 classes)
         """
-        return cls(ProductStates.checked(vectors), labels, targets=targets, class_names=class_names)
+        return cls(
+            ProductStates.checked(vectors),
+            labels,
+            targets=targets,
+            target_states=target_states,
+            class_names=class_names,
+        )
 
     @classmethod
     def from_dicke(
-        cls, amplitudes: Any, labels: Any = None, *, targets: Any = None, class_names: Any = None
+        cls,
+        amplitudes: Any,
+        labels: Any = None,
+        *,
+        targets: Any = None,
+        target_states: Any = None,
+        class_names: Any = None,
     ) -> Self:
         """Symmetric states (N, n + 1). Entry k is the amplitude of the Dicke state with k ones.
 
@@ -198,12 +231,22 @@ class Dataset:
                [1.  , 0.  , 0.  , 0.  ]])
         """
         return cls(
-            DickeStates.checked(amplitudes), labels, targets=targets, class_names=class_names
+            DickeStates.checked(amplitudes),
+            labels,
+            targets=targets,
+            target_states=target_states,
+            class_names=class_names,
         )
 
     @classmethod
     def from_mps(
-        cls, tensors: Any, labels: Any = None, *, targets: Any = None, class_names: Any = None
+        cls,
+        tensors: Any,
+        labels: Any = None,
+        *,
+        targets: Any = None,
+        target_states: Any = None,
+        class_names: Any = None,
     ) -> Self:
         """Matrix-product states of norm 1, in any gauge: for each sample, n arrays (χ, 2, χ').
 
@@ -215,7 +258,11 @@ class Dataset:
         Dataset(1 matrix-product states on 50 qubits, real targets)
         """
         return cls(
-            MatrixProductStates.checked(tensors), labels, targets=targets, class_names=class_names
+            MatrixProductStates.checked(tensors),
+            labels,
+            targets=targets,
+            target_states=target_states,
+            class_names=class_names,
         )
 
     @classmethod
@@ -244,8 +291,9 @@ class Dataset:
 
     @property
     def answers(self) -> np.ndarray:
-        """The labels or the targets, whichever there are."""
-        return self.labels if self.targets is None else self.targets
+        """The labels, the targets or the target states, whichever there are."""
+        answers = self.labels if self.targets is None else self.targets
+        return self.target_states if answers is None else answers
 
     @property
     def classes(self) -> Any:
@@ -263,6 +311,8 @@ class Dataset:
             digest.update(self.labels.tobytes())
         if self.targets is not None:
             digest.update(b"targets" + (self.targets + 0.0).tobytes())
+        if self.target_states is not None:
+            digest.update(b"target states" + (self.target_states + 0.0).tobytes())
         return digest.hexdigest()
 
     def with_class_names(self, names: Iterable[Any] | None) -> Self:
@@ -290,7 +340,9 @@ class Dataset:
         rows = np.atleast_1d(np.arange(len(self))[index])
         if rows.ndim != 1 or rows.size == 0:
             raise ValueError("The index must pick a list of at least one sample.")
-        columns = {"labels": self.labels, "targets": self.targets, "features": self.features}
+        columns = {
+            name: getattr(self, name) for name in ("labels", "targets", "target_states", "features")
+        }
         return self._replace(
             inputs=self.inputs[index if isinstance(index, slice) else rows],
             **{name: frozen(array[rows]) for name, array in columns.items() if array is not None},
@@ -298,6 +350,8 @@ class Dataset:
 
     def __repr__(self) -> str:
         answers = "no labels" if self.targets is None else "real targets"
+        if self.target_states is not None:
+            answers = f"target states on {self.target_states.shape[1].bit_length() - 1} qubits"
         if self.labels is not None:
             several = f"{self.labels.shape[1]} labels of " if self.labels.ndim > 1 else ""
             answers = f"{several}{self.classes} classes"
@@ -306,7 +360,7 @@ class Dataset:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "states" in state:  # an earlier release's pickle
             state["inputs"] = DenseStates(frozen(state.pop("states")))
-        state.setdefault("targets", None)
+        state = {"targets": None, "target_states": None} | state
         state["class_names"] = check_class_names(state["class_names"])
         # Pickled and copied arrays come back writable.
         vars(self).update(
@@ -331,6 +385,7 @@ class Dataset:
             inputs=inputs,
             labels=None,
             targets=None,
+            target_states=None,
             features=None if features is None else _features_of(features, len(inputs), columns),
             encoding=None if encoding is None else check_choice("encoding", encoding, ENCODINGS),
             class_names=None,
@@ -339,22 +394,27 @@ class Dataset:
         )
         return data
 
-    def with_answers(self, labels: Any, targets: Any = None, class_names: Any = None) -> Self:
-        """The same samples with these labels or targets."""
-        if (labels is None) == (targets is None):
+    def with_answers(
+        self, labels: Any, targets: Any = None, class_names: Any = None, target_states: Any = None
+    ) -> Self:
+        """The same samples with these labels, targets or target states."""
+        if sum(answers is not None for answers in (labels, targets, target_states)) != 1:
             raise TypeError(
-                "A Dataset needs either `labels`, for classes, or `targets`, for real values. "
+                "A Dataset needs either `labels`, for classes, or `targets`, for real values, or "
+                "`target_states`, for a channel. "
                 "To predict without them, pass the array of samples itself, or for states without "
                 "vectors any labels, since `predict` and `unlabelled` do not read them."
             )
-        if targets is None:
-            coded = code_labels(labels, len(self), class_names)
-            data = self._replace(targets=None, **coded._asdict())
-        elif class_names is None:
-            targets = _checked_targets(targets, len(self))
-            data = self._replace(targets=targets, labels=None, class_names=None)
-        else:
+        fields = dict.fromkeys(("labels", "targets", "target_states", "class_names"))
+        if labels is not None:
+            fields |= code_labels(labels, len(self), class_names)._asdict()
+        elif class_names is not None:
             raise ValueError("`class_names` belongs to `labels`, but `targets` have no classes.")
+        elif targets is not None:
+            fields["targets"] = _checked_targets(targets, len(self))
+        else:
+            fields["target_states"] = checked_target_states(target_states, len(self))
+        data = self._replace(**fields)
         data.refuse_totals()
         return data
 

@@ -24,6 +24,7 @@ from equiqml.io._typed_labels import with_labels
 from groups import DataWarning, require_memory, warn
 
 _NOTES = ("features", "feature_names", "encoding")
+_ANSWERS = {"labels", "targets", "target_states"}
 _CLASSES = ("class_names", "classes_found")
 _ENCODED = {"angles": "angle", "graphs": "graph"}
 
@@ -34,7 +35,7 @@ def read_archive(
     """The samples, and what else `write_dataset` keeps of them."""
     with _opened(path) as archive:
         inputs, used = described_inputs(_names(archive), functools.partial(_read, archive))
-        read = {*used, label or "targets", "labels", *_CLASSES}
+        read = {*used, label or "targets", "labels", "target_states", *_CLASSES}
         own = _ENCODED.get(used[0])
         try:
             notes = {name: _read(archive, name) for name in _NOTES if name in _names(archive)}
@@ -66,9 +67,11 @@ def read_archive(
 def with_archived_answers(
     samples: Dataset, path: Path, name: str | None, real: bool, class_names: Any
 ) -> Dataset:
-    """The samples with the archive's labels or targets."""
+    """The samples with the archive's labels, targets or target states."""
     with _opened(path) as archive:
         held = _names(archive)
+        if name == "target_states" or (name is None and _ANSWERS & {*held} == {"target_states"}):
+            return samples.with_answers(None, None, class_names, _read(archive, "target_states"))
         if name is None and "targets" in held and "labels" not in held:
             name, real = "targets", True
         answers = _read(archive, name or "labels")
@@ -91,11 +94,11 @@ def write_dataset(data: Dataset, path: Path) -> None:
     """Write a dataset so that `read_dataset` gives it back exactly."""
     notes = {name: getattr(data, name) for name in _NOTES if getattr(data, name) is not None}
     arrays: dict[str, Any] = data.inputs.arrays() | notes
-    if data.targets is None:
+    if data.labels is not None:
         arrays["labels"] = np.array(data.class_names or range(data.classes))[data.labels]
         arrays["class_names"] = data.class_names or ()
     else:
-        arrays["targets"] = data.targets
+        arrays["target_states" if data.targets is None else "targets"] = data.answers
     if data.classes_found:
         arrays["classes_found"] = True
     with replacing(path) as file:
