@@ -10,7 +10,7 @@ import numpy as np
 
 from equiqml.algebra import AbstractTwirledStates, Commutant, take
 from equiqml.data._compact import reversed_wires
-from equiqml.data._inputs import AbstractInputs, DenseStates
+from equiqml.data._inputs import AbstractInputs, DenseStates, as_inputs
 from groups import require_memory
 
 _CHUNK_ENTRIES = 2**20
@@ -98,6 +98,9 @@ class Windows(AbstractInputs):
     @functools.cached_property
     def views(self) -> dict[str, np.ndarray]:
         return {name: keys[self.rows] for name, keys in self.source.views.items()}
+
+    def alike(self, samples: Any) -> "Windows":
+        return self.window.over(as_inputs(samples))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return self.chains.arrays()

@@ -35,15 +35,6 @@ class VectorBatch(AbstractBatch):
         return model.layers[0].vector_expectations(model.pulled_readout(1), self.vectors)
 
 
-class InputBatch(AbstractBatch):
-    """Samples that a QNode encodes itself."""
-
-    inputs: Array
-
-    def expectations(self, model: Any) -> Array:
-        return model.program.outputs(model.params, self.inputs)
-
-
 class ChainBatch(AbstractBatch):
     """State vectors, for the first `depth` layers run as one circuit."""
 

@@ -41,7 +41,7 @@ from equiqml.models._readout import (
     with_last,
 )
 from equiqml.models._ties import Ties
-from groups import ModelWarning, Representation, require_memory, stabiliser, warn
+from groups import ModelWarning, Representation, require_memory, stabiliser, tiled, unit_cell, warn
 
 
 class Model(AbstractModel):
@@ -220,6 +220,13 @@ class Model(AbstractModel):
     def _window(self) -> Window:
         return Window(self.qubits_in, self.stride or 1, self.ring, self.mirror)
 
+    def on_input(self, rep: Representation) -> Representation:
+        """`rep` on the wires of the first layer, if it was given for a cell or a whole chain."""
+        if self.stride is None or rep.dim == 2**self.qubits_in or self.qubits_in % self.stride:
+            return rep
+        cell = unit_cell(rep, [self.stride])
+        return rep if cell is None else tiled(cell, self.qubits_in // self.stride)
+
     def surviving_symmetry(self) -> Representation | None:
         """As much of the first layer's symmetry as the effects keep, whatever the parameters."""
         rep = self.layers[0].rep_in
@@ -262,7 +269,7 @@ class Model(AbstractModel):
         if vectors is not None and (depth := vector_depth(self.layers, size, features)):
             return ChainBatch(vectors, features, depth)
         if self.reuploads:
-            return ReuploadBatch(inputs.dense(), features)
+            return ReuploadBatch(_states_or_estimates(inputs), features)
         if vectors is not None and self.layers[0].prefers_vectors(size):
             return VectorBatch(vectors)
         return TwirledBatch(inputs.twirled(self.commutant))
@@ -394,6 +401,13 @@ class Model(AbstractModel):
         if features is not None and len(features) != len(inputs):
             raise ValueError(f"`features` has {len(features)} rows for {len(inputs)} states.")
         return self.scores(self.prepare(inputs, features))
+
+
+def _states_or_estimates(inputs: AbstractInputs) -> Array:
+    """The output is linear in the state, so the estimate from a shadow serves as well."""
+    if inputs.snapshots is None:
+        return inputs.dense()
+    return Window(inputs.qubits, 1, False, False).over(inputs).dense()
 
 
 def _checked_layers(layers: Iterable[AbstractLayer]) -> tuple[AbstractLayer, ...]:

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import pennylane as qml
 import pytest
 
 import equiqml as eq
@@ -149,3 +150,12 @@ def test_a_model_lists_what_users_may_call_and_none_of_its_helpers():
     listed = set(dir(Own([eq.ChannelLayer(1, 1)])))
     assert {"predict", "probabilities", "effects", "layers", "classes", "describe"} <= listed
     assert not {"adapted", "remembering", "prepare", "with_fields", "aligned"} & listed
+
+
+def test_a_reuploading_model_takes_shadows():
+    rng = np.random.default_rng(0)
+    shadows = eq.Dataset.from_shadows(*rng.integers([[[[2]]], [[[3]]]], size=(2, 2, 9, 1)), [0, 1])
+    layer, data = eq.ChannelLayer(1, 1), eq.Dataset(shadows, [0, 1], features=[[0.7], [0.7]])
+    found = eq.Model([eq.Reupload(lambda x: qml.RY(x[0], 0), [0]), layer]).margins(data)
+    turn = eq.ChannelLayer.from_channel(eq.Channel.from_kraus([qml.matrix(qml.RY(0.7, 0))]))
+    np.testing.assert_allclose(found, eq.Model([turn, layer]).margins(shadows), atol=1e-12)
