@@ -5,6 +5,7 @@ from equiqml.circuits._circuit import Circuit, Operation
 from equiqml.circuits._cost import CircuitCost
 from equiqml.circuits._multiplexers import Wires, exact_unitary
 from equiqml.circuits._openqasm import METHODS, classical_registers, program, statement, to_openqasm
+from equiqml.circuits._qnode import basis_circuit, qnode_bases
 from equiqml.circuits._schur import Registers, counter_unitaries, spin_circuit, spin_effects
 from equiqml.circuits._sequence import GateStack
 from equiqml.circuits._tapering import on_wires
@@ -18,6 +19,7 @@ __all__ = [
     "Operation",
     "Registers",
     "Wires",
+    "basis_circuit",
     "chain_length",
     "circuit_cost",
     "classical_registers",
@@ -26,6 +28,7 @@ __all__ = [
     "has_stride",
     "on_wires",
     "program",
+    "qnode_bases",
     "side_by_side",
     "spin_circuit",
     "spin_effects",

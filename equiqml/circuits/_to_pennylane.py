@@ -11,7 +11,8 @@ from equiqml.circuits._circuit import Circuit
 from equiqml.circuits._cost import CircuitCost, estimate, require_buildable
 from equiqml.circuits._dense import kraus_circuit, unitary_circuit
 from equiqml.circuits._dilation import Dilation, dilate
-from equiqml.circuits._own_gates import has_parts, layered_circuit, qnode_circuit
+from equiqml.circuits._own_gates import has_parts, layered_circuit
+from equiqml.circuits._qnode import qnode_circuit
 from equiqml.circuits._schur import spin_effects, vote_circuit
 from equiqml.circuits._synthesis import dynamic_circuit
 from equiqml.circuits._tapering import cheapest_circuit

@@ -52,30 +52,32 @@ class ChainAverages(AbstractAverages):
         one = np.array([np.ptp(table[:, :, None] - table[:, None], axis=0) for table in scores])
         return one * np.array(list(map(len, self._rows)))[:, None, None]
 
+    def states_of(self, samples: Any) -> AbstractInputs:
+        inputs = as_inputs(samples)
+        return as_inputs(getattr(inputs, "chains", inputs), self.qubits)
+
     def seen_as(self, data: Dataset) -> Dataset:
-        data = self.model.aligned(data)
-        as_inputs(_chains(data.inputs), self.qubits)
-        return data
+        return self.model.aligned(super().seen_as(data))
 
     def sampled_tallies(
         self, inputs: AbstractInputs, shots: Sequence[int], noise: Any, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
         _refuse_noise(noise)
-        if not self._is_simulated(chains := _chains(inputs)):
+        if not self._is_simulated(inputs):
             raise ValueError(
-                f"This plan's shots cannot be simulated for {chains}. `holdout_bound` bounds them, "
+                f"This plan's shots cannot be simulated for {inputs}. `holdout_bound` bounds them, "
                 "and `plan.model.predict` gives the classes at unlimited shots."
             )
         effects = self.model.effects()
         for row, count in zip(self._rows, shots, strict=True):
-            tallies, chances = count_chances(chains, effects, row)
+            tallies, chances = count_chances(inputs, effects, row)
             yield rng.multinomial(count, chances) @ tallies.astype(float)
 
     def drawn_losses(
         self, plan: Any, data: Dataset, noise: Any, rng: np.random.Generator
     ) -> np.ndarray:
         """Where records are out of reach, a row errs with Hoeffding's bound on that chance."""
-        if self._is_simulated(_chains(data.inputs)):
+        if self._is_simulated(self.states_of(data)):
             return super().drawn_losses(plan, data, noise, rng)
         _refuse_noise(noise)
         leads = gaps(self.model.probabilities(data), data.labels).clip(0)
@@ -104,10 +106,6 @@ class ChainAverages(AbstractAverages):
 
     def _is_simulated(self, chains: AbstractInputs) -> bool:
         return all(has_counts(chains, self.model.classes, row) for row in self._rows)
-
-
-def _chains(inputs: AbstractInputs) -> AbstractInputs:
-    return getattr(inputs, "chains", inputs)
 
 
 def _refuse_noise(noise: Any) -> None:

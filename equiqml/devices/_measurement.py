@@ -17,7 +17,7 @@ from equiqml.bounds import (
     averaged_certificate,
     exact_certificate,
 )
-from equiqml.circuits import Circuit
+from equiqml.circuits import Circuit, CircuitCost
 from equiqml.data import AbstractInputs, Dataset, as_inputs
 from equiqml.models import losses
 from groups import Representation
@@ -72,22 +72,34 @@ class AbstractMeasurement(abc.ABC):
     def bits(self, circuit: int) -> int:
         return len(self.circuits[circuit].output_wires)
 
+    def cost(self) -> CircuitCost:
+        """The size of the largest circuit."""
+        return max((each.cost for each in self.circuits), key=lambda cost: (cost.cnots, cost.gates))
+
+    def at(self, x: Any, shots: int) -> tuple["AbstractMeasurement", Any, Any]:
+        """For circuits that encode a sample: their measurement, shots and scores."""
+        raise ValueError("This plan's circuits take a state, so they are the same for all samples.")
+
+    def states_of(self, samples: Any) -> AbstractInputs:
+        """What the circuits are run on."""
+        return as_inputs(samples, self.qubits)
+
     def seen_as(self, data: Dataset) -> Dataset:
         """`data` as the plan's bounds see it, once its states are known to fit."""
-        as_inputs(data, self.qubits)
+        self.states_of(data)
         return data
 
     def drawn_losses(
         self, plan: Any, data: Dataset, noise: Any, rng: np.random.Generator
     ) -> np.ndarray:
         """(N,): 1 for each error or tie. A state with its record is one independent sample."""
-        return losses(self.sampled_totals(plan, data.inputs, noise, rng), data.labels, None)
+        return losses(self.sampled_totals(plan, data, noise, rng), data.labels, None)
 
     def sampled_totals(
-        self, plan: Any, inputs: AbstractInputs, noise: Any, rng: np.random.Generator
+        self, plan: Any, samples: Any, noise: Any, rng: np.random.Generator
     ) -> np.ndarray:
         """(N, K): the totals of one independent record for each state."""
-        tallies = self.sampled_tallies(inputs, plan.shots, noise, rng)
+        tallies = self.sampled_tallies(self.states_of(samples), plan.shots, noise, rng)
         return np.sum([tally @ table for tally, table in zip(tallies, plan.scores, strict=True)], 0)
 
     def certificate(

@@ -7,6 +7,7 @@ import numpy as np
 from equiqml._core import check_choice, check_count
 from equiqml.circuits import METHODS, chain_length, has_stride, spin_effects
 from equiqml.devices._chain import ChainAverages
+from equiqml.devices._each_sample import EachSample
 from equiqml.devices._measurement import AbstractMeasurement
 from equiqml.devices._pauli_bases import PauliBases, readout_space
 from equiqml.devices._pauli_directions import collective_averages
@@ -21,7 +22,7 @@ _MOST_SHOTS = 2**62
 
 
 def measurement_plan(
-    model: Model,
+    model: Any,
     shots: int,
     *,
     method: str | None = None,
@@ -34,7 +35,8 @@ def measurement_plan(
     model with a stride it is the mean over all windows, many of which are read in each shot.
 
     Args:
-        model: A classifier of layers that does not re-upload its data.
+        model: A classifier of layers that does not re-upload its data, or a QNode. For a QNode,
+            `plan.at(x)` has the circuits of the sample x, one for each basis that it measures in.
         shots: The shots for each prediction.
         method: "gates" (the default vote) or "dynamic", as in `to_pennylane`. For a model that is
             invariant under S_n, "schur" averages the eigenvalues of its effects in place of a
@@ -48,6 +50,10 @@ def measurement_plan(
     """
     (model := require_concrete(model)).require("plan")
     shots = check_shots(shots)
+    if not model.can("circuit"):
+        if method or twirl or length:
+            raise ValueError("A QNode's plan keeps its gates. Leave out all but `shots`.")
+        return _of_qnode(model, shots)
     if has_stride(model, length):
         if twirl is not None:
             raise ValueError("`twirl` belongs to a vote, and the plan of a chain takes none.")
@@ -66,6 +72,19 @@ def measurement_plan(
         measurement, counts, scores = averaged_eigenvalues(effects, shots)
         return _plan(model, measurement, counts, scores)
     return _plan(model, vote_of(model, twirl, method), [shots], [np.eye(model.classes)])
+
+
+def _of_qnode(model: Any, shots: int) -> MeasurementPlan:
+    if model.classes is None:
+        raise ValueError("The QNode has met no labels. Show it some: `fit(model, data, steps=0)`.")
+    if model.readout.labels > 1:
+        raise ValueError(
+            "A plan gives one class for a sample. Run the QNode itself, and bound that with "
+            "`holdout_bound(model, test, shots=100)`."
+        )
+    measurement = EachSample(model)
+    measurement.at(model.example(), shots)  # refuses what has no circuit
+    return _plan(model, measurement, [shots], [np.eye(model.classes)])
 
 
 def _averages(model: Model, shots: int, twirl: Representation | None) -> MeasurementPlan:

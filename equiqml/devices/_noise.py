@@ -35,13 +35,13 @@ def noisy_effects(
     circuit: Circuit, noise: Any, observables: np.ndarray, *, is_read: bool = True
 ) -> np.ndarray:
     """(R, d, d): observables on the output wires, pulled back through the noisy circuit."""
-    operations = (_read_out if is_read else _with_noise)(circuit, noise)
+    operations = (read_out if is_read else _with_noise)(circuit, noise)
     return _pulled_back(_for_engine(operations, circuit), observables)
 
 
 def noisy_chances(circuit: Circuit, noise: Any, inputs: AbstractInputs) -> np.ndarray:
     """(N, 2^bits): the chance of each bit string."""
-    noisy, dim = _for_engine(_read_out(circuit, noise), circuit), 2 ** len(circuit.output_wires)
+    noisy, dim = _for_engine(read_out(circuit, noise), circuit), 2 ** len(circuit.output_wires)
     parts = []
     for start in range(0, dim, _OBSERVABLES_AT_ONCE):
         strings = np.eye(min(_OBSERVABLES_AT_ONCE, dim), dim, start)
@@ -56,7 +56,7 @@ def noisy_readings(circuit: Circuit, noise: Any) -> np.ndarray | None:
     The two effects on a qubit commute. So they come to a direction (θ, φ), and then the chances
     that a 0 and that a 1 is misread.
     """
-    operations = [op for op in _read_out(circuit, noise) if op.wires]
+    operations = [op for op in read_out(circuit, noise) if op.wires]
     if any(len(op.wires) > 1 or op.wires[0] not in circuit.wires for op in operations):
         return None
     effects = np.tile(np.diag([1 + 0j, 0]), (len(circuit.wires), 1, 1))
@@ -76,7 +76,7 @@ def dense_expectations(observables: np.ndarray, inputs: AbstractInputs) -> np.nd
     return inputs.twirled(everything).expectations(everything.blocks(observables))
 
 
-def _read_out(circuit: Circuit, noise: Any) -> list[Any]:
+def read_out(circuit: Circuit, noise: Any) -> list[Any]:
     """The circuit's operations, with the noise of its gates and of its readout among them."""
     import pennylane as qml
 

@@ -36,7 +36,8 @@ def with_gate_noise(gates: Sequence[Any], noise: Any) -> list[Any]:
     with engine.using_pennylane():
         noisy = [_with_noise(gate, noise) for gate in gates]
         touched = {len(gate.wires) for gate, found in zip(gates, noisy, strict=True) if found}
-        for gate in {each.wires: each for each in gates if len(each.wires) not in touched}.values():
+        spared = (each for each in gates if each.has_matrix and len(each.wires) not in touched)
+        for gate in {each.wires: each for each in spared}.values():
             if other := next(_touched_gates(noise, gate.wires), None):
                 raise ValueError(
                     f"`noise` has a rule for {other.name}, but none for {gate.name} or any other "

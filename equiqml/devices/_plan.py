@@ -11,14 +11,14 @@ from equiqml._core import private_stream
 from equiqml.algebra import probes, spin_coordinates
 from equiqml.bounds import AbstractCertificate, Request, audited
 from equiqml.circuits import Circuit, CircuitCost, program
-from equiqml.data import Dataset, Fingerprints, as_inputs, spelled
+from equiqml.data import Dataset, Fingerprints, spelled
 from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
 from equiqml.devices._noise import QubitNoise
 from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._records import read_record
 from equiqml.devices._running import sampled_bits
 from equiqml.devices._twirl import RandomElement
-from equiqml.models import AbstractPredictor, Model, Schema, checked_scale, remembering
+from equiqml.models import AbstractPredictor, Schema, checked_scale, remembering
 from groups import Representation
 
 
@@ -40,7 +40,7 @@ class MeasurementPlan(AbstractPredictor):
     shots: tuple[int, ...]
     scores: Sequence[np.ndarray]
     schema: Schema | None
-    model: Model | None = None
+    model: Any = None
     trained_for: QubitNoise = dataclasses.field(default_factory=QubitNoise)
     # The certificate that it was made for: its model's, if it has one.
     certification: Any = None
@@ -58,7 +58,7 @@ class MeasurementPlan(AbstractPredictor):
     @property
     def cost(self) -> CircuitCost:
         """The size of the largest circuit."""
-        return max((each.cost for each in self.circuits), key=lambda cost: (cost.cnots, cost.gates))
+        return self.measurement.cost()
 
     @property
     def qubits_in(self) -> int:
@@ -67,6 +67,12 @@ class MeasurementPlan(AbstractPredictor):
     @property
     def classes(self) -> int:
         return self.scores[0].shape[1]
+
+    def at(self, x: Any) -> "MeasurementPlan":
+        """For the plan of a QNode: that of one sample, which its circuits encode."""
+        measurement, shots, scores = self.measurement.at(x, sum(self.shots))
+        counts = tuple(map(int, shots))
+        return dataclasses.replace(self, measurement=measurement, shots=counts, scores=scores)
 
     def decide(self, samples: Any, *, bit_order: str | None = None) -> Any:
         """The class of one state, spelled as the labels were, from a record for each circuit.
@@ -80,14 +86,14 @@ class MeasurementPlan(AbstractPredictor):
         return spelled(np.array([self.class_number(samples, bit_order)]), self.class_names).item()
 
     def sample(
-        self, device: Any, prepare: Callable[..., Any], *, seed: int | None = None
+        self, device: Any, prepare: Callable[..., Any] | None = None, *, seed: int | None = None
     ) -> list[np.ndarray]:
         """Run the circuits on a PennyLane device, and return the bits that `decide` takes.
 
         Args:
             device: Any PennyLane device with the circuits' wires.
             prepare: `prepare(wires)` applies the gates that put the state on those wires. Without
-                an argument, it must act on the circuits' `input_wires`.
+                an argument, it must act on the circuits' `input_wires`. `at`'s plans need none.
             seed: Fixes the random elements of `twirl`. Bounds need fresh ones for each state,
                 as the default draws them.
         """
@@ -97,7 +103,9 @@ class MeasurementPlan(AbstractPredictor):
         runs = zip(self.circuits, self.shots, strict=True)
         return [sampled_bits(*run, device, prepare, self.twirl, rng) for run in runs]
 
-    def run(self, device: Any, prepare: Callable[..., Any], *, seed: int | None = None) -> Any:
+    def run(
+        self, device: Any, prepare: Callable[..., Any] | None = None, *, seed: int | None = None
+    ) -> Any:
         """The class of the state that `prepare` makes: `decide` on the bits from `sample`."""
         return self.decide(self.sample(device, prepare, seed=seed))
 
@@ -108,8 +116,8 @@ class MeasurementPlan(AbstractPredictor):
         `NoiseModel`.
         """
         states = self.schema.conformed(states) if self.schema else states
-        inputs, rng = as_inputs(states, self.qubits_in), private_stream("records", seed)
-        totals = self.measurement.sampled_totals(self, inputs, self._noise(noise), rng)
+        rng = private_stream("records", seed)
+        totals = self.measurement.sampled_totals(self, states, self._noise(noise), rng)
         return spelled(totals.argmax(axis=1), self.class_names)
 
     def to_openqasm(self) -> list[str]:
@@ -138,14 +146,13 @@ class MeasurementPlan(AbstractPredictor):
     def __repr__(self) -> str:
         count = len(self.shots)
         twirl = f", twirled by {self.twirl.group.title}" if self.twirl else ""
+        takes = f"{self.qubits_in} qubits" if self.qubits_in else "a QNode"
         return (
-            f"MeasurementPlan({self.qubits_in} qubits → {self.classes} classes, "
+            f"MeasurementPlan({takes} → {self.classes} classes, "
             f"{sum(self.shots)} shots of {count} circuit{'s' * (count > 1)}{twirl})"
         )
 
     # The rest serves the other packages, and is no part of the public interface.
-
-    reuploads = False
 
     @property
     def kind(self) -> str:
@@ -212,7 +219,7 @@ class MeasurementPlan(AbstractPredictor):
         return int(totals.argmax())
 
     def certificate(self, data: Dataset, request: Request, noise: Any) -> AbstractCertificate:
-        self.require("pac-bayes" if noise is None else "certified noise")
+        self.require("certified shots" if noise is None else "certified noise")
         self.aligned(data)
         certify = functools.partial(self.measurement.certificate, self, noise)
         return audited(certify, self.model, data, request)

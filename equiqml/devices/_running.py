@@ -17,7 +17,7 @@ def sampled_bits(
     circuit: Circuit,
     shots: int,
     device: Any,
-    prepare: Callable[..., Any],
+    prepare: Callable[..., Any] | None,
     twirl: Representation | None,
     rng: np.random.Generator,
 ) -> np.ndarray:
@@ -42,9 +42,11 @@ def sampled_bits(
     return np.concatenate([np.reshape(bits, (-1, len(circuit.output_wires))) for bits in parts])
 
 
-def _preparation(prepare: Callable[..., Any], circuit: Circuit) -> list[Any]:
+def _preparation(prepare: Callable[..., Any] | None, circuit: Circuit) -> list[Any]:
     import pennylane as qml
 
+    if prepare is None and not circuit.input_wires:
+        return []
     if not callable(prepare):
         raise TypeError(
             "`prepare` must be a function, such as `lambda wires: qml.StatePrep(state, wires)`."

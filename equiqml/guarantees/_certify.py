@@ -43,13 +43,16 @@ def certify(
         unlabelled: States drawn independently of `data`, to shape the noise.
         shots: Bound the most frequent class in this many shots, instead of the exact model. It
             holds for this one number. With a `margin` it is Hoeffding's form, for all numbers.
-            For a `PauliReadout` it bounds `measurement_plan(model, shots)`, which takes no vote.
+            For a `PauliReadout` it bounds `measurement_plan(model, shots)`, which takes no vote,
+            and likewise for a model with a stride. A QNode runs as under `qml.set_shots`, by
+            default with the shots that it was written with.
         scale: For targets, bound the mean of min(1, (residual / scale)²). By default it is the
             one that `quantise` was given.
         noise: A PennyLane `NoiseModel` for the circuit of `to_pennylane(model, "gates")`. Noise
             breaks a symmetry, so the bound is then for a random element before each shot, as
             `measurement_plan(model, shots, twirl=symmetry)` runs it. If that element's own gates
-            are noisy, only the group's wire permutations count.
+            are noisy, only the group's wire permutations count. For a QNode, the noise acts on its
+            own gates, as under `qml.add_noise`.
         norm: "frobenius", or for S_n "block", which counts each spin's block once. By default an
             S_n layer on 14 qubits or more gets the better of the two, which is paid for.
 

@@ -8,9 +8,9 @@ from equiqml._core import check_count
 from equiqml.bounds import HoldoutBound, holdout_beyond
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan
-from equiqml.guarantees._runs import run_of
+from equiqml.guarantees._runs import Run, run_of
 from equiqml.models import AbstractModel, require_predictor
-from groups import warn
+from groups import BoundWarning, warn
 
 
 def holdout_bound(
@@ -39,16 +39,23 @@ def holdout_bound(
         test: The fresh samples.
         delta: The probability, over them and their records, that the bound fails.
         scale: For targets, the residual that counts as a total miss.
-        shots: Bound a model's majority vote of this many shots.
+        shots: Bound a model at this many shots, as in `certify`.
         noise: A PennyLane `NoiseModel` for the exported circuits, in place of any noise that a
             plan was trained for. A model is then run as in `certify`, with a random element of its
-            symmetry before each shot. A plan is run as it is.
+            symmetry before each shot. A plan is run as it is. For a QNode it acts on its own gates.
         seed: Fixes the records. It must not be chosen for its result.
     """
     model = require_predictor(model)
     run = run_of(model, None if shots is None else check_count("shots", shots), noise)
     if seed and run.shots is None:
-        warn("`seed` has no effect without `shots`, since nothing is drawn.")
+        warn("`seed` has no effect without `shots`, since nothing is drawn.", BoundWarning)
+    return run_holdout(run, model.seen, test, delta, scale, seed)
+
+
+def run_holdout(
+    run: Run, seen: Any, test: Dataset, delta: float, scale: float | None, seed: int = 0
+) -> HoldoutBound:
+    """The bound on the rows of `test` that are fresh beside the `seen` samples."""
     losses = functools.partial(run.losses, seed=seed)
-    bound = holdout_beyond(model.seen, model, test, delta, scale, losses=losses)
+    bound = holdout_beyond(seen, run.predictor, test, delta, scale, losses=losses)
     return dataclasses.replace(bound, device=run.device)

@@ -5,69 +5,116 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import ROUNDING
+from equiqml._core import DECOMPOSED, ROUNDING, private_stream
 from equiqml.bounds import AbstractCertificate, Request, model_certificate
 from equiqml.circuits import has_stride
 from equiqml.data import Dataset
-from equiqml.devices import MeasurementPlan, check_noise, measurement_plan, twirl_under_noise
-from equiqml.models import gaps
+from equiqml.devices import (
+    MeasurementPlan,
+    Simulator,
+    check_noise,
+    check_shots,
+    measurement_plan,
+    twirl_under_noise,
+)
+from equiqml.models import gaps, losses, matched, own_shots
 from groups import Representation
 
+_CHECKED_ROWS = 4
+
 
 @dataclasses.dataclass(frozen=True)
-class ModelRun:
+class Run:
     """A model without noise: exact, or as the majority vote of `shots`."""
 
-    model: Any
+    predictor: Any
     shots: int | None
+    noise: Any = None
 
     @property
     def device(self) -> str:
+        """The shots and the noise, in words."""
         return f"at {self.shots} shots" if self.shots else ""
 
+    @property
+    def follows_margins(self) -> bool:
+        """Whether the model's exact margins bound its errors, with no simulation."""
+        return True
+
     def certificate(self, data: Dataset, request: Request) -> AbstractCertificate:
-        return model_certificate(self.model, data, request)
+        return model_certificate(self.predictor, data, request._replace(shots=self.shots))
 
     def losses(self, data: Dataset, scale: float | None, seed: int) -> np.ndarray:
+        """(N,), on aligned data. A row with its drawn shots is one independent sample."""
         if self.shots is None:
-            return self.model.losses(data, scale)
-        return measurement_plan(self.model, self.shots).losses(data, scale, seed=seed)
+            return self.predictor.losses(data, scale)
+        self.predictor.require("shots", data)
+        chances, rng = (
+            self.predictor.probabilities(data),
+            private_stream("records", seed, data.digest),
+        )
+        votes = rng.multinomial(
+            check_shots(self.shots), chances / chances.sum(axis=1, keepdims=True)
+        )
+        return losses(votes, data.labels, None)
 
 
-@dataclasses.dataclass(frozen=True)
-class PlanRun:
-    """A plan's circuits. `shots` repeats the plan's own, or is None for a vote without end."""
-
-    plan: MeasurementPlan
-    shots: int | None
-    noise: Any
+class QNodeRun(Run):
+    """A QNode as PennyLane runs it, with these shots and with the noise on its own gates."""
 
     @property
     def device(self) -> str:
-        return f"at {self.shots or 'unlimited'} shots{self.plan.conditions(self.noise)}"
+        under = "" if self.noise is None else " under the given noise"
+        return f"at {self.shots or 'unlimited'} shots{under}"
+
+    @property
+    def follows_margins(self) -> bool:
+        return False
+
+    def certificate(self, data: Dataset, request: Request) -> Any:
+        self.predictor.require("certified shots" if self.noise is None else "certified noise")
+
+    def losses(self, data: Dataset, scale: float | None, seed: int) -> np.ndarray:
+        model, data = matched(self.predictor, data)
+        some = data[:_CHECKED_ROWS]
+        exact = model.scores(model.prepare(some.inputs, some.features))
+        if not np.allclose(model.scores_on(Simulator(), some), exact, DECOMPOSED, DECOMPOSED):
+            raise ValueError(
+                "The QNode's device changes its result, so its shots cannot be simulated. Put "
+                "the device's noise into `noise`, or use `HoldoutBound.from_predictions`."
+            )
+        device = Simulator(self.shots, self.noise, private_stream("records", seed, data.digest))
+        scores = model.scores_on(device, data)
+        # Noise can leave a lead that is all rounding, and that is a tie.
+        return losses(scores.round(12) if scale is None else scores, data.answers, scale)
+
+
+class PlanRun(Run):
+    """A plan's circuits. `shots` repeats the plan's own, or is None for a vote without end."""
+
+    @property
+    def device(self) -> str:
+        return f"at {self.shots or 'unlimited'} shots{self.predictor.conditions(self.noise)}"
+
+    @property
+    def follows_margins(self) -> bool:
+        plan = self.predictor
+        return self.noise is None and plan.twirl is None and plan.can("pac-bayes")
 
     def certificate(self, data: Dataset, request: Request) -> AbstractCertificate:
-        return self.plan.certificate(data, request._replace(shots=self.shots), self.noise)
+        return self.predictor.certificate(data, request._replace(shots=self.shots), self.noise)
 
     def losses(self, data: Dataset, scale: float | None, seed: int) -> np.ndarray:
         if self.shots:
-            return self.plan.losses(data, scale, noise=self.noise, seed=seed)
-        self.plan.require("noise", data)
-        (chances,) = self.plan.measurement.chances(data.inputs, self.noise)  # type: ignore[attr-defined]
+            return self.predictor.losses(data, scale, noise=self.noise, seed=seed)
+        self.predictor.require("noise", data)
+        (chances,) = self.predictor.measurement.chances(data.inputs, self.noise)  # type: ignore[attr-defined]
         # Noise can leave a lead that is all rounding, and that is a tie.
         return 1.0 - (gaps(chances, data.labels).min(axis=1) > ROUNDING)
 
 
-@dataclasses.dataclass(frozen=True)
-class ChainRun:
+class ChainRun(Run):
     """The plan of a model with a stride, for chains as long as those of the data."""
-
-    model: Any
-    shots: int
-
-    @property
-    def device(self) -> str:
-        return f"at {self.shots} shots"
 
     def certificate(self, data: Dataset, request: Request) -> AbstractCertificate:
         return self._plan(data).certificate(data, request, None)
@@ -76,24 +123,29 @@ class ChainRun:
         return self._plan(data).losses(data, scale, seed=seed)
 
     def _plan(self, data: Dataset) -> MeasurementPlan:
-        length = self.model.aligned(data).inputs.chains.qubits
-        return measurement_plan(self.model, self.shots, length=length)
+        length = self.predictor.aligned(data).inputs.chains.qubits
+        return measurement_plan(self.predictor, self.shots or 1, length=length)
 
 
 def run_of(
     predictor: Any, shots: int | None, noise: Any, symmetry: bool | Representation = True
-) -> ModelRun | PlanRun | ChainRun:
+) -> Run:
+    """Without `shots`, a plan and a QNode run as many as they were written with."""
     check_noise(noise)
     if predictor.shots:
         return PlanRun(predictor, predictor.checked_shots(shots), noise)
-    if predictor.can("pauli plan") and (shots or noise is not None):
+    shots = shots or own_shots(predictor)
+    if noise is None and shots is None:
+        return Run(predictor, None)
+    if noise is not None:
+        predictor.require("noise")
+    if hasattr(predictor, "scores_on"):
+        return QNodeRun(predictor, shots, noise)
+    if predictor.can("pauli plan"):
         if shots is None:
             raise ValueError("`noise` acts on the plan of a PauliReadout, which needs `shots` too.")
         return PlanRun(measurement_plan(predictor, shots), shots, noise)
-    if noise is None and shots and has_stride(predictor, None):
-        return ChainRun(predictor, shots)
     if noise is None:
-        return ModelRun(predictor, shots)
-    predictor.require("noise")
+        return (ChainRun if has_stride(predictor, None) else Run)(predictor, shots)
     twirl = twirl_under_noise(predictor, symmetry)
     return PlanRun(measurement_plan(predictor, shots or 1, twirl=twirl), shots, noise)

@@ -1,6 +1,7 @@
 """The certificate of a model whose parameters lie on a grid: it pays for their bits."""
 
 import dataclasses
+import functools
 import math
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from equiqml.bounds import (
     CertificateSet,
     Majority,
     Request,
+    audited,
     binary_kl,
     counted_vote,
     loss_bound,
@@ -21,6 +23,7 @@ from equiqml.bounds import (
     true_loss,
 )
 from equiqml.data import Dataset, delta_after_classes
+from equiqml.guarantees import run_of
 from equiqml.models import AbstractModel, AnyModel, uncounted
 
 # Rounding makes exact ties common, and floating point would decide them at random.
@@ -44,6 +47,7 @@ class RoundedCertificate(AbstractCertificate):
         delta: The failure probability.
         margin: A sample whose margin is at most this counts as an error.
         scale: The scale of the clipped loss, or None for classes.
+        device: The shots and the noise in words, where they were simulated.
     """
 
     record_kind: ClassVar[str] = "rounded"
@@ -62,6 +66,7 @@ class RoundedCertificate(AbstractCertificate):
     form: str = "rounded parameters"
     symmetry: str | None = None
     shots: int | None = None
+    device: str = ""
 
     @classmethod
     def of(cls, integers: np.ndarray, bits: int, losses: np.ndarray, **settings: Any) -> Self:
@@ -89,7 +94,9 @@ class RoundedCertificate(AbstractCertificate):
 
     @property
     def subject(self) -> str:
-        return super().subject if self.scale is None else true_loss(self.scale)
+        if self.scale is None and not self.device:
+            return super().subject
+        return f"{true_loss(self.scale)} {self.device}".rstrip()
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"samples_needed": self.samples_needed}
@@ -124,21 +131,11 @@ class Rounded(AbstractCertification):
         return grid_units(model, self.scale) * (2 * np.pi / 2**self.bits)
 
     def certify(self, model: AbstractModel, data: Dataset, request: Request) -> RoundedCertificate:
-        if reason := uncounted(model):
-            raise ValueError(reason)
-        steps, values = self.steps(model), flattened(model)
-        integers = np.round(values / steps)
-        if not np.array_equal(integers * steps, values):
-            raise ValueError(
-                "The model's parameters have changed since `quantise` rounded them, which voids "
-                "their certificate. Call `quantise` again."
-            )
-        # It counts parameters, so a `symmetry` is of no account.
-        if request.unlabelled is not None:
-            raise ValueError("A rounded model's certificate needs no `unlabelled`. Leave it out.")
-        scale = scale_for(model, data, request.scale)
+        if not (run := run_of(model, request.shots, None)).follows_margins:
+            return self._counted(run, model, data, request)
+        integers, scale = self._checked(model, data, request)
         if request.shots:
-            model.require("certified shots", data)
+            model.require("rounded shots", data)
         if scale is not None and request.margin:
             raise ValueError("`margin` belongs to classes, not to real-valued targets.")
         common = {"classes": model.classes, "scale": scale, "shots": request.shots}
@@ -160,6 +157,12 @@ class Rounded(AbstractCertification):
             delta=request.delta,
         )
 
+    def of_run(self, predictor: Any, run: Any, data: Dataset, request: Request) -> Any:
+        if run.follows_margins:
+            return run.certificate(data, request)
+        model = predictor.model if predictor.shots else predictor
+        return audited(functools.partial(self._counted, run), model, data, request)
+
     def survey(self, model: AbstractModel, data: Dataset, request: Request) -> CertificateSet:
         exact = self.certify(model, data, request._replace(shots=None))
         device = self.certify(model, data, request) if request.shots else None
@@ -175,6 +178,35 @@ class Rounded(AbstractCertification):
 
     def __str__(self) -> str:
         return f"rounded to {self.bits} bits"
+
+    def _counted(self, run: Any, model: Any, data: Dataset, request: Request) -> RoundedCertificate:
+        """The parameters fix all that the device does, so its simulated losses count like any."""
+        integers, scale = self._checked(model, data, request)
+        if request.margin:
+            raise ValueError(
+                "Simulated shots and noise leave no `margin` to ask for. Leave it out."
+            )
+        losses, answers = run.losses(data, scale, 0), {"classes": model.classes, "scale": scale}
+        # As by the margins, a row errs if any of its labels is wrong.
+        losses = np.ceil(losses) if scale is None else losses
+        found = RoundedCertificate.of(integers, self.bits, losses, delta=request.delta, **answers)
+        return dataclasses.replace(found, shots=run.shots, device=run.device)
+
+    def _checked(self, model: Any, data: Dataset, request: Request) -> tuple[np.ndarray, Any]:
+        """The parameters in steps of the grid, and the scale of the loss."""
+        if reason := uncounted(model):
+            raise ValueError(reason)
+        steps, values = self.steps(model), flattened(model)
+        integers = np.round(values / steps)
+        if not np.array_equal(integers * steps, values):
+            raise ValueError(
+                "The model's parameters have changed since `quantise` rounded them, which voids "
+                "their certificate. Call `quantise` again."
+            )
+        # It counts parameters, so a `symmetry` is of no account.
+        if request.unlabelled is not None:
+            raise ValueError("A rounded model's certificate needs no `unlabelled`. Leave it out.")
+        return integers, scale_for(model, data, request.scale)
 
 
 def wrapped(integers: np.ndarray, bits: int) -> np.ndarray:

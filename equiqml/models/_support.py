@@ -16,6 +16,7 @@ PREDICTORS = {
     "vote": "a plan that votes",
     "averages": "a plan that averages",
     "trained": "a trained plan",
+    "samples": "a QNode's plan",
 }
 # Kinds of data. Every other kind of input or label allows all that the predictor does.
 DATA = {
@@ -34,22 +35,36 @@ class Use(NamedTuple):
         call: How to ask for it.
         gaps: Why not, for each kind that rules it out.
         instead: Other uses. A refusal names those of them that are open.
+        exempt: Kinds of predictor that have it whatever the data.
     """
 
     title: str
     call: str
     gaps: Mapping[str, str]
     instead: tuple[str, ...] = ()
+    exempt: tuple[str, ...] = ()
+
+    def gap(self, kinds: Collection[str]) -> str | None:
+        """The first of these kinds that rules it out."""
+        is_exempt = any(kind in kinds for kind in self.exempt)
+        return None if is_exempt else next((kind for kind in self.gaps if kind in kinds), None)
 
 
 _NOT_FIXED = dict.fromkeys(("reupload", "qnode"), "its circuit changes with each sample")
-_PLANS = ("vote", "averages", "trained")
+_PLANS = ("vote", "averages", "trained", "samples")
 _HAS_CIRCUITS = dict.fromkeys(_PLANS, "it has its own, in `plan.circuits`")
 _NO_LAYERS = dict.fromkeys(_PLANS, "it is for layers")
+_ROUND_FIRST = dict.fromkeys(_PLANS, "round the model before you make its plan")
 _TRAINED = {"trained": "it adds up scores that no model gave"}
 _NO_CLASSES = {"targets": "it is for classes"}
 _MEASURED = {"shadows": "they are measurements already"}
-_ON_A_DEVICE = _NOT_FIXED | _NO_CLASSES | _MEASURED
+_ON_A_DEVICE = _NO_CLASSES | _MEASURED
+_QNODES = ("qnode", "samples")
+_UNROUNDED = dict.fromkeys(_QNODES, "only its rounded parameters have a certificate")
+_UNDER_NOISE = _ON_A_DEVICE | {
+    "reupload": _NOT_FIXED["reupload"],
+    "network": "the circuit of a chain is too wide to simulate",
+}
 
 USES = {
     "predict": Use("prediction", "model.predict(data)", {}),
@@ -57,13 +72,13 @@ USES = {
     "pac-bayes": Use(
         "the PAC-Bayes certificate",
         "certify(model, data)",
-        _NOT_FIXED | _NO_CLASSES | _TRAINED,
+        _NOT_FIXED | _NO_CLASSES | _TRAINED | {"samples": _UNROUNDED["samples"]},
         ("layerwise certificate", "rounded", "holdout"),
     ),
     "rounded": Use(
         "the certificate of rounded parameters",
         "certify(quantise(model, data), data)",
-        dict.fromkeys(_PLANS, "round the model before you make its plan"),
+        _ROUND_FIRST,
         ("holdout",),
     ),
     "layerwise certificate": Use(
@@ -89,24 +104,43 @@ USES = {
         "holdout_bound(model, test, shots=100)",
         _ON_A_DEVICE,
         ("holdout",),
+        _QNODES,
     ),
     "noise": Use(
         "the hold-out bound under noise",
         "holdout_bound(model, test, shots=100, noise=noise)",
-        _ON_A_DEVICE,
-        ("holdout",),
+        _UNDER_NOISE,
+        ("shots", "holdout"),
+        _QNODES,
     ),
     "certified shots": Use(
         "a certificate at finite shots",
         "certify(model, data, shots=100)",
-        _ON_A_DEVICE | _TRAINED,
-        ("shots", "pac-bayes", "rounded"),
+        _NOT_FIXED | _ON_A_DEVICE | _TRAINED | _UNROUNDED,
+        ("rounded shots", "shots", "pac-bayes"),
     ),
     "certified noise": Use(
         "a certificate under noise",
         "certify(model, data, shots=100, noise=noise)",
-        _ON_A_DEVICE | _TRAINED | dict.fromkeys(("pauli", "averages"), "noise biases its averages"),
-        ("noise", "pac-bayes", "rounded"),
+        _UNDER_NOISE
+        | _TRAINED
+        | _UNROUNDED
+        | dict.fromkeys(("pauli", "averages"), "noise biases its averages"),
+        ("rounded noise", "noise", "pac-bayes"),
+    ),
+    "rounded shots": Use(
+        "the certificate of rounded parameters at finite shots",
+        "certify(quantise(model, data), data, shots=100)",
+        _ON_A_DEVICE | _ROUND_FIRST,
+        ("shots", "rounded"),
+        ("qnode",),
+    ),
+    "rounded noise": Use(
+        "the certificate of rounded parameters under noise",
+        "certify(quantise(model, data), data, shots=100, noise=noise)",
+        _UNDER_NOISE | _ROUND_FIRST,
+        ("noise", "rounded"),
+        ("qnode",),
     ),
     "effects": Use(
         "a matrix of the effects",
@@ -130,7 +164,7 @@ USES = {
     "plan": Use(
         "a plan for a device",
         "measurement_plan(model, 100)",
-        _NOT_FIXED | _NO_CLASSES | _HAS_CIRCUITS,
+        {"reupload": _NOT_FIXED["reupload"]} | _NO_CLASSES | _HAS_CIRCUITS,
         ("circuit", "sample circuit"),
     ),
     "pauli plan": Use(
@@ -154,7 +188,7 @@ _ONE_LABEL = (
     "`labels.argmax(axis=1)`."
 )
 MISMATCHES = {
-    **{(kind, "classical"): _NO_STATES for kind in PREDICTORS if kind != "qnode"},
+    **{(kind, "classical"): _NO_STATES for kind in PREDICTORS if kind not in _QNODES},
     **{(kind, "several labels"): _ONE_LABEL for kind in PREDICTORS if kind != "qnode"},
     ("qnode", "shadows"): (
         "Classical shadows are records of measurements, and hold no states to give a QNode. "
@@ -165,12 +199,11 @@ MISMATCHES = {
 
 def obstacle(use: str, kinds: Collection[str]) -> str | None:
     """Why a predictor and data of these kinds have no such use, and what works instead."""
-    title, _, gaps, instead = USES[use]
-    kind = next((kind for kind in gaps if kind in kinds), None)
-    if kind is None:
+    title, _, gaps, instead, _ = USES[use]
+    if (kind := USES[use].gap(kinds)) is None:
         return None
     refusal = f"{title[0].upper()}{title[1:]} does not cover {(PREDICTORS | DATA)[kind]}"
-    works = (USES[other] for other in instead if not any(k in kinds for k in USES[other].gaps))
+    works = (USES[other] for other in instead if USES[other].gap(kinds) is None)
     remedies = [f" For {other.title}, call `{other.call}`." for other in works]
     return f"{refusal}: {gaps[kind]}.{''.join(remedies)}"
 

@@ -1,0 +1,124 @@
+"""QNodes at finite shots and under noise, against PennyLane and closed forms."""
+
+import numpy as np
+import pennylane as qml
+import pytest
+from scipy.stats import binom
+
+import equiqml as eq
+from tests.circuits.qiskit_oracle import outcome_probabilities
+
+DAMPING = qml.NoiseModel(
+    {qml.noise.op_eq(qml.RY): qml.noise.partial_wires(qml.AmplitudeDamping, 0.3)}
+)
+
+
+def turned(x, w):
+    qml.RY(x + w, 0)
+    return qml.expval(qml.Z(0))
+
+
+def model_of(function=turned, device="default.qubit", **options):
+    return eq.from_qnode(qml.QNode(function, qml.device(device), **options), {"w": 0.0})
+
+
+def angles(count, seed):
+    """⟨Z⟩ is ∓0.2, up to a jitter that keeps the rows apart."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(2, size=count)
+    heights = 0.4 * labels - 0.2 + rng.uniform(-1e-3, 1e-3, count)
+    return eq.Dataset.from_inputs(np.arccos(heights), labels)
+
+
+DATA, TEST = angles(200, 0), angles(200, 1)
+
+
+def test_a_qnode_is_bounded_at_the_shots_that_it_was_written_with():
+    risk, rounded = binom.cdf(4, 9, 0.6), eq.quantise(model_of(shots=9), DATA, tune=False)
+    certificate, bound = eq.certify(rounded, DATA), eq.holdout_bound(rounded, TEST)
+    assert risk < bound.risk < risk + 0.13
+    assert risk < certificate.risk < risk + 0.25
+    assert "at 9 shots" in str(certificate)
+    assert "at 9 shots" in str(bound)
+    exact = eq.quantise(model_of(), DATA, tune=False)
+    assert eq.certify(exact, DATA).training_loss == 0
+    assert eq.certify(exact, DATA, shots=9) == certificate
+    assert eq.compare_bounds(rounded, DATA).certificate == certificate
+
+
+def test_noise_acts_on_the_qnodes_own_gates():
+    data, model = DATA[:40], model_of(device="default.mixed")
+    noisy = qml.add_noise(qml.QNode(turned, qml.device("default.mixed")), DAMPING)
+    wrong = (noisy(data.inputs.values(), 0.0) > 0) != data.labels
+    assert eq.holdout_bound(model, data, noise=DAMPING).errors == wrong.sum() > 10
+    certificate = eq.certify(eq.quantise(model, data, tune=False), data, noise=DAMPING)
+    assert certificate.training_loss == wrong.mean()
+    assert "under the given noise" in str(certificate)
+    for_sx = qml.NoiseModel({qml.noise.op_eq(qml.SX): qml.noise.partial_wires(qml.BitFlip, 0.1)})
+    with pytest.raises(ValueError, match="none for RY"):
+        eq.holdout_bound(model, data, noise=for_sx)
+    with pytest.raises(ValueError, match=r"certify\(quantise\(model, data\), data, shots=100\)"):
+        eq.certify(model, data, shots=9)
+
+
+def test_the_shots_of_real_targets_add_their_variance():
+    x = np.random.default_rng(0).uniform(1, 2, 200)
+    bound = eq.holdout_bound(
+        model_of(), eq.Dataset.from_inputs(x, targets=np.cos(x)), scale=2, shots=5
+    )
+    assert bound.errors == pytest.approx((np.sin(x) ** 2 / 5 / 4).sum(), rel=0.25)
+
+
+def test_a_function_around_a_qnode_takes_shots():
+    qnode = qml.QNode(turned, qml.device("default.qubit"))
+    model = eq.from_qnode(lambda x, w: qnode(x, w) ** 3, {"w": 0.0})
+    assert eq.holdout_bound(model, TEST, shots=1).errors == pytest.approx(80, abs=21)
+
+
+def test_noise_of_the_qnodes_device_is_not_dropped():
+    device = qml.add_noise(qml.device("default.mixed", wires=1), DAMPING)
+    model = eq.from_qnode(qml.QNode(turned, device), {"w": 0.0})
+    with pytest.raises(ValueError, match="device changes its result"):
+        eq.holdout_bound(model, TEST[:20], shots=9)
+
+
+def test_a_plan_has_a_circuit_for_each_basis():
+    def three(x, w):
+        qml.RY(x, 0)
+        qml.CRot(w, 1, 2, [0, 1])
+        mixed = qml.Hermitian(np.array([[1, 1j], [-1j, 0]]), 1)
+        return [
+            qml.expval(each) for each in (qml.Z(0), qml.X(0) @ qml.Y(1) + qml.Z(1) + 0.5, mixed)
+        ]
+
+    data = eq.Dataset.from_inputs([0.1, 1.5, 3.0], [0, 1, 2])
+    model = eq.from_qnode(qml.QNode(three, qml.device("default.qubit")), {"w": 0.3}, bias=0.1)
+    model = eq.fit(model, data, steps=0)
+    plan = eq.measurement_plan(model, 3001)
+    one = plan.at(1.5)
+    assert (len(one.circuits), sum(one.shots), plan.cost.cnots) == (3, 3001, 2)
+    parts = zip(one.to_openqasm(), one.shots, one.scores, strict=True)
+    totals = sum(n * outcome_probabilities(text, np.ones(1)) @ table for text, n, table in parts)
+    np.testing.assert_allclose(totals, model.outputs([1.5])[0])
+    assert one.run(qml.device("default.qubit", seed=0)) == model.predict([1.5])[0]
+    np.testing.assert_array_equal(plan.predict(data), model.predict(data))
+    with pytest.raises(ValueError, match=r"plan.at\(x\)"):
+        plan.to_openqasm()
+
+
+def test_a_plan_is_saved_certified_and_run_under_noise(tmp_path):
+    qnode = qml.QNode(turned, qml.device("default.qubit"))
+    rounded = eq.quantise(eq.from_qnode(qnode, {"w": 0.0}), DATA, tune=False)
+    eq.save(eq.measurement_plan(rounded, 9), tmp_path / "plan")
+    plan = eq.load(tmp_path / "plan", qnode)
+    assert binom.cdf(4, 9, 0.6) < eq.certify(plan, DATA).risk < 0.5
+    flips = qml.NoiseModel({qml.noise.op_eq(qml.U3): qml.noise.partial_wires(qml.BitFlip, 1.0)})
+    assert eq.holdout_bound(plan, TEST[:40], noise=flips).errors > 20
+
+
+def test_a_reuploading_model_votes():
+    model = eq.Model([eq.Reupload(lambda x: qml.RY(x[0], 0), [0])])
+    features = DATA.inputs.values()[:, None]
+    data = eq.Dataset(np.tile([1, 0], (200, 1)), 1 - DATA.labels, features=features)
+    errors = eq.holdout_bound(model, data, shots=9).errors
+    assert errors == pytest.approx(200 * binom.cdf(4, 9, 0.6), abs=19)
