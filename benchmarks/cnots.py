@@ -1,4 +1,4 @@
-"""CNOTs for a random full-rank channel, against PennyLane and Qiskit: python benchmarks/cnots.py"""
+"""CNOTs for random channels, against PennyLane and Qiskit: python benchmarks/cnots.py"""
 
 import numpy as np
 import pennylane as qml
@@ -7,8 +7,10 @@ from qiskit.circuit.library import Isometry
 from scipy.stats import unitary_group
 
 import equiqml as eq
+from groups import tiled
 
 SHAPES = [(1, 1), (2, 1), (3, 1), (2, 2), (3, 2)]
+CELLS = {"none": None, "U(1)": eq.u1(2), "Z2×Z2": eq.Group(["XI", "IX"]), "SU(2)": eq.su2(2)}
 
 
 def random_channel(qubits_in: int, qubits_out: int) -> eq.Channel:
@@ -40,6 +42,22 @@ def qiskit_cnots(channel: eq.Channel) -> int:
     return compiled.count_ops()["cx"]
 
 
+def with_symmetry() -> None:
+    print("\n| group | 4 → 2 block | 4-qubit readout | chain of 16 | chain of 64 | depth |")
+    print("|---|---|---|---|---|---|")
+    for name, cell in CELLS.items():
+        network = eq.equivariant_qcnn(cell)
+        pooling, readout = network.layers
+        block = our_cnots(pooling.layer.channel(), "gates")
+        last = eq.to_pennylane(eq.Model([readout]), "gates").cost.cnots
+        short, long = (eq.circuit_cost(network, "gates", length=length) for length in (16, 64))
+        assert short.depth == long.depth
+        print(f"| {name} | {block} | {last} | {short.cnots} | {long.cnots} | {long.depth} |")
+    spins = eq.su2(2).natural()
+    least = eq.EquivariantLayer(tiled(spins, 2), spins, rank=1).channel()
+    print(f"SU(2) with rank=1: {our_cnots(least, 'gates')}")
+
+
 def main() -> None:
     print('| qubits | `"gates"` | `"dynamic"`, per shot | Qiskit `Isometry` | PennyLane |')
     print("|---|---|---|---|---|")
@@ -53,3 +71,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    with_symmetry()
