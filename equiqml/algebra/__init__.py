@@ -1,7 +1,15 @@
 """Pauli transforms, forms of a linear map, commutant blocks and invariant features."""
 
-from equiqml.algebra._commutant import COMMUTING_TOLERANCE, Blocks, Commutant, Stack, adjoint
+from equiqml.algebra._commutant import (
+    COMMUTING_TOLERANCE,
+    Blocks,
+    Commutant,
+    Stack,
+    adjoint,
+    real_form,
+)
 from equiqml.algebra._conversions import (
+    check_trace_preserving,
     choi_to_kraus,
     choi_to_process_matrix,
     fewest_kraus,
@@ -32,13 +40,6 @@ from equiqml.algebra._twirled import (
     take,
     twirl_states,
 )
-from equiqml.algebra._validation import (
-    check_completely_positive,
-    check_dims,
-    check_pauli_shape,
-    check_trace_preserving,
-    read_array,
-)
 
 __all__ = [
     "COMMUTING_TOLERANCE",
@@ -50,9 +51,6 @@ __all__ = [
     "Stack",
     "adjoint",
     "by_chunks",
-    "check_completely_positive",
-    "check_dims",
-    "check_pauli_shape",
     "check_trace_preserving",
     "choi_to_kraus",
     "choi_to_process_matrix",
@@ -73,7 +71,7 @@ __all__ = [
     "probes",
     "process_matrix_to_choi",
     "ptm_to_choi",
-    "read_array",
+    "real_form",
     "renormalise",
     "spin_blocks",
     "spin_coordinates",

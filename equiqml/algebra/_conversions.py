@@ -1,4 +1,4 @@
-"""Conversions between the forms of a channel, as plain array functions that check nothing.
+"""Conversions between the forms of a channel, as plain array functions, and one check.
 
 Those that need no eigenvalues can be traced by JAX. Choi matrices must be Hermitian.
 """
@@ -70,3 +70,13 @@ def _y_phases(strings: int, dtype: np.dtype) -> np.ndarray:
     """The column of the iʸ in σ = iʸ τ."""
     powers = np.array([1, 1j, -1, -1j], np.promote_types(dtype, np.complex64))
     return powers[y_counts(strings), None]
+
+
+def check_trace_preserving(name: str, effect: np.ndarray, tolerance: float, hint: str = "") -> None:
+    """Check that `effect`, which is Σ K†K or its transpose, is the identity."""
+    miss = np.abs(effect - np.eye(len(effect))).max()
+    if not miss <= tolerance:
+        raise ValueError(
+            f"`{name}` is not trace preserving: Σ K†K misses the identity by {miss:.3g}, "
+            f"and rounding explains at most {tolerance:.1g}. {hint}".strip()
+        )

@@ -9,6 +9,12 @@ from numpy.typing import ArrayLike
 
 from equiqml import algebra
 from equiqml._core import CHANNEL_DEFECT
+from equiqml.channels._checks import (
+    check_completely_positive,
+    check_dims,
+    check_pauli_shape,
+    read_array,
+)
 from equiqml.engine import read_channel
 from groups import require_memory
 
@@ -46,8 +52,8 @@ class Channel:
     def from_kraus(cls, kraus: ArrayLike) -> "Channel":
         """φ(ρ) = Σ K ρ K†, from a list of operators of shape (d_out, d_in)."""
         expected = "a list of Kraus operators, each of shape (d_out, d_in)"
-        operators, tolerance = algebra.read_array("kraus", kraus, 3, expected)
-        dims = algebra.check_dims("kraus", operators.shape[:0:-1])
+        operators, tolerance = read_array("kraus", kraus, 3, expected)
+        dims = check_dims("kraus", operators.shape[:0:-1])
         stacked = operators.reshape(-1, dims[0])
         require_memory("Checking Σ K†K", dims[0] ** 2)
         algebra.check_trace_preserving("kraus", stacked.conj().T @ stacked, tolerance)
@@ -58,8 +64,8 @@ class Channel:
     @classmethod
     def from_choi(cls, choi: ArrayLike, dims: tuple[int, int]) -> "Channel":
         """From J = Σ |i⟩⟨j| ⊗ φ(|i⟩⟨j|): input factor first, trace d_in, `dims` = (d_in, d_out)."""
-        d_in, d_out = algebra.check_dims("dims", dims)
-        matrix, tolerance = algebra.read_array("choi", choi, 2, "a square matrix")
+        d_in, d_out = check_dims("dims", dims)
+        matrix, tolerance = read_array("choi", choi, 2, "a square matrix")
         if matrix.shape != (d_in * d_out,) * 2:
             raise ValueError(
                 f"`choi` has shape {matrix.shape}, but `dims` = {(d_in, d_out)} needs "
@@ -75,8 +81,8 @@ class Channel:
     @classmethod
     def from_ptm(cls, ptm: ArrayLike) -> "Channel":
         """From R(A, B) = Tr[σ_A φ(σ_B)] / √(d_in d_out), of shape (d_out², d_in²)."""
-        matrix, tolerance = algebra.read_array("ptm", ptm, 2, "a matrix of shape (d_out², d_in²)")
-        dims = algebra.check_pauli_shape("ptm", matrix)
+        matrix, tolerance = read_array("ptm", ptm, 2, "a matrix of shape (d_out², d_in²)")
+        dims = check_pauli_shape("ptm", matrix)
         if (imaginary := np.abs(matrix.imag).max()) > tolerance:
             raise ValueError(
                 f"`ptm` has an imaginary part of {imaginary:.3g}, but a channel's PTM is real."
@@ -88,8 +94,8 @@ class Channel:
     def from_process_matrix(cls, process_matrix: ArrayLike) -> "Channel":
         """From χ with φ(ρ) = Σ χ(A, B) σ_A ρ σ_B, of shape (d², d²) and trace 1."""
         name = "process_matrix"
-        matrix, tolerance = algebra.read_array(name, process_matrix, 2, "a square matrix")
-        dims = algebra.check_pauli_shape(name, matrix)
+        matrix, tolerance = read_array(name, process_matrix, 2, "a square matrix")
+        dims = check_pauli_shape(name, matrix)
         if dims[0] != dims[1]:
             raise ValueError(f"`{name}` must be a square matrix, but has shape {matrix.shape}.")
         hint = f"Its trace is {matrix.trace().real:.6g}, and must be 1 (Qiskit's `Chi` has d)."
@@ -220,7 +226,7 @@ class Channel:
     ) -> "Channel":
         effect = np.einsum("iaja->ij", choi.reshape(*dims, *dims))
         algebra.check_trace_preserving(name, effect, tolerance, hint)
-        algebra.check_completely_positive(name, choi, tolerance)
+        check_completely_positive(name, choi, tolerance)
         if tolerance > CHANNEL_DEFECT:
             kraus = algebra.choi_to_kraus(choi, dims, noise=tolerance / 50)
             return cls._unchecked(dims, kraus=algebra.renormalise(kraus))

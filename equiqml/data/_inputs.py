@@ -143,6 +143,10 @@ class AbstractInputs(abc.ABC):
                 total = total + turned.reshape(count, *parts, *parts).trace(axis1=2, axis2=4)
         return np.divide(total, len(starts))
 
+    def alike(self, samples: Any) -> "AbstractInputs":
+        """Other samples, checked, as a model that takes these would receive them."""
+        return as_inputs(samples, self.qubits)
+
     def permuted(self, sources: np.ndarray) -> "AbstractInputs":
         """The samples with wire `sources[i]` moved to wire i."""
         order = np.arange(2**self.qubits).reshape((2,) * self.qubits).transpose(sources).ravel()

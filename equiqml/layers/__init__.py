@@ -14,6 +14,7 @@ from equiqml.layers._circuit_records import (
 )
 from equiqml.layers._equivariant import EquivariantLayer
 from equiqml.layers._layer import AbstractLayer
+from equiqml.layers._pairs import fidelity_blocks, output_features
 from equiqml.layers._parameters import checked_parameters
 from equiqml.layers._pauli_readout import PauliReadout
 from equiqml.layers._reupload import Reupload
@@ -35,8 +36,10 @@ __all__ = [
     "chain_expectations",
     "check_fingerprint",
     "checked_parameters",
+    "fidelity_blocks",
     "function_name",
     "next_function",
+    "output_features",
     "pack",
     "qcnn_layer",
     "symmetrised_ansatz",

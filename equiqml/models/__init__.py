@@ -20,6 +20,7 @@ from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._qnode import QNodeModel, from_qnode
 from equiqml.models._readout import gaps, with_last
 from equiqml.models._schema import Schema
+from equiqml.models._states_out import fidelities
 
 __all__ = [
     "AbstractBatch",
@@ -33,6 +34,7 @@ __all__ = [
     "dynamic_pqc",
     "equivariance_error",
     "equivariant_qcnn",
+    "fidelities",
     "from_qnode",
     "gaps",
     "group_average",

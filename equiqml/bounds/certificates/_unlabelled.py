@@ -3,7 +3,7 @@
 from typing import Any
 
 from equiqml.algebra import AbstractTwirledStates
-from equiqml.data import Dataset, as_inputs, unseen_states
+from equiqml.data import Dataset, unseen_states
 
 
 def checked_unlabelled(
@@ -12,5 +12,5 @@ def checked_unlabelled(
     """Twirl `unlabelled` like `twirled`, the states of `data`, unless it copies them."""
     if unlabelled is None:
         return None
-    inputs = as_inputs(unlabelled, data.qubits)
+    inputs = data.inputs.alike(unlabelled)
     return unseen_states(inputs, data, twirled.commutant).twirled(twirled.commutant)

@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from equiqml._core import CHANNEL_DEFECT, check_count
+from equiqml._core import CHANNEL_DEFECT, check_count, is_traced
 
 
 def read_array(name: str, value: Any, ndim: int, expected: str) -> tuple[np.ndarray, float]:
     """A finite complex128 copy of `value`, and the error that its own precision excuses."""
+    if is_traced(value):
+        raise TypeError(
+            "A `Channel` is checked as it is made, so it cannot be made under jax.grad or jax.jit. "
+            "To differentiate a layer, use `layer.to_choi()`, `layer.push_forward(states)` or "
+            "`Model([layer]).output_states(states)`. `fit` trains one on `target_states`."
+        )
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -47,16 +53,6 @@ def check_pauli_shape(name: str, matrix: np.ndarray) -> tuple[int, int]:
             "so both counts must be powers of four."
         )
     return math.isqrt(matrix.shape[1]), math.isqrt(matrix.shape[0])
-
-
-def check_trace_preserving(name: str, effect: np.ndarray, tolerance: float, hint: str = "") -> None:
-    """Check that `effect`, which is Σ K†K or its transpose, is the identity."""
-    miss = np.abs(effect - np.eye(len(effect))).max()
-    if not miss <= tolerance:
-        raise ValueError(
-            f"`{name}` is not trace preserving: Σ K†K misses the identity by {miss:.3g}, "
-            f"and rounding explains at most {tolerance:.1g}. {hint}".strip()
-        )
 
 
 def check_completely_positive(name: str, choi: np.ndarray, tolerance: float) -> None:
