@@ -241,6 +241,8 @@ def require_model(model: Any) -> Any:
     if not isinstance(model, AbstractModel):
         remedy = " Wrap it: `Model([layer])`." if isinstance(model, AbstractLayer) else ""
         remedy = " Wrap it: `from_qnode(qnode, params)`." if hasattr(model, "device") else remedy
+        if isinstance(model, AbstractPredictor):
+            remedy = " A plan has `circuits` and a `holdout_bound`. Pass the model behind it."
         raise TypeError(f"`model` must be a Model, but got {type(model).__name__}.{remedy}")
     return model
 

@@ -303,14 +303,15 @@ class Model(AbstractModel):
         return self.with_fields(classes=None, gain=np.ones(count), bias=np.zeros(count), _ties=ties)
 
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
-        if isinstance(data, Dataset) and self.stride is not None:
-            data = data.with_inputs(self._window.over(data.inputs))
-        if isinstance(data, Dataset) and data.qubits != self.qubits_in:
+        data = super().aligned(data, name)
+        if self.stride is not None:
+            return data.with_inputs(self._window.over(data.inputs))
+        if data.qubits != self.qubits_in:
             raise ValueError(
                 f"`{name}` holds states of {data.qubits} qubits, "
                 f"but the model takes {self.qubits_in}."
             )
-        return super().aligned(data, name)
+        return data
 
     @property
     def seen(self) -> tuple[Fingerprints, ...]:

@@ -34,7 +34,7 @@ class Use(NamedTuple):
         title: What the manual and the refusals call it.
         call: How to ask for it.
         gaps: Why not, for each kind that rules it out.
-        instead: Other uses. A refusal names those of them that are open.
+        instead: Other uses. A refusal names those that are open, or else the hold-out bound.
         exempt: Kinds of predictor that have it whatever the data.
     """
 
@@ -203,8 +203,8 @@ def obstacle(use: str, kinds: Collection[str]) -> str | None:
     if (kind := USES[use].gap(kinds)) is None:
         return None
     refusal = f"{title[0].upper()}{title[1:]} does not cover {(PREDICTORS | DATA)[kind]}"
-    works = (USES[other] for other in instead if USES[other].gap(kinds) is None)
-    remedies = [f" For {other.title}, call `{other.call}`." for other in works]
+    works = [USES[other] for other in instead if USES[other].gap(kinds) is None]
+    remedies = [f" For {other.title}, call `{other.call}`." for other in works or [USES["holdout"]]]
     return f"{refusal}: {gaps[kind]}.{''.join(remedies)}"
 
 
