@@ -1,6 +1,8 @@
 """Training what a device measures, for its budget of shots."""
 
 import dataclasses
+import functools
+import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -16,8 +18,8 @@ from equiqml.devices._collective import (
     flipped_counts,
     spiral_directions,
 )
-from equiqml.devices._local import Collective, Wirewise
-from equiqml.devices._local_settings import AXES, Setting, telling_strings
+from equiqml.devices._local import AXES, Collective, Wirewise, unit_vectors
+from equiqml.devices._local_settings import Move, Setting, moves_of, telling_strings
 from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
 from equiqml.devices._model_plan import check_shots
 from equiqml.devices._noise import QubitNoise
@@ -36,6 +38,7 @@ from equiqml.devices._scores import (
 from equiqml.devices._spin_measurement import Schur
 from equiqml.models import Schema
 from groups import (
+    Group,
     Representation,
     keeps_total_spin,
     representation_of,
@@ -68,8 +71,9 @@ def fit_measurement(
         symmetry: How the group acts on the input, such as `symmetric(8).natural()`.
         shots: The shots for each prediction, over all circuits together.
         method: "local" turns each wire by itself, with no CNOT, and serves every group of wire
-            permutations. "schur" needs fewer shots and polynomially many CNOTs. It serves S_n; for
-            a group that turns all wires alike, such as `su2(n)`, it reads the total spin alone.
+            permutations and Pauli strings. "schur" needs fewer shots and polynomially many CNOTs.
+            It serves S_n; for a group that turns all wires alike, such as `su2(n)`, it reads the
+            total spin alone.
         depolarising: λ, if each input qubit suffers ρ ↦ (1 − λ)ρ + λ I/2. It is 4/3 of the p of
             `qml.DepolarizingChannel`. The noise of the Schur circuit's gates is not modelled.
         readout_error: The chance that each bit is misread.
@@ -89,7 +93,7 @@ def fit_measurement(
         check_interval("readout_error", readout_error, 0, 0.5, "[)"),
     )
     learn = _learner(check_choice("method", method, ("local", "schur")), symmetry)
-    measurement, counts, scores = learn(data, np.array(symmetry.wire_permutations), shots, noise)
+    measurement, counts, scores = learn(data, moves_of(symmetry), shots, noise)
     scores = scores - scores.mean(axis=2, keepdims=True)
     scores /= np.abs(scores).max() or 1
     plan = MeasurementPlan(measurement, tuple(counts.tolist()), [*scores], None, None, noise)
@@ -100,23 +104,33 @@ def fit_measurement(
 
 
 def _learner(method: str, symmetry: Representation) -> Any:
-    generators, name = symmetry.wire_permutations, symmetry.group.title
-    if generators is None:
-        if method == "schur" and keeps_total_spin(symmetry) and symmetry.qubits > 1:
+    moves, name = moves_of(symmetry), symmetry.group.title
+    qubits, whole = symmetry.qubits, symmetry.has_spin_blocks
+    if method == "local" and moves is not None:
+        return _collective if whole else _collective_images if _is_uniform(moves) else _wirewise
+    if symmetry.wire_permutations is None:
+        if method == "schur" and keeps_total_spin(symmetry) and qubits > 1:
             return _total_spin
         raise ValueError(
-            f'The method "local" needs a group of wire permutations, and "schur" S_n or a group '
-            f"that turns all wires alike, but {name} does not suit {method!r}. Pass its subgroup "
-            "of wire permutations, or train a model and take its `measurement_plan`."
+            'The method "local" needs a group of wire permutations and Pauli strings, and "schur" '
+            f"S_n or a group that turns all wires alike, but {name} does not suit {method!r}. Pass "
+            "its subgroup of wire permutations, or train a model and take its `measurement_plan`."
         )
-    qubits, whole = symmetry.qubits, symmetry.has_spin_blocks
-    if method == "local":
-        return _collective if whole else _wirewise
     if whole:
         return _schur
     raise ValueError(
         f'The method "schur" measures what all permutations of two or more wires leave alone, '
         f'which is less than {name} allows. Use "local", or pass `symmetric({qubits}).natural()`.'
+    )
+
+
+def _is_uniform(moves: list[Move]) -> bool:
+    """Whether the generators are those of S_n, and Pauli strings with one letter on all wires."""
+    flips = [move for move in moves if (move.signs < 0).any()]
+    if any(np.ptp(signs, axis=0).any() or (np.diff(wires) != 1).any() for wires, signs in flips):
+        return False
+    return Group([wires.tolist() for wires, _ in moves]).order == math.factorial(
+        len(moves[0].wires)
     )
 
 
@@ -148,7 +162,18 @@ def _collective(data: Dataset, _: Any, shots: int, noise: QubitNoise) -> Fitted:
     return measurement, counts[used], (units * found["scores"])[used]
 
 
-def _wirewise(data: Dataset, generators: np.ndarray, shots: int, noise: QubitNoise) -> Fitted:
+def _collective_images(data: Dataset, moves: list[Move], shots: int, noise: QubitNoise) -> Fitted:
+    """The number of ones stands for one wire of n + 1 outcomes."""
+    alike = [Move(np.zeros(1, int), signs[:1]) for _, signs in moves]
+    settings = [Setting.of(u[None], alike, data.qubits + 1) for u in unit_vectors(_DIRECTIONS)]
+
+    def measurement(directions: np.ndarray) -> Collective:
+        return Collective(data.qubits, directions[:, 0])
+
+    return _of_settings(measurement, [*filter(None, settings)], data, shots, noise)
+
+
+def _wirewise(data: Dataset, moves: list[Move], shots: int, noise: QubitNoise) -> Fitted:
     def require_room(scores: int) -> None:
         require_memory(
             f"Training a plan on {len(data)} samples of {data.qubits} qubits",
@@ -157,23 +182,26 @@ def _wirewise(data: Dataset, generators: np.ndarray, shots: int, noise: QubitNoi
             remedy=f"Use fewer samples, or `symmetric({data.qubits})`, which suits any subgroup.",
         )
 
-    uniform = np.zeros((1, data.qubits), dtype=int)
-    strings = telling_strings(data, generators, shots)
     require_room(2**data.qubits)
-    shared = Setting.of(uniform, AXES, generators).score_of
-    require_room(len(_DIRECTIONS) * (shared.max() + 1) + len(strings) * 2**data.qubits)
-    settings = [Setting(axis[None][uniform], shared) for axis in _DIRECTIONS]
-    settings += [Setting.of(images, AXES, generators) for images in strings]
-    chances = [
-        setting.pooled(Wirewise(data.qubits, setting.directions).chances(data.inputs, noise))
-        for setting in settings
-    ]
+    starts = [np.tile(vector, (data.qubits, 1)) for vector in unit_vectors(_DIRECTIONS)]
+    starts += [np.eye(3)[string] for string in telling_strings(data, moves, shots)]
+    settings: list[Setting] = []
+    for setting in filter(None, (Setting.of(start, moves) for start in starts)):
+        settings.append(setting)
+        require_room(sum(each.score_of.max() + 1 for each in settings))
+    return _of_settings(functools.partial(Wirewise, data.qubits), settings, data, shots, noise)
+
+
+def _of_settings(
+    measurement: Any, settings: list[Setting], data: Dataset, shots: int, noise: QubitNoise
+) -> Fitted:
+    chances = [s.pooled(measurement(s.directions).chances(data.inputs, noise)) for s in settings]
     sizes = np.array([len(setting.directions) for setting in settings])
     counts, tables = fit_tables(chances, sizes, data.labels, data.classes, shots)
     used = np.repeat(counts > 0, sizes)
     directions = np.concatenate([setting.directions for setting in settings])
     scores = np.concatenate([t[s.score_of] for t, s in zip(tables, settings, strict=True)])
-    return Wirewise(data.qubits, directions[used]), np.repeat(counts, sizes)[used], scores[used]
+    return measurement(directions[used]), np.repeat(counts, sizes)[used], scores[used]
 
 
 def _total_spin(data: Dataset, _: Any, shots: int, noise: QubitNoise) -> Fitted:

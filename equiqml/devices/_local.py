@@ -14,6 +14,9 @@ from equiqml.devices._measurement import AbstractOutcomes, from_spin_blocks
 from equiqml.devices._noise import QubitNoise, noisy_chances, noisy_readings
 from equiqml.devices._wirewise import wirewise_chances
 
+# (θ, φ) of X, Y and Z.
+AXES = np.pi / 2 * np.array([[1, 0], [1, 1], [0, 0]])
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Wirewise(AbstractOutcomes):
@@ -74,6 +77,14 @@ class Collective(Wirewise):
         clean = from_spin_blocks(inputs, lambda blocks: collective_chances(blocks, directions))
         for chances, pair in zip(clean.swapaxes(0, 1), flips, strict=True):
             yield chances @ flipped_counts(self.qubits, *pair)
+
+
+def unit_vectors(directions: np.ndarray) -> np.ndarray:
+    """(L, 3), from polar angles (L, 2)."""
+    theta, phi = directions.T
+    return np.column_stack(
+        [np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta)]
+    )
 
 
 def turning(directions: np.ndarray) -> Circuit:

@@ -11,13 +11,11 @@ from equiqml._core import Record
 from equiqml.algebra import PauliOrbits, by_chunks
 from equiqml.circuits import Circuit
 from equiqml.data import AbstractInputs
-from equiqml.devices._local import Wirewise
+from equiqml.devices._local import AXES, Wirewise, unit_vectors
 from equiqml.devices._measurement import AbstractAverages
 from equiqml.devices._shares import ROUNDS, shared_shots
 from equiqml.models import Model, with_last
 
-# (θ, φ) of X, Y and Z.
-AXES = np.pi / 2 * np.array([[1, 0], [1, 1], [0, 0]])
 # Up to here, records are simulated from the chance of every string of bits.
 _DENSE_QUBITS = 16
 _BITS_AT_ONCE = 2**22
@@ -38,12 +36,11 @@ class Terms(NamedTuple):
     def of(cls, model: Model) -> Self:
         orbits, means = readout_space(model).orbits, orbit_weights(model)
         parts = []
-        for wires, letters, numbers, *signs in orbits.strings():
+        for wires, letters, numbers, signs in orbits.strings():
             kept = np.count_nonzero(means, axis=1)[numbers] > 0
-            sign = signs[0][kept] if signs else np.ones(kept.sum())
             padding = (0, 0), (0, orbits.max_weight - wires.shape[1])
             wires = np.pad(wires[kept], padding, constant_values=model.qubits_in)
-            parts.append((wires, np.pad(letters[kept], padding), numbers[kept], sign))
+            parts.append((wires, np.pad(letters[kept], padding), numbers[kept], signs[kept]))
         wires, letters, numbers, signs = map(np.concatenate, zip(*parts, strict=True))
         return cls(
             wires, letters, (means / orbits.sizes[:, None])[numbers] * signs[:, None], means[0]
@@ -232,11 +229,3 @@ def _chances_of_one(bloch: np.ndarray, reading: np.ndarray) -> np.ndarray:
     up, down = reading[:, 2:].T[:, None]
     one = (1 - np.einsum("swa,wa->sw", bloch, unit_vectors(reading[:, :2]))) / 2
     return one * (1 - down) + (1 - one) * up
-
-
-def unit_vectors(directions: np.ndarray) -> np.ndarray:
-    """(L, 3), from polar angles (L, 2)."""
-    theta, phi = directions.T
-    return np.column_stack(
-        [np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta)]
-    )

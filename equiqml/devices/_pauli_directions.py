@@ -14,9 +14,9 @@ import scipy.special
 from equiqml._core import ROUNDING
 from equiqml.algebra import letter_counts
 from equiqml.devices._collective import spiral_directions
-from equiqml.devices._local import Collective
+from equiqml.devices._local import AXES, Collective, unit_vectors
 from equiqml.devices._measurement import AbstractAverages
-from equiqml.devices._pauli_bases import AXES, orbit_weights, readout_space, unit_vectors
+from equiqml.devices._pauli_bases import orbit_weights, readout_space
 from equiqml.devices._shares import ROUNDS, shared_shots
 from equiqml.models import Model
 

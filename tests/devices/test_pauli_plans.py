@@ -15,6 +15,8 @@ REPS = {
     "none": eq.cyclic(1).trivial(4),
     "ring": eq.cyclic(4).natural(),
     "all": eq.symmetric(4).natural(),
+    "flips": eq.Group([[1, 2, 3, 0], "XXXX", "ZIZI"]).natural(),
+    "signs": eq.Group([qml.SWAP([0, 1]) @ qml.X(0) @ qml.X(1) @ qml.Z(3)]).natural(),
 }
 
 
@@ -29,7 +31,9 @@ def totals(plan, records):
     return sum(plan.measurement.tally(i, *record) @ scores for i, (record, scores) in parts)
 
 
-@pytest.mark.parametrize(("name", "weight"), [("none", 2), ("ring", 3), ("all", 4)])
+@pytest.mark.parametrize(
+    ("name", "weight"), [("none", 2), ("ring", 3), ("all", 4), ("flips", 3), ("signs", 2)]
+)
 @pytest.mark.parametrize("shots", [90, 10**12])
 def test_the_totals_are_unbiased_and_need_no_cnots(name, weight, shots):
     model = eq.Model([eq.PauliReadout(REPS[name], weight, classes=3)])

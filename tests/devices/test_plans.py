@@ -264,6 +264,33 @@ def test_a_plan_for_a_ring_tells_three_classes_that_all_permutations_confuse():
     assert plan.cost.cnots == 0
 
 
+@pytest.mark.parametrize(
+    ("generators", "kind"),
+    [([[1, 2, 0], "XXX", "ZZI"], "wirewise"), ([[1, 2, 0], [1, 0, 2], "XXX", "YYY"], "collective")],
+)
+def test_a_plan_without_cnots_is_invariant_under_pauli_strings(generators, kind):
+    # The data is not symmetric, so only the plan can make the totals so.
+    group, states = eq.Group(generators), random_states(30, 3)
+    states[:15, 0] += 3
+    states[15:, 1] += 3
+    states /= np.linalg.norm(states, axis=1, keepdims=True)
+    plan = eq.fit_measurement(eq.Dataset(states, [0] * 15 + [1] * 15), group, shots=200)
+    images = [states[3], *(matrix @ states[3] for matrix in group.natural().matrices)]
+    parts = list(zip(plan.to_openqasm(), plan.shots, plan.scores, strict=True))
+    strings = np.array(list(np.ndindex(2, 2, 2)))
+    totals = [
+        sum(
+            n * plan.measurement.tally(0, strings, outcome_probabilities(text, image)) @ scores
+            for text, n, scores in parts
+        )
+        for image in images
+    ]
+    np.testing.assert_allclose(totals, [totals[0]] * len(totals), atol=1e-9)
+    assert (plan.measurement.record_kind, plan.cost.cnots) == (kind, 0)
+    flipped = states @ group.natural().matrices[-2].T
+    assert (plan.predict(flipped) == [0] * 15 + [1] * 15).mean() > 0.9
+
+
 @pytest.mark.parametrize("group", [eq.symmetric(4), eq.su2(4)], ids=["S4", "total spin"])
 def test_a_schur_plan_tells_singlets_from_dicke_states(group):
     singlet = np.array([0, 1, -1, 0]) / 2**0.5

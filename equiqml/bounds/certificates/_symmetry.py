@@ -32,6 +32,7 @@ def certified_commutant(
 def counted_symmetry(model: Model, symmetry: bool | Representation) -> Representation | None:
     if not isinstance(symmetry, Representation):
         return model.surviving_symmetry() if symmetry else None
+    symmetry = model.on_input(symmetry)
     if symmetry.dim != 2**model.qubits_in:
         raise ValueError(
             f"`symmetry` acts on a space of dimension {symmetry.dim}, "
