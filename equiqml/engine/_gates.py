@@ -30,6 +30,11 @@ class Gate(NamedTuple):
     def is_unitary(self) -> bool:
         return len(self.entries) == 1
 
+    @property
+    def is_shared(self) -> bool:
+        """A negative position p stands for entry ~p of each sample's own values."""
+        return bool(self.entries.min() >= 0)
+
 
 class GateList(NamedTuple):
     """Gates in time order. Wires not in `inputs` start in |0⟩; those not in `outputs` are lost."""
@@ -175,9 +180,8 @@ def gather_blocks(gates: Sequence[Gate], width: int) -> list[list[Gate]]:
     last: dict[int, int] = {}
 
     def fits(index: int, gate: Gate, wires: set[int]) -> bool:
-        return (
-            gate.is_unitary and blocks[index][0].is_unitary and len(spans[index] | wires) <= width
-        )
+        may_fuse = all(each.is_unitary and each.is_shared for each in (gate, blocks[index][0]))
+        return may_fuse and len(spans[index] | wires) <= width
 
     for gate in gates:
         before = sorted({last[wire] for wire in gate.wires if wire in last})

@@ -1,5 +1,6 @@
 """What a circuit does to effects, density matrices and state vectors, and its PTM and norm."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 
 from equiqml._core import Array, namespace
 from equiqml.engine._contraction import Ends, Tensor, run_steps
-from equiqml.engine._gates import Gate, GateList, all_wires, fuse, light_cone, matrices
+from equiqml.engine._gates import CONSTANTS, Gate, GateList, all_wires, fuse, light_cone, matrices
 from equiqml.engine._paulis import Step, from_paulis, pauli_steps, to_paulis
 from groups import require_memory
 
@@ -21,6 +22,8 @@ _ZERO_VECTOR = np.array([1, 0], np.float32)
 
 # Blocks this wide balance arithmetic on state vectors against passes through memory.
 _VECTOR_BLOCK = 4
+# The same for gates that differ from sample to sample, whose products are taken for each.
+_SAMPLE_BLOCK = 2
 # Real products are twice as fast as complex ones, so a further wire tells Re from Im.
 _PART = -1
 
@@ -59,51 +62,70 @@ def final_states(circuit: GateList, vectors: Array, sample_values: Array) -> Arr
     if len(vectors) == 1 and xp is np:
         circuit = circuit._replace(values=xp.concatenate([circuit.values, sample_values[0]]))
     tensor = _spread(xp.stack([vectors.real.T, vectors.imag.T]), (_PART, *circuit.inputs), 2)
-    for own, shared in _stages(circuit):
-        for gate in own:
-            tensor = _apply_each(tensor, gate, circuit.values, sample_values)
-        values, gates, *_ = fuse(fuse(circuit._replace(gates=shared), 2), _VECTOR_BLOCK)
-        steps = [
-            Step((_PART, *gate.wires), real_form(unitary))
-            for gate, (unitary,) in zip(gates, matrices(values, gates), strict=True)
-        ]
-        live = [w for w in wires if w in tensor.axes or w in all_wires(gates)]
-        tensor = run_steps(tensor, steps, Ends(_ZERO_VECTOR, _ZERO_VECTOR, live))
+    count = len(circuit.values)
+    gates = [Gate(on, np.where(at < count, at, count - 1 - at)) for on, at in circuit.gates]
+    values, gates, *_ = fuse(fuse(circuit._replace(gates=gates), 2), _VECTOR_BLOCK)
+    unitaries = matrices(values, shared := [gate for gate in gates if gate.is_shared])
+    steps = {
+        id(gate): Step((_PART, *gate.wires), real_form(unitary))
+        for gate, (unitary,) in zip(shared, unitaries, strict=True)
+    }
+    for own, shared in _stages(gates):
+        for together in _side_by_side(own):
+            tensor = _apply_each(tensor, together, values, sample_values)
+        live = [w for w in wires if w in tensor.axes or w in all_wires(shared)]
+        ends = Ends(_ZERO_VECTOR, _ZERO_VECTOR, live)
+        tensor = run_steps(tensor, [steps[id(gate)] for gate in shared], ends)
     real, imag = run_steps(tensor, [], Ends(_ZERO_VECTOR, _ZERO_VECTOR, wires)).ordered(wires)
     return (real + 1j * imag).reshape(-1, len(vectors)).T
 
 
-def _stages(circuit: GateList) -> list[tuple[list[Gate], list[Gate]]]:
+def _stages(gates: Sequence[Gate]) -> list[tuple[list[Gate], list[Gate]]]:
     """In turns, gates that differ from sample to sample and gates that all samples share."""
     turns: list[list[Gate]] = [[], []]
     latest: dict[int, int] = {}
-    for gate in circuit.gates:
-        is_shared = int(gate.entries.max()) < len(circuit.values)
+    for gate in gates:
         turn = max(latest.get(wire, 0) for wire in gate.wires)
-        turn += turn % 2 != is_shared
+        turn += turn % 2 != gate.is_shared
         turns += [[], []] * (turn >= len(turns))
         turns[turn].append(gate)
         latest |= dict.fromkeys(gate.wires, turn)
     return list(zip(turns[::2], turns[1::2], strict=True))
 
 
-def _apply_each(tensor: Tensor, gate: Gate, values: Array, sample_values: Array) -> Tensor:
-    """Each sample's own matrix. A wire that the tensor lacks is in |0⟩."""
-    xp, (entries,) = namespace(tensor.array, values, sample_values), gate.entries
-    columns = entries.reshape(-1, *(2,) * len(gate.wires))
-    columns = columns[:, *(slice(2 if wire in tensor.axes else 1) for wire in gate.wires)]
-    own = columns.reshape(len(entries), -1) - len(values)
-    shared = values[np.where(own < 0, own, 0), None]
-    matrix = xp.where(own[:, :, None] < 0, shared, sample_values.T[np.maximum(own, 0)])
-    real = xp.concatenate(
-        [xp.hstack([matrix.real, -matrix.imag]), xp.hstack([matrix.imag, matrix.real])]
-    )
-    met = [_PART, *(wire for wire in gate.wires if wire in tensor.axes)]
-    rest = [axis for axis in tensor.axes if axis not in (*met, "batch")]
-    array = tensor.ordered([*met, *rest]).reshape(real.shape[1], -1, real.shape[2])
-    require_memory("Simulating the circuit", len(real) * array[0].size, itemsize=8)
-    image = (real[:, :, None] * array[None]).sum(1)
-    return _spread(image, (_PART, *gate.wires, *rest), 2)
+def _side_by_side(gates: Sequence[Gate]) -> list[list[Gate]]:
+    """Runs of gates that share no wire."""
+    runs: list[list[Gate]] = []
+    for gate in gates:
+        used = all_wires(runs[-1]) if runs else gate.wires
+        if len(used + gate.wires) > _SAMPLE_BLOCK or set(used) & set(gate.wires):
+            runs.append([])
+        runs[-1].append(gate)
+    return runs
+
+
+def _apply_each(tensor: Tensor, gates: list[Gate], values: Array, sample_values: Array) -> Tensor:
+    """Each sample's own tensor product of the gates. A wire that the tensor lacks is in |0⟩."""
+    xp, rows = namespace(tensor.array, values, sample_values), len(sample_values)
+
+    def each(gate: Gate) -> Array:
+        columns = gate.entries.reshape(-1, *(2,) * len(gate.wires))
+        columns = columns[:, *(slice(1 + (wire in tensor.axes)) for wire in gate.wires)]
+        at = columns.reshape(1, len(columns), -1)
+        shared = (values if at.max() > 1 else CONSTANTS)[at.clip(0)]
+        return xp.where(at < 0, sample_values[:, (~at[0]).clip(0)], shared)
+
+    def kron(left: Array, right: Array) -> Array:
+        product = left[:, :, None, :, None] * right[:, None, :, None]
+        return product.reshape(rows, left.shape[1] * right.shape[1], -1)
+
+    matrix = real_form(functools.reduce(kron, map(each, gates)))
+    wires = [_PART, *(wire for gate in gates for wire in gate.wires)]
+    met = ["batch", *(wire for wire in wires if wire in tensor.axes)]
+    rest = [axis for axis in tensor.axes if axis not in met]
+    require_memory("Simulating the circuit", rows << len(wires + rest), itemsize=8)
+    image = matrix @ tensor.ordered(met).reshape(rows, matrix.shape[2], -1)
+    return Tensor(image.reshape(rows, *(2,) * len(wires + rest)), ("batch", *wires, *rest))
 
 
 def by_outcome(amplitudes: Array, wires: Sequence[int], on: Sequence[int]) -> Array:
