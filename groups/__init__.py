@@ -11,7 +11,6 @@ from groups._families import alternating, cyclic, dihedral, lattice, su2, symmet
 from groups._from_escnn import from_escnn
 from groups._generators import hermitian_matrix as hermitian_matrix
 from groups._generators import label_each as label_each
-from groups._generators import read_hermitian as read_hermitian
 from groups._group import Group
 from groups._hamiltonian import symmetries_of
 from groups._layer_decomposition import LayerDecomposition as LayerDecomposition
@@ -19,7 +18,6 @@ from groups._limits import MAX_ARRAY_BYTES as MAX_ARRAY_BYTES
 from groups._limits import TooLargeError
 from groups._limits import format_bytes as format_bytes
 from groups._limits import require_memory as require_memory
-from groups._matrices import dense as dense
 from groups._notation import read_group
 from groups._parts import acts_alike as acts_alike
 from groups._parts import letter_moves as letter_moves
@@ -27,17 +25,13 @@ from groups._parts import stabiliser as stabiliser
 from groups._parts import tiled as tiled
 from groups._parts import unit_cell as unit_cell
 from groups._representation import Representation, decompose
-from groups._representation import check_representation as check_representation
 from groups._representation import decompose_layer as decompose_layer
 from groups._representation import representation_of as representation_of
+from groups._resized import resized as resized
 from groups._summary import summarise as summarise
 from groups._to_escnn import to_escnn
 from groups._warn import BoundWarning, DataWarning, EquiqmlWarning, ModelWarning, SymmetryWarning
 from groups._warn import warn as warn
-
-isotypic_amplitudes, to_isotypic_basis = Decomposition.amplitudes, Decomposition.in_basis
-twirled_blocks = Decomposition.twirled_blocks
-operators_of_blocks = Decomposition.operators_of_blocks
 
 __all__ = [
     "BoundWarning",

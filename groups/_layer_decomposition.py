@@ -13,6 +13,7 @@ from groups._irrep_tables import closed_form_table
 from groups._isotypic_basis import isotypic_basis
 from groups._limits import TooLargeError, require_memory
 from groups._matrices import require_eigenproblem
+from groups._schur_weyl import is_schur_weyl, schur_weyl_couplings, schur_weyl_split
 from groups._splitting import WORDS, retry_until_generic
 from groups._unitaries import tolerance
 from groups._value import KINDS, Record, read_only
@@ -132,6 +133,8 @@ def split(rep: AnyRepresentation) -> Decomposition:
 def _split_register(rep: AnyRepresentation, _names: Any) -> Decomposition:
     if rep.dim > 2**_SPIN_QUBITS and rep.has_spin_blocks:
         return SpinDecomposition(rep)
+    if is_schur_weyl(rep._unitaries):
+        return schur_weyl_split(rep)
     found = closed_form_table(rep._unitaries) or isotypic_basis(rep._title, rep._unitaries)
     return Decomposition(rep, *found)
 
@@ -147,6 +150,8 @@ def split_product(
     input, output = split(rep_in), split(rep_out)
     if output.dims == (1,):
         return LayerDecomposition(input, output)
+    if couplings := schur_weyl_couplings(input, output):
+        return LayerDecomposition(input, output, couplings)
     what = f"Coupling {rep_in._title} to {rep_out._title}"
     _require_couplings(what, input.dims, output.dims, len(rep_in._unitaries))
     attempt = partial(couple, input._irreps, output._irreps)

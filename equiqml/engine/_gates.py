@@ -45,9 +45,6 @@ class GateList(NamedTuple):
     outputs: tuple[int, ...]
 
 
-Circuit = GateList
-
-
 class Structure(NamedTuple):
     """A `GateList` without its values, which can be hashed."""
 

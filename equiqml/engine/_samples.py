@@ -18,7 +18,6 @@ from groups import require_memory
 
 Observable = tuple[Sequence[int], Array | None]
 
-first_derivatives_only = jax.make_user_context(False)
 # XLA's older code generator takes a third less time, and the kernel does the heavy work anyway.
 QUICK_COMPILATION = {
     "xla_cpu_use_fusion_emitters": False,

@@ -14,7 +14,7 @@ from groups import (
     ModelWarning,
     Representation,
     TooLargeError,
-    check_representation,
+    representation_of,
     require_memory,
     warn,
 )
@@ -45,7 +45,7 @@ class GroupModel(eqx.Module):
     v: np.ndarray
 
     def __init__(self, rep: Representation, operators: Sequence[Any], v: Any) -> None:
-        check_representation("rep", rep)
+        rep = representation_of(rep, "rep")
         self.rep = rep
         self.operators = tuple(
             read_shaped(f"operators[{index}]", operator, (rep.dim, rep.dim), complex)
