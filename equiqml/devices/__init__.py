@@ -3,6 +3,7 @@
 from equiqml.devices._collective import collective_effects, depolarised
 from equiqml.devices._fit_measurement import fit_measurement
 from equiqml.devices._local import Collective, Wirewise
+from equiqml.devices._local_settings import moves_of
 from equiqml.devices._measurement import AbstractMeasurement
 from equiqml.devices._model_plan import check_shots, measurement_plan
 from equiqml.devices._noise import QubitNoise
@@ -28,5 +29,6 @@ __all__ = [
     "depolarised",
     "fit_measurement",
     "measurement_plan",
+    "moves_of",
     "twirl_under_noise",
 ]

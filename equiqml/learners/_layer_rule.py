@@ -59,7 +59,7 @@ def default_model(
         first = _full_layer(data, rep, sizes[0], seed) if max_weight is None else None
     if first is None:
         rep = rep or cyclic(1).trivial(data.qubits)
-        weight = _usual_weight(data, rep) if max_weight is None else max_weight
+        weight = usual_weight(data, rep) if max_weight is None else max_weight
         first = PauliReadout(rep, weight, classes=2 ** sizes[0] if hidden else outcomes, seed=seed)
     later = [ChannelLayer(*sizes[i : i + 2], seed=seed + i + 1) for i in range(len(hidden))]
     return Model([first, *later], outcomes, stride=cell and cell.qubits)
@@ -96,7 +96,7 @@ def _full_layer(
     return None
 
 
-def _usual_weight(data: Dataset, rep: Representation) -> int:
+def usual_weight(data: Dataset, rep: Representation) -> int:
     highest = min(data.inputs.usual_weight, data.qubits)
     if rep.has_spin_blocks and data.inputs[:1].pauli_sums(1) is not None:
         return highest  # The strings are never listed.

@@ -17,8 +17,8 @@ from equiqml.learners._held_out import HeldOut
 from equiqml.learners._layer_rule import default_model
 from equiqml.learners._learned import Candidate, Learned
 from equiqml.learners._routes import METHODS, Task, Trained, spread_of, trained_model, trained_plans
-from equiqml.models import checked_scale, matched, remembering, require_concrete
-from groups import Group, Representation, representation_of
+from equiqml.models import checked_scale, group_average, matched, remembering, require_concrete
+from groups import Group, Representation, acts_alike, representation_of
 
 Symmetry = Group | Representation | None
 
@@ -49,7 +49,7 @@ def learn(
             list of them, it trains a model for each and returns the one with the lowest bound.
         model: An architecture, or a model from `from_qnode`, to train in place of the usual layer.
             Layers start afresh. A QNode starts from its own parameters, unless those were fitted
-            or fit the data already.
+            or fit the data already. If it lacks `symmetry`, its `group_average` is trained.
         shots: Train a plan for a device, with so many shots for each prediction, and bound that.
         scale: For targets, bound the mean of min(1, (residual / scale)²). By default it is the
             standard deviation of the training targets.
@@ -102,12 +102,10 @@ def _start(data: Dataset, rep: Representation | None, model: Any, seed: int) -> 
     if model is None:
         return default_model(data, rep, seed=seed)
     model = require_concrete(model)
-    if rep is not None and not (model.can("effects") and model.layers[0].rep_in == rep):
-        raise ValueError(
-            f"`model` was not built with the symmetry {rep.group.name}. Pass one of the two: "
-            "`learn(data, symmetry)` or `learn(data, model=model)`."
-        )
-    return model
+    own = model.layers[0].rep_in if model.can("effects") else None
+    if rep is None or (own is not None and acts_alike(own, model.on_input(rep))):
+        return model
+    return group_average(model, rep)
 
 
 def _audited(starts: list[Any], data: Dataset, shots: int | None) -> list[tuple[Any, Dataset]]:
@@ -171,7 +169,8 @@ def _remembering(
 
 def _choices(task: Task, trained: Trained) -> list[str]:
     if task.given is not None:
-        sentences = [f"The model is yours, trained by {trained.how}."]
+        under = f", invariant under {task.symmetry.group.title}" if task.symmetry else ""
+        sentences = [f"The model is yours{under}, trained by {trained.how}."]
     else:
         layers = ", ".join(map(repr, trained.model.layers))
         sentences = [f"The sizes alone chose {layers}. It was trained by {trained.how}."]

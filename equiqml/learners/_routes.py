@@ -11,9 +11,9 @@ import optax
 
 from equiqml._core import private_stream
 from equiqml.data import Dataset
-from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
+from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan, moves_of
 from equiqml.learners._regression import ridge_regression
-from equiqml.learners._svm import Kernel, SupportVectorMachine, centred_effects
+from equiqml.learners._svm import DAMPING, Kernel, SupportVectorMachine, centred_effects
 from equiqml.models import losses, remembering, uncounted
 from equiqml.training import fit
 from groups import Representation, TooLargeError, cyclic
@@ -23,6 +23,8 @@ _SCORED_QUBITS = 10
 # Beyond it the Schur circuit has tens of thousands of CNOTs.
 _SCHUR_QUBITS = 20
 _FRESH_STARTS = 3
+# In nats for each row, which is about half a percent of errors.
+_GOOD_ENOUGH = 0.03
 METHODS = ("local", "schur", "model")
 
 
@@ -52,8 +54,8 @@ class Task:
         """Whether the model is one layer that can measure any effects in its commutant."""
         return self.given is None and len(self.model.layers) == 1
 
-    def kernel(self) -> Kernel:
-        return Kernel(self.data.inputs.twirled(self.model.commutant))
+    def kernel(self, damping: float = DAMPING) -> Kernel:
+        return Kernel(self.data.inputs.twirled(self.model.commutant), damping)
 
     def measuring(self, centred: list[np.ndarray]) -> Any:
         return self.model.with_fields(layers=(self.model.layers[0].measuring(centred),))
@@ -80,11 +82,17 @@ def trained_model(task: Task) -> Trained:
 def _by_margin(task: Task) -> Trained | None:
     if not task.is_open or task.data.labels is None:
         return None
-    machine = SupportVectorMachine(task.kernel(), task.data.labels, task.model.classes)
-    used = len(machine.tune(task.rows))
+    tuned = []
+    # In spin blocks, damping costs far more than all the rest, so it is tried without first.
+    for damping in (1, DAMPING) if task.model.commutant.in_spin_basis else (DAMPING,):
+        machine = SupportVectorMachine(task.kernel(damping), task.data.labels, task.model.classes)
+        tuned.append((machine, len(machine.tune(task.rows))))
+        if machine.left_out_loss < _GOOD_ENOUGH:
+            break
+    machine, used = min(tuned, key=lambda each: each[0].left_out_loss)
     model = task.measuring(centred_effects(task.model.commutant, machine.operators)[0])
     part = f", of which it had room for {used}" * (used < len(task.rows))
-    return Trained(model, f"a support vector machine, its ridge chosen on the training rows{part}")
+    return Trained(model, f"a support vector machine, tuned on the training rows{part}")
 
 
 def _by_regression(task: Task) -> Trained | None:
@@ -98,7 +106,7 @@ def _by_regression(task: Task) -> Trained | None:
     operators = kernel.operators(rows, coefficients @ signs[:, :-1])
     centred, scale = centred_effects(task.model.commutant, operators)
     fields = {"gain": units * scale / signs.shape[1], "bias": units * offsets}
-    how = "kernel ridge regression, its ridge chosen on the training rows"
+    how = "kernel ridge regression, tuned on the training rows"
     return Trained(task.measuring(centred).with_fields(**fields), how)
 
 
@@ -162,10 +170,10 @@ def trained_plans(task: Task, exact: Trained, shots: int, method: str | None) ->
 
 
 def _usual_methods(task: Task) -> Iterator[str]:
-    rep, qubits = task.symmetry, task.data.qubits
     if not task.is_open or task.model.stride or task.model.can("pauli plan"):
         return
-    if rep is None or rep.has_spin_blocks or rep.wire_permutations:
+    rep, qubits = task.symmetry, task.data.qubits
+    if rep is None or moves_of(rep) is not None:
         is_full = rep is not None and rep.has_spin_blocks
         yield from ["local"] * (is_full or qubits <= _SCORED_QUBITS)
         yield from ["schur"] * (is_full and qubits <= _SCHUR_QUBITS)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import scipy.linalg
+import scipy.special
 
 from equiqml.algebra import AbstractTwirledStates, Blocks, Commutant, damping_map, take
 from equiqml.models import gaps, with_last
@@ -18,8 +19,12 @@ _NEWTON_STEPS = 200
 # Each refit factors a matrix with a line for each support.
 _SUPPORTS = 1536
 # Ridges in units of the kernel's variance, from soft to hard, and where their search starts.
-_RIDGES, _FIRST_LEVEL = 10.0 ** np.arange(1, -8, -1), 2
-_FIRST_ROWS, _GROWTH = 128, 8
+_RIDGES, _FIRST_LEVEL = 10.0 ** np.arange(1, -8, -1), 3
+_FEW_ROWS, _FIRST_ROWS, _GROWTH = 24, 128, 8
+# Margins are scored as logits, at the best of these slopes, of labels of which so many are flipped.
+_SLOPES, _FLIPPED = 2.0 ** np.arange(-2, 5, 0.25), 0.02
+# A harder ridge is still tried after one that costs so many nats more than the best.
+_PATIENCE = 4
 _ENTRIES_AT_ONCE = 2**24
 
 
@@ -71,11 +76,10 @@ class Solution(NamedTuple):
     multipliers: np.ndarray
     factor: np.ndarray
 
-    def left_out_errors(self) -> int:
-        """The rows that would be wrong if each were left out and the other supports stayed."""
+    def left_out_margins(self) -> np.ndarray:
+        """The margin of each support if it were left out, and the others stayed supports."""
         inverse = scipy.linalg.lapack.dtrtri(self.factor)[0]
-        margins = 1 - self.multipliers / np.einsum("ij,ij->i", inverse, inverse)
-        return len(np.unique(self.supports[margins.round(_DECIMALS) <= 0]))
+        return 1 - self.multipliers / np.einsum("ij,ij->i", inverse, inverse)
 
 
 class SupportVectorMachine:
@@ -88,6 +92,8 @@ class SupportVectorMachine:
     def __init__(self, kernel: Kernel, labels: np.ndarray, classes: int) -> None:
         self._kernel, self._labels, self.ridge = kernel, labels, RIDGE
         self.rows, self.supports = np.zeros(0, dtype=int), 0
+        # After `tune`: in nats for each row, how ill it predicts a row from the others.
+        self.left_out_loss = np.inf
         self._matrix, self._coefficients = np.zeros((0, 0)), np.zeros((0, classes))
         self.operators = kernel.operators(np.zeros(1, dtype=int), np.zeros((1, classes - 1)))
 
@@ -110,7 +116,7 @@ class SupportVectorMachine:
         while max(self.supports, len(self.rows) // 2) < _SUPPORTS:
             others = rows[~np.isin(rows, self.rows)]
             margins = self.margins(others)
-            most = max(_ROWS_AT_ONCE, hurry * self.supports // 2)
+            most = max(_FEW_ROWS, self.supports // 2) if hurry else _ROWS_AT_ONCE
             hardest = margins.argsort(kind="stable")[: min(most, (margins < 1).sum())]
             if hardest.size == 0:
                 break
@@ -123,7 +129,7 @@ class SupportVectorMachine:
         support, it takes the first rows and not the hardest.
         """
         size, level = min(len(rows), _FIRST_ROWS), _FIRST_LEVEL
-        self.learn(rows[:size])
+        self.learn(rows[:_FEW_ROWS])
         length = self._matrix.diagonal().mean()
         variance = max(length - self._matrix.mean(), 1e-3 * length)
         ridges = np.unique(np.maximum(variance * _RIDGES, least_ridge))[::-1]
@@ -143,23 +149,34 @@ class SupportVectorMachine:
             self._refit(nearby)
             self.learn_hardest(rows, hurry=True)
             margins[level], coefficients[level] = self.margins(rows), self._coefficients
-            # Leaving out overstates the error of a hard margin, and the training error offsets it.
-            costs[level] = self._solution.left_out_errors() + (margins[level] <= 0).sum() / 2
+            costs[level] = self._cost(rows, margins[level])
 
         visit(start, self._coefficients)
         for level in range(start + 1, len(ridges)):
             visit(level, coefficients[level - 1])
             change = np.linalg.norm(margins[level] - margins[level - 1])
-            least = min(costs.values())
-            if costs[level] > least + least**0.5 or change < 0.03 * np.linalg.norm(margins[level]):
+            is_settled = change < 0.03 * np.linalg.norm(margins[level])
+            if is_settled or costs[level] > min(costs.values()) + _PATIENCE:
                 break
         best = min(costs, key=lambda level: (costs[level], -level))
         while 0 < best == min(costs):
             visit(best - 1, coefficients[best])
             best -= costs[best - 1] < costs[best]
-        self.ridge = ridges[best]
+        self.ridge, self.left_out_loss = ridges[best], costs[best] / len(rows)
         self._refit(coefficients[best])
         return int(best)
+
+    def _cost(self, rows: np.ndarray, margins: np.ndarray) -> float:
+        """The loss on leaving out each row in turn. A count of errors would be noisier."""
+        left_out = np.full(len(self._labels), np.inf)
+        left_out[rows] = margins
+        np.minimum.at(
+            left_out, self.rows[self._solution.supports], self._solution.left_out_margins()
+        )
+        chances = _FLIPPED + (1 - 2 * _FLIPPED) * scipy.special.expit(
+            np.outer(_SLOPES, left_out[rows])
+        )
+        return -np.log(chances / (1 - _FLIPPED)).sum(axis=1).max().round(2)
 
     def _refit(self, nearby: np.ndarray) -> None:
         start = np.pad(nearby, ((0, len(self.rows) - len(nearby)), (0, 0)))

@@ -69,15 +69,16 @@ def test_the_model_owes_nothing_to_the_held_out_rows(answers):
     np.testing.assert_equal(trained(1), trained(2))
 
 
-def test_errors_on_leaving_out_agree_with_refitting():
+def test_margins_on_leaving_out_agree_with_refitting():
     rng = np.random.default_rng(0)
-    features = rng.standard_normal((60, 5))
-    labels = (features[:, 0] + rng.standard_normal(60) > 0).astype(int)
-    kernel, wrong = features @ features.T, 0
-    for row, others in enumerate(~np.eye(60, dtype=bool)):
-        found = minimise(kernel[others][:, others], labels[others], np.zeros((59, 2)), 300)
-        wrong += (kernel[row, others] @ found.coefficients).argmax() != labels[row]
-    assert minimise(kernel, labels, np.zeros((60, 2)), 300).left_out_errors() == wrong > 5
+    features, labels = rng.standard_normal((30, 5)), rng.integers(2, size=30)
+    kernel, expected = features @ features.T, []
+    for row, others in enumerate(~np.eye(30, dtype=bool)):
+        found = minimise(kernel[others][:, others], labels[others], np.zeros((29, 2)), 300)
+        scores = kernel[row, others] @ found.coefficients
+        expected.append((scores[labels[row]] - scores[1 - labels[row]]) / 2**0.5)
+    found = minimise(kernel, labels, np.zeros((30, 2)), 300).left_out_margins()
+    np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
 def test_it_says_what_is_guaranteed_and_what_was_chosen(result):
@@ -239,6 +240,22 @@ def test_a_qnode_trains_from_its_own_start():
     assert "given parameters." in " ".join(result.choices)
 
 
+def test_a_qnode_is_averaged_over_a_symmetry_and_planned_for_shots():
+    @qml.qnode(qml.device("default.qubit"))
+    def first_wire(x, weights):
+        qml.RY(x[0] * weights[0] + weights[1], 0)
+        return qml.expval(qml.Z(0))
+
+    x, model = angles(200, wires=2), eq.from_qnode(first_wire, {"weights": [0.5, 1.5]})
+    data = eq.Dataset.from_inputs(x, np.cos(x).sum(axis=1) > 0)
+    result = eq.learn(data, [None, eq.symmetric(2)], model=model, steps=200)
+    np.testing.assert_array_equal(result.predict(x), result.predict(x[:, ::-1]))
+    assert result.bound.risk < 0.1 < 0.2 < result.candidates[0].risk
+    planned = eq.learn(data, model=model, shots=50, steps=50)
+    assert (planned.bound.shots, sum(planned.plan.shots)) == (50, 50)
+    assert eq.certify(planned, data) == planned.bound
+
+
 def test_layers_start_afresh_whatever_they_have_seen():
     deep = [eq.Model([eq.EquivariantLayer(S4.natural(), S4.trivial(1), seed=s)]) for s in (0, 1)]
     first, second = (eq.learn(GRAPHS, S4, model=model, steps=200) for model in deep)
@@ -257,7 +274,6 @@ def test_layers_start_afresh_whatever_they_have_seen():
         ({"symmetry": eq.cyclic(3)}, "3 qubits"),
         ({"symmetry": "S4"}, "read_group"),
         ({"symmetry": []}, "pass None"),
-        ({"symmetry": S4, "model": eq.Model([eq.ChannelLayer(4, 1)])}, "one of the two"),
         ({"model": table}, "from_qnode"),
         ({"scale": 1}, "real-valued"),
         ({"method": "local"}, "needs `shots`"),
