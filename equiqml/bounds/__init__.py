@@ -1,14 +1,7 @@
 """Layer-wise bounds, the certificate and the hold-out bound."""
 
 from equiqml.bounds._binomial import binomial_bound, loss_bound
-from equiqml.bounds._holdout import (
-    HoldoutBound,
-    holdout_beyond,
-    holdout_of,
-    scale_for,
-    stale_rows,
-    true_loss,
-)
+from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, holdout_of, scale_for, true_loss
 from equiqml.bounds._kl import binary_kl
 from equiqml.bounds.certificates._averages import averaged_certificate
 from equiqml.bounds.certificates._certification import (
@@ -62,15 +55,18 @@ from equiqml.bounds.layerwise._bound import (
     SamplesNeeded,
     layerwise_bound,
 )
+from equiqml.bounds.layerwise._certificate import LayerwiseCertificate
+from equiqml.bounds.layerwise._certify import layerwise_certificate
 from equiqml.bounds.layerwise._comparison_terms import ComparisonTerm, comparison_terms
 from equiqml.bounds.layerwise._complexity import Complexity, complexity
-from equiqml.bounds.layerwise._formalisms import dimensions, gain
+from equiqml.bounds.layerwise._formalisms import dimensions, gain, require_covered
 from equiqml.bounds.layerwise._perturbation import (
     KrausPerturbationBound,
     PerturbationBound,
     kraus_perturbation_bound,
     perturbation_bound,
 )
+from equiqml.bounds.layerwise._smooth import SmoothLayerwiseBound
 
 __all__ = [
     "AVERAGED",
@@ -86,12 +82,14 @@ __all__ = [
     "HoldoutBound",
     "KrausPerturbationBound",
     "LayerwiseBound",
+    "LayerwiseCertificate",
     "LearnedPrior",
     "Majority",
     "PacBayes",
     "PerturbationBound",
     "Request",
     "SamplesNeeded",
+    "SmoothLayerwiseBound",
     "VoteBound",
     "audited",
     "averaged_certificate",
@@ -122,6 +120,7 @@ __all__ = [
     "in_norms",
     "kraus_perturbation_bound",
     "layerwise_bound",
+    "layerwise_certificate",
     "loss_bound",
     "model_certificate",
     "noise_of",
@@ -130,10 +129,10 @@ __all__ = [
     "perturbation_bound",
     "posterior_losses",
     "prior_rows",
+    "require_covered",
     "require_states",
     "scale_for",
     "shots_needed",
-    "stale_rows",
     "standard_scores",
     "true_loss",
     "vote_error",

@@ -20,6 +20,7 @@ def compare(
     scale: _options.ScaleOption = None,
     encoding: _options.EncodingOption = None,
     columns: _options.ColumnsOption = None,
+    classes: _options.ClassesOption = None,
     pad_to: Annotated[
         int | None,
         typer.Option(min=1, help="Fill graphs up to this size; for mixed ones, the group's."),
@@ -44,7 +45,8 @@ def compare(
     objective: Annotated[
         str | None,
         typer.Option(
-            help="certificate (the default for classes), logistic, cross_entropy or margin.",
+            help="certificate (the default for classes), layerwise (the default with --hidden), "
+            "logistic, cross_entropy or margin.",
             callback=_options.lower_case,
         ),
     ] = None,
@@ -56,12 +58,16 @@ def compare(
         float, typer.Option(help="Learn a prior from this share of the training samples.")
     ] = 0.0,
     steps: Annotated[int, typer.Option(help="The number of training steps.")] = 1000,
+    hidden: Annotated[
+        str | None,
+        typer.Option(metavar="2,2,...", help="Hidden layers: the qubits of each further register."),
+    ] = None,
     max_weight: Annotated[
         int | None,
         typer.Option(min=1, help="Use a PauliReadout of strings on at most so many wires."),
     ] = None,
     margin: Annotated[
-        float | None, typer.Option(help="The margin of the layer-wise bounds.")
+        float | None, typer.Option(help="The margin of the paper's own bounds, in --details.")
     ] = None,
     delta: _options.DeltaOption = 0.05,
     shots: _options.ShotsOption = None,
@@ -79,10 +85,9 @@ def compare(
 ) -> None:
     """Train an equivariant and a general model on the same data, and compare their bounds."""
     from equiqml.compare import (
-        built_in_problem,
         check_comparison_folder,
+        chosen_problem,
         compare_models,
-        problem_from_files,
         require_same_problem,
     )
 
@@ -93,36 +98,23 @@ def compare(
         _options.warn_unused("--force", force or None, "without --out")
     if as_json:
         _options.warn_unused("--details", details or None, "with --json, which holds every term")
-    if data is None or test is not None:
-        reason = "without DATA" if data is None else "with --test"
-        _options.warn_unused("--test-fraction", test_fraction, reason)
-    if data is None:
-        reading = {"label": label, "target": target, "encoding": encoding, "columns": columns}
-        _options.refuse_given("need DATA", **reading, pad_to=pad_to, test=test)
-        if not (unlabelled or "0").isdecimal():
-            raise ValueError("Without DATA, --unlabelled is the number of states to draw.")
-        problem = built_in_problem(
-            task or "connectivity", group, qubits, samples or 2000, int(unlabelled or 0), seed
-        )
-    elif group is None:
-        raise ValueError("DATA needs its symmetry, as in `--group S6` or `--group XX,ZZ`.")
-    else:
-        _options.refuse_given(
-            "describe a built-in task, not DATA", task=task, qubits=qubits, samples=samples
-        )
-        problem = problem_from_files(
-            data,
-            group,
-            label=label,
-            target=target,
-            encoding=encoding,
-            columns=_options.column_names(columns),
-            pad_to=pad_to,
-            test=test,
-            test_fraction=0.2 if test_fraction is None else test_fraction,
-            unlabelled=Path(unlabelled) if unlabelled else None,
-            seed=seed,
-        )
+    problem = chosen_problem(
+        data,
+        group,
+        task=task,
+        qubits=qubits,
+        samples=samples,
+        unlabelled=unlabelled,
+        test_fraction=test_fraction,
+        seed=seed,
+        label=label,
+        target=target,
+        encoding=encoding,
+        columns=_options.listed(columns),
+        classes=_options.listed(classes),
+        pad_to=pad_to,
+        test=test,
+    )
     if out is not None and not force:
         require_same_problem(out, problem.train.digest, problem.group.name)
     result = compare_models(
@@ -133,6 +125,7 @@ def compare(
         unlabelled=problem.unlabelled,
         prior_fraction=prior_fraction,
         steps=steps,
+        hidden=_options.whole_numbers("--hidden", hidden),
         max_weight=max_weight,
         margin=margin,
         delta=delta,

@@ -22,12 +22,12 @@ def listed(lists: list[str] | None) -> list[str] | None:
     return names
 
 
-column_names = listed
-
-
-def refuse_given(reason: str, **options: object) -> None:
-    if given := [f"--{name}" for name, value in options.items() if value is not None]:
-        raise ValueError(f"These options {reason}: {', '.join(given)}.")
+def whole_numbers(option: str, text: str | None) -> list[int]:
+    """Those in an option such as `--hidden 3,2`."""
+    parts = [] if text is None else [part.strip() for part in text.split(",")]
+    if not all(part.isdecimal() for part in parts):
+        raise ValueError(f"{option} lists whole numbers, as in `{option} 2` or `{option} 3,2`.")
+    return list(map(int, parts))
 
 
 def warn_unused(option: str, value: object, reason: str) -> None:

@@ -1,10 +1,11 @@
 """`equiqml reproduce`: the papers' experiments."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from equiqml.cli import _options
 from equiqml.cli._options import SchedulerOption, WorkersOption
 from equiqml.cli._output import JsonFlag, emit
 
@@ -57,13 +58,28 @@ def figure3(
 
 
 def symmetry(
+    data: Annotated[
+        Path | None, typer.Argument(help=f"Your own data, in place of a task. {_options.DATA_HELP}")
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(help="A group, as for compare. Repeat for several, from the smallest up."),
+    ] = None,
+    label: _options.LabelOption = None,
+    encoding: _options.EncodingOption = None,
+    columns: _options.ColumnsOption = None,
+    classes: _options.ClassesOption = None,
     task: Annotated[
         list[str] | None, typer.Option(help="connectivity or cluster; by default both.")
     ] = None,
-    qubits: Annotated[int, typer.Option(help="The size of the register.")] = 6,
+    qubits: Annotated[int | None, typer.Option(help="The size of a task, by default 6.")] = None,
     samples: Annotated[
         list[int] | None,
         typer.Option(help="A sample size. Repeat for several; by default 100, 300, 1000, 3000."),
+    ] = None,
+    depth: Annotated[
+        list[int] | None,
+        typer.Option(help="A number of layers. Repeat for several; by default 1, 2, 3."),
     ] = None,
     runs: Annotated[int, typer.Option(help="The number of seeds.")] = 3,
     steps: Annotated[int, typer.Option(help="The number of training steps.")] = 500,
@@ -75,15 +91,29 @@ def symmetry(
     scheduler: SchedulerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Plot errors and bounds against the sample size, for a chain of subgroups."""
-    from equiqml.papers import CHAINS, SAMPLES, reproduce_symmetry
+    """Plot the equivariant and PTM certificates and the test error against N, depth and group."""
+    from equiqml._core import refuse_options
+    from equiqml.io import read_dataset
+    from equiqml.papers import reproduce_symmetry
     from equiqml.sweeps import open_executor
 
+    names: dict[str, Any] = {
+        "label": label,
+        "encoding": encoding,
+        "columns": _options.listed(columns),
+    }
+    if data is None:
+        refuse_options("need DATA", **names, classes=classes)
     with open_executor(workers, scheduler) as executor:
         results = reproduce_symmetry(
-            [name.lower() for name in task or CHAINS],
+            task and [name.lower() for name in task],
+            data=read_dataset(data, class_names=_options.listed(classes), **names)
+            if data
+            else None,
+            groups=group,
             qubits=qubits,
-            samples=samples or SAMPLES,
+            samples=samples,
+            depths=depth,
             runs=runs,
             steps=steps,
             out=out,
@@ -110,12 +140,12 @@ def scaling(
     as_json: JsonFlag = False,
 ) -> None:
     """Plot the counts of parameters and the bounds of an S_n model against the number of qubits."""
-    from equiqml.papers import QUBITS, reproduce_scaling
+    from equiqml.papers import reproduce_scaling
     from equiqml.sweeps import open_executor
 
     with open_executor(workers, scheduler) as executor:
         results = reproduce_scaling(
-            qubits or QUBITS,
+            qubits,
             samples=samples,
             steps=steps,
             seed=seed,

@@ -1,9 +1,10 @@
 """The main job: an equivariant model and a general one, trained on the same data."""
 
+import contextlib
 import dataclasses
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,12 @@ from equiqml.report import (
     TERMS,
     AbstractComparison,
     BoundComparison,
+    certificates_note,
+    certificates_table,
     checked_report_inputs,
     compare_bounds,
     effect,
     errors_table,
-    layerwise_note,
-    layerwise_table,
     setting,
     verdict,
 )
@@ -43,6 +44,9 @@ _LARGE_QUBITS, _LARGE_STEPS = 8, 75
 # Pre-training takes half of the samples, up to this many: on noisy labels its cost is cubic.
 _PRETRAIN_ROWS = 1000
 _GENERAL_RATE = 0.3
+_PTM_STEPS = 400
+# On more qubits no tuning brings the PTM's certificate within reach of any sample.
+_TUNED_QUBITS = 12
 _CIRCUIT_TOLERANCE = 1e-8
 _SIMULATED_QUBITS = 14
 _LEARNERS = (
@@ -64,6 +68,8 @@ class ModelComparison(AbstractComparison):
         compression: The bounds of the models from `pick_to_learn`, as "equivariant" and "general".
         plan: With `shots`, a plan for a device. Under a group of wire permutations it has no CNOTs.
         plan_bound: Its guarantee without noise: a hold-out bound, or for a vote the certificate.
+        tuned_for_ptm: The bounds of the equivariant architecture when it is trained on the PTM form
+            of the layer-wise certificate, so that this rival has every advantage.
     """
 
     equivariant: BoundComparison
@@ -74,12 +80,19 @@ class ModelComparison(AbstractComparison):
     compression: dict[str, BoundComparison] = dataclasses.field(default_factory=dict)
     plan: MeasurementPlan | None = None
     plan_bound: HoldoutBound | AbstractCertificate | None = None
+    tuned_for_ptm: BoundComparison | None = None
 
     @property
     def reports(self) -> dict[str, BoundComparison]:
         picked = {f"{side} compression": report for side, report in self.compression.items()}
         rival = {} if self.general is None else {"general": self.general}
         return {**picked, "equivariant": self.equivariant, **rival}
+
+    @property
+    def _layered(self) -> dict[str, BoundComparison]:
+        """The models that were trained by descent."""
+        models = {"tuned for the PTM": self.tuned_for_ptm, "general": self.general}
+        return {"equivariant": self.equivariant} | {k: v for k, v in models.items() if v}
 
     @property
     def verdict(self) -> str:
@@ -143,6 +156,7 @@ class ModelComparison(AbstractComparison):
         return {
             "equivariant": side("equivariant", self.equivariant),
             "general": self.general and side("general", self.general),
+            "tuned_for_ptm": self.tuned_for_ptm and self.tuned_for_ptm.to_dict(),
             "symmetry": f"{self.symmetry} {self.readouts}".strip(),
             "circuit_error": self.circuit_error,
             "objective": self.objective,
@@ -160,10 +174,10 @@ class ModelComparison(AbstractComparison):
             )
         parts = [
             self.verdict,
+            certificates_table(self._layered),
+            certificates_note(self.equivariant),
             errors_table(f"Two models: {setting(self.equivariant)}", self.reports),
             " ".join(filter(None, notes)),
-            layerwise_table(self.equivariant, "equivariant"),
-            layerwise_note(self.equivariant),
             f"{_circuit_note(self.circuit_error)}{ASSUMPTIONS} `--details` shows every term.",
             plan_note(self.plan, self.plan_bound),
         ]
@@ -179,6 +193,7 @@ def compare_models(
     unlabelled: Any = None,
     prior_fraction: float = 0,
     steps: int = 1000,
+    hidden: Sequence[int] = (),
     max_weight: int | None = None,
     margin: float | None = None,
     delta: float = 0.05,
@@ -194,15 +209,21 @@ def compare_models(
     `margin`, `delta` and `shots` go to `compare_bounds`. The general model trains on the
     logistic loss, since on its own certificate it often stays near chance.
 
+    `hidden` lists the qubits of registers between the input and the output, on which the group does
+    nothing. The models from `fit` then have a layer more for each, and by default the equivariant
+    one trains on its layer-wise certificate.
+
     Where a full layer is too large, and on shadows, a `PauliReadout` takes its place, with a weight
     that follows from the sizes. `max_weight` asks for an equivariant one of that weight.
 
     For real-valued targets there is no compression. Both models train on the squared error, and
     are rounded by `quantise`; `scale` is that of their clipped loss.
     """
-    model = equivariant_model(data, group, seed, max_weight)
+    start = model = equivariant_model(data, group, seed, max_weight, hidden)
     data = independent(data, group)
-    objective = objective or ("certificate" if data.classes else "squared_error")
+    is_deep = len(model.layers) > 1 and unlabelled is None and not prior_fraction
+    default = "layerwise" if is_deep else "certificate"
+    objective = objective or (default if data.classes else "squared_error")
     scale = scale_for(model, data, scale)
 
     def bounds(model: Model, unlabelled: Any = None) -> BoundComparison:
@@ -212,13 +233,18 @@ def compare_models(
     # A bad setting is refused before the training, not after it.
     checked_report_inputs(model, data, test, margin, delta, unlabelled, shots)
     options: dict[str, Any] = {"seed": seed, "progress": progress}
-    if objective == "certificate":
+    if objective in ("certificate", "layerwise"):
         options["delta"] = delta
     model = fit(model, data, objective, unlabelled, prior_fraction, steps=steps, **options)
     samples = max(len(data), len(test or ()))
     rival = general_model(data, model, samples, seed)
     general = bounds(_fit_general(rival, data, steps, seed, progress)) if rival else None
     equivariant = bounds(model, unlabelled=unlabelled)
+    tuned = None
+    if "ptm" in equivariant.layerwise_certificates and model.qubits_in <= _TUNED_QUBITS:
+        options |= {"delta": delta, "steps": min(steps, _PTM_STEPS), "formalism": "ptm"}
+        with _naming("The model tuned for the PTM"):
+            tuned = bounds(fit(start, data, "layerwise", **options))
     sides: dict[str, Any] = {"equivariant": (group.natural(), weight_of(model))}
     sides |= {"general": (None, weight_of(rival))} if rival else {}
     compression = {}
@@ -238,6 +264,7 @@ def compare_models(
         data,
         compression,
         **plan,
+        tuned_for_ptm=tuned,
     )
 
 
@@ -250,17 +277,23 @@ def compressed_model(
 
 def _fit_general(model: Model, data: Dataset, steps: int, seed: int, progress: bool) -> Model:
     objective = "logistic" if data.classes else "squared_error"
-    most = _GENERAL_STEPS if data.qubits < _LARGE_QUBITS else _LARGE_STEPS
+    most = _GENERAL_STEPS if model.qubits_in < _LARGE_QUBITS else _LARGE_STEPS
     options: dict[str, Any] = {"learning_rate": _GENERAL_RATE, "seed": seed, "progress": progress}
+    with _naming("The general model"):
+        return fit(model, data, objective, steps=min(steps, most), **options)
+
+
+@contextlib.contextmanager
+def _naming(model: str) -> Iterator[None]:
+    """Say whose warnings these are, or the user would take them for the equivariant model's."""
     with warnings.catch_warnings(record=True) as caught:
-        model = fit(model, data, objective, steps=min(steps, most), **options)
-    for warning in caught:  # or the user would take it for one about the equivariant model
-        warn(f"The general model: {warning.message}", warning.category)
-    return model
+        yield
+    for warning in caught:
+        warn(f"{model}: {warning.message}", warning.category)
 
 
 def _circuit_error(model: Model) -> float | None:
-    if model.qubits_in > _SIMULATED_QUBITS or weight_of(model):
+    if model.qubits_in > _SIMULATED_QUBITS or weight_of(model) or model.stride:
         return None
     import pennylane as qml
 

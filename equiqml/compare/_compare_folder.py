@@ -17,14 +17,15 @@ from groups import DataWarning, warn
 # The second name serves where a file of the user's has the first.
 _SAMPLES = ("training-samples.npz", "comparison-samples.npz")
 _MARK = b"saved by equiqml compare"
+_TITLES = rb"(Two models|Layer-wise certificates)"
 _MODELS = ("equivariant", "general", "equivariant-compression", "general-compression", "plan")
 _MODEL_FILES = {
     name: kind for model in _MODELS for name, kind in model_files(f"{model}.equiqml").items()
 }
 _FILES = _MODEL_FILES | {
     "comparison.json": rb'\{\s*"equivariant"',
-    "comparison.md": rb"([^\n]*\n\n)?\*\*Two models",
-    "comparison.tex": rb"([^\n]*\n\n)?\\noindent\\textbf\{Two models",
+    "comparison.md": rb"([^\n]*\n\n){0,2}\*\*" + _TITLES,
+    "comparison.tex": rb"([^\n]*\n\n){0,2}\\noindent\\textbf\{" + _TITLES,
     "comparison.png": PNG,
 }
 

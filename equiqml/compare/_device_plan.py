@@ -35,7 +35,7 @@ def device_plan(
     try:
         plan = measurement_plan(lead.model, lead.shots)
         found = {"plan": plan} if plan.circuits else {}
-        if plan.measurement.is_vote:
+        if plan.kind == "vote":
             found["plan_bound"] = lead.device
         elif test is not None:
             found["plan_bound"] = holdout_bound(plan, test, lead.delta, seed=seed)

@@ -1,6 +1,5 @@
 """The data and group of a run: a built-in task, or a user's files."""
 
-import dataclasses
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -8,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from equiqml import datasets
-from equiqml._core import check_choice, check_count, check_interval
+from equiqml._core import check_choice, check_count, check_interval, refuse_options
 from equiqml.data import AbstractInputs, Dataset, independent, require_two_classes, split
-from equiqml.devices import MeasurementPlan
-from equiqml.io import graph_sizes, load, read_dataset, read_samples
+from equiqml.io import graph_sizes, read_dataset, read_samples
 from groups import DataWarning, Group, dihedral, read_group, su2, symmetric, warn
 
 _NAME_WITH_SIZE = re.compile(r"[scda]_?\d+", re.IGNORECASE)
+_TEST_FRACTION = 0.2
 
 
 class Problem(NamedTuple):
@@ -55,6 +54,40 @@ TASKS = {
 }
 
 
+def chosen_problem(
+    data: Path | None,
+    group: str | None,
+    *,
+    task: str | None = None,
+    qubits: int | None = None,
+    samples: int | None = None,
+    unlabelled: str | None = None,
+    test_fraction: float | None = None,
+    seed: int = 0,
+    **reading: Any,
+) -> Problem:
+    """What a command's options ask for: the user's files, or without `data` a built-in task."""
+    if test_fraction is not None and (data is None or reading.get("test")):
+        reason = "without DATA" if data is None else "with --test"
+        warn(f"--test-fraction has no effect {reason}.", DataWarning)
+    if data is None:
+        refuse_options("need DATA", **reading)
+        if not (unlabelled or "0").isdecimal():
+            raise ValueError("Without DATA, --unlabelled is the number of states to draw.")
+        others = int(unlabelled or 0)
+        return built_in_problem(
+            task or "connectivity", group, qubits, samples or 2000, others, seed
+        )
+    if group is None:
+        raise ValueError("DATA needs its symmetry, as in `--group S6` or `--group XX,ZZ`.")
+    refuse_options("describe a built-in task, not DATA", task=task, qubits=qubits, samples=samples)
+    share = _TEST_FRACTION if test_fraction is None else test_fraction
+    states = Path(unlabelled) if unlabelled else None
+    return problem_from_files(
+        data, group, test_fraction=share, unlabelled=states, seed=seed, **reading
+    )
+
+
 def built_in_problem(
     name: str, group: str | None, qubits: int | None, samples: int, unlabelled: int, seed: int
 ) -> Problem:
@@ -80,21 +113,23 @@ def problem_from_files(
     data: Path,
     group: str,
     *,
-    label: str | None,
-    encoding: str | None,
-    columns: Sequence[str] | None,
-    test: Path | None,
-    test_fraction: float,
-    unlabelled: Path | None,
-    seed: int,
+    label: str | None = None,
+    encoding: str | None = None,
+    columns: Sequence[str] | None = None,
+    test: Path | None = None,
+    test_fraction: float = _TEST_FRACTION,
+    unlabelled: Path | None = None,
+    seed: int = 0,
     target: str | None = None,
     pad_to: int | None = None,
+    classes: Sequence[str] | None = None,
 ) -> Problem:
     """A user's data. Without a test file, a random `test_fraction` of it is held out."""
     if unasked := pad_to is None and len(graph_sizes(data, label or target, encoding)) > 1:
         pad_to = _size_for_padding(group)
     like: dict[str, Any] = {"label": label, "pad_to": pad_to}
-    train = read_dataset(data, target=target, encoding=encoding, columns=columns, **like)
+    reading: dict[str, Any] = {"encoding": encoding, "columns": columns, "class_names": classes}
+    train = read_dataset(data, target=target, **reading, **like)
     require_two_classes(train)
     if unasked:
         message = f"The graphs have mixed sizes, so isolated vertices fill each up to {pad_to}."
@@ -104,7 +139,7 @@ def problem_from_files(
     unread: dict[str, Any] = like | {"label": label or target}
     others = read_samples(unlabelled, **unread) if unlabelled else None
     if test is not None:
-        tested = read_dataset(test, target=target, **like)
+        tested = read_dataset(test, target=target, class_names=train.class_names, **like)
         return Problem(symmetry, independent(train, symmetry), tested, others)
     if round(check_interval("test_fraction", test_fraction, 0, 1, "[)") * len(train)):
         return Problem(symmetry, *split(train, test_fraction, seed=seed, symmetry=symmetry), others)
@@ -122,33 +157,3 @@ def _size_for_padding(group: str) -> int:
             "group such as `--group S30`, or with `--pad-to 30`."
         )
     return read_group(group).qubits
-
-
-def model_and_reading(
-    path: Path, label: str | None, encoding: str | None, columns: Sequence[str] | None
-) -> tuple[Any, dict[str, Any]]:
-    """A saved model or plan, and how to read a file with the encoding and columns it trained on.
-
-    `columns` may give those columns other names, but not another number or order.
-    """
-    model = load(path)
-    schema = model.schema
-    trained = schema and schema.encoding
-    if trained and encoding and encoding != trained:
-        raise ValueError(f"The model was trained with the {trained} encoding, not {encoding}.")
-    known = schema.feature_names if schema else None
-    if schema and known and columns:
-        old, new = ([name.casefold() for name in names] for names in (known, columns))
-        if len(old) != len(new) or any(b in old and a != b for a, b in zip(old, new, strict=True)):
-            raise ValueError(
-                f"The model was trained on the columns {', '.join(known)}, in that order, not on "
-                f"{', '.join(columns)}. Leave out --columns to find them by name."
-            )
-        renamed = dataclasses.replace(schema, feature_names=tuple(columns))
-        model = (
-            model.with_schema(renamed)
-            if isinstance(model, MeasurementPlan)
-            else model.remembering(renamed, model.certification, model.seen)
-        )
-    reading = {"label": label, "encoding": encoding or trained, "columns": columns or known}
-    return model, reading | ({"pad_to": model.qubits_in} if schema and schema.padded else {})

@@ -1,7 +1,7 @@
 """The two calls that bound the error of whatever predicts: `certify` and `holdout_bound`."""
 
 from equiqml.guarantees._certify import certify
-from equiqml.guarantees._holdout import holdout_bound
+from equiqml.guarantees._holdout import holdout_bound, run_holdout
 from equiqml.guarantees._runs import run_of
 
-__all__ = ["certify", "holdout_bound", "run_of"]
+__all__ = ["certify", "holdout_bound", "run_holdout", "run_of"]

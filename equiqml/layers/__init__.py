@@ -3,7 +3,7 @@
 from equiqml.layers._architectures import DynamicPQC, DynamicPQCLayer, qcnn_layer
 from equiqml.layers._averaged import AveragedLayer
 from equiqml.layers._channel_layer import ChannelLayer
-from equiqml.layers._circuit_chain import chain_expectations, vector_depth
+from equiqml.layers._circuit_chain import chain_expectations, encoder_wires, vector_depth
 from equiqml.layers._circuit_layer import CircuitLayer
 from equiqml.layers._circuit_records import (
     check_fingerprint,
@@ -36,6 +36,7 @@ __all__ = [
     "chain_expectations",
     "check_fingerprint",
     "checked_parameters",
+    "encoder_wires",
     "fidelity_blocks",
     "function_name",
     "next_function",

@@ -13,27 +13,30 @@ from equiqml.bounds import (
     certification_of,
     checked_request,
     comparison_terms,
-    holdout_beyond,
     layerwise_bound,
+    layerwise_certificate,
+    require_covered,
     scale_for,
-    stale_rows,
 )
-from equiqml.data import Dataset, Fingerprints, distinct, independent
+from equiqml.data import Dataset, Fingerprints, distinct, fresh_rows, independent
+from equiqml.guarantees import run_holdout, run_of
 from equiqml.models import Model, gaps, matched, require_model
 from equiqml.report._findings import Findings
+from equiqml.report._invariance import Invariance
 from equiqml.report._provenance import Provenance
 from equiqml.report._table import AbstractComparison
 from equiqml.report._wording import (
     ASSUMPTIONS,
     TERMS,
+    certificates_note,
+    certificates_table,
     errors_table,
     layerwise_note,
-    layerwise_table,
     setting,
     symmetry_note,
     verdict,
 )
-from groups import Representation
+from groups import Group, Representation
 
 _MARGINS = 2.0 ** -np.arange(1, 13)
 
@@ -44,14 +47,19 @@ class BoundComparison(Findings, AbstractComparison):
 
     Attributes:
         train_error: The share of the training samples that are misclassified or tied.
-        layerwise: The layer-wise bound for each formalism in which it could be computed.
+        layerwise_certificates: The results of `layerwise_certificate`, as "ptm" and, if the layers
+            have a symmetry, "equivariant". Each has the whole of δ.
+        uncertified: For each of those two that could not be computed, the reason.
+        layerwise: The paper's own bound for each formalism in which it could be computed.
         unavailable: For each other formalism, the reason.
         terms: The paper's worst-case, uniform, Kraus and Stinespring quantities.
         certificates: Each form of the certificate that applies. They share δ equally, so that
-            the best may be quoted. A re-uploading model has none.
+            the best may be quoted. A QNode has none until it is rounded.
         without_symmetry: The first of them with the symmetry ignored, for comparison only.
         device: The certificate of a majority vote, at the shots asked for or else needed.
         shots_needed: The shots at which a majority vote costs about 0.02 in the certificate.
+        invariance: Where a symmetry was given or the model has encoders: its `group`, and the
+            `error` from `equivariance_error`, or None and the `reason` why it was not tested.
         holdout: The bound from the test data, if any was given.
         shots: The shots that were asked for. The verdict is then about `device`.
         scale: For targets, the scale of the clipped loss, whose mean the errors then are.
@@ -87,6 +95,11 @@ class BoundComparison(Findings, AbstractComparison):
             "vote_errors": dict(self.vote_errors),
             "shots_needed": self.shots_needed,
             "holdout": self.holdout and dataclasses.asdict(self.holdout),
+            "layerwise_certificate": {
+                name: found.to_dict() for name, found in self.layerwise_certificates.items()
+            },
+            "invariance": self.invariance and self.invariance._asdict(),
+            "uncertified": dict(self.uncertified),
             "layerwise": layerwise,
             "unavailable": dict(self.unavailable),
             "terms": [term._asdict() for term in self.terms],
@@ -102,10 +115,10 @@ class BoundComparison(Findings, AbstractComparison):
             note = "This model has no certificate until `quantise` rounds its parameters."
         parts = [
             self.verdict,
+            certificates_table(self.reports),
+            f"{self.invariance or ''} {certificates_note(self)}".strip(),
             errors_table(f"Model: {setting(self)}", self.reports),
             f"{note} {TERMS}".strip(),
-            layerwise_table(self),
-            layerwise_note(self),
             f"{ASSUMPTIONS} `details()` shows every term.",
         ]
         return [part for part in parts if part]
@@ -118,7 +131,8 @@ def compare_bounds(
     margin: float | None = None,
     delta: float = 0.05,
     *,
-    symmetry: bool | Representation = True,
+    symmetry: bool | Group | Representation = True,
+    input_action: Any = None,
     unlabelled: Any = None,
     shots: int | None = None,
     scale: float | None = None,
@@ -132,7 +146,9 @@ def compare_bounds(
         margin: γ of the layer-wise bounds, fixed before seeing the data. By default it is picked
             from 2⁻¹, …, 2⁻¹², and the bounds pay for that choice.
         delta: The probability with which each bound may fail.
-        symmetry: As in `certify`.
+        symmetry: As in `certify`. The report says whether the whole model, with its encoding, is
+            invariant under it, and has an equivariant layer-wise bound only if so.
+        input_action: How the group moves a sample, as in `equivariance_error`.
         unlabelled: Independent states, which add the certificate with shaped noise.
         shots: Certify the majority vote of this many shots, not of as many as the model needs.
         scale: For targets, the scale of the clipped loss, as in `certify`.
@@ -147,18 +163,25 @@ def compare_bounds(
     certificates = certificate_survey(model, given, request)
     # A PauliReadout's plan takes no vote, and the margin of a record says nothing of one.
     is_averaged = model.can("pauli plan") and not shots
-    if is_averaged or not data.inputs.holds_states:
+    if is_averaged or data.inputs.kind == "shadows":
         certificates = certificates._replace(device=None, shots_needed=None)
+    counted = request.symmetry
+    if isinstance(counted, Representation) and model.can("effects"):
+        counted = model.on_input(counted)
+    invariance = Invariance.of(model, data, counted, input_action)
+    counted = counted if invariance is None or invariance.holds else False
     terms: tuple[Any, ...]
     layerwise: dict[str, Any]
     try:
+        model.require("layerwise", data)
+        require_covered(model)
         layers, factor = model.layered(data)
     except ValueError as reason:
         layerwise, unavailable, terms = {}, {"ptm": str(reason)}, ()
     else:
         settings: dict[str, Any] = _layerwise_settings(factor * model.margins(data), margin)
         settings |= {"delta": delta}
-        layerwise, unavailable = _layerwise_bounds(layers, symmetry, settings)
+        layerwise, unavailable = _layerwise_bounds(layers, counted, settings)
         terms = comparison_terms(layers, **settings, known=layerwise.values())
     return BoundComparison(
         model=model,
@@ -170,7 +193,9 @@ def compare_bounds(
         terms=terms,
         holdout=None
         if test is None
-        else holdout_beyond(_seen(model, data, unlabelled), model, test, delta, scale),
+        else run_holdout(
+            run_of(model, None, None), _seen(model, data, unlabelled), test, delta, scale
+        ),
         shots=shots,
         scale=scale,
         vote_errors={
@@ -178,6 +203,8 @@ def compare_bounds(
             for name, part in {"training error": data, "test error": test}.items()
             if shots and part is not None
         },
+        **_layerwise_certificates(model, given, delta, counted),
+        invariance=invariance,
         provenance=Provenance.of(model, data, test, delta),
         **certificates._asdict(),
     )
@@ -200,7 +227,7 @@ def checked_report_inputs(
         check_count("shots", shots)
     model = require_model(model)
     data = model.aligned(data)
-    if shots is not None and not data.inputs.holds_states:
+    if shots is not None and data.inputs.kind == "shadows":
         raise ValueError("`shots` has no meaning for shadows, which are measured already.")
     if len(data) < 2:
         raise ValueError("`data` has one sample, but the layer-wise bounds need at least 2.")
@@ -209,7 +236,7 @@ def checked_report_inputs(
     test = model.aligned(test, "test")
     if model.schema is None:
         test = matched(model, data)[0].schema_of(data, None).aligned(test)
-    stale_rows(_seen(model, data, unlabelled), model, test)
+    fresh_rows(test, _seen(model, data, unlabelled), model.fingerprints)
     return data, test
 
 
@@ -231,6 +258,24 @@ def _vote_error(model: Model, data: Dataset, shots: int) -> float:
     return float((gaps(votes, data.labels).min(axis=1) <= 0).mean())
 
 
+def _layerwise_certificates(
+    model: Model, data: Dataset, delta: float, symmetry: bool | Representation
+) -> dict[str, Any]:
+    """The fields `layerwise_certificates` and `uncertified`."""
+    found, reasons = {}, {}
+    for formalism in ("equivariant", "ptm"):
+        try:
+            bound = layerwise_certificate(model, data, formalism, delta=delta, symmetry=symmetry)
+        except ValueError as refusal:
+            reasons[formalism] = str(refusal)
+            continue
+        if bound.symmetry is None:  # then the two are one
+            found["ptm"] = dataclasses.replace(bound, formalism="ptm")
+            break
+        found[formalism] = bound
+    return {"layerwise_certificates": found, "uncertified": reasons}
+
+
 def _layerwise_settings(margins: np.ndarray, margin: float | None) -> dict[str, Any]:
     listed = _MARGINS if margin is None else np.array([float(margin)])
     losses = np.array([(margins <= gamma).mean() for gamma in listed])
@@ -248,7 +293,7 @@ def _layerwise_bounds(
     model: Model, symmetry: bool | Representation, settings: dict[str, Any]
 ) -> tuple[dict[str, LayerwiseBound], dict[str, str]]:
     given = symmetry if isinstance(symmetry, Representation) else None
-    formalisms = {"equivariant": given, "ptm": None}
+    formalisms = ({"equivariant": given} if symmetry else {}) | {"ptm": None}
     if all(layer.qubits_in == layer.qubits_out for layer in model.trainable_layers):
         formalisms["pm"] = None
     bounds, reasons = {}, {}

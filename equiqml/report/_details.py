@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from equiqml._core import AbstractResult, Report, Table, bound_text, rounded_up
+from equiqml.bounds import LayerwiseCertificate
 from equiqml.report._findings import Findings
 from equiqml.report._wording import layerwise_note, layerwise_table, setting, symmetry_note
 
 _SYMBOLS = {
     "N": "the number of training samples",
     "δ": "the probability, over the draw of the samples, that a bound fails",
+    "KL": "what a block of a layer costs in a layer-wise certificate, in nats",
+    "noise": "the scale of the Gaussian noise that the proof adds to a block",
     "γ": "the margin: the lead in probability that the right class must have",
     "margin loss": "the share of the training samples whose lead is at most γ",
     "W": "a layer's matrix, less that of the channel that forgets its input",
@@ -46,11 +49,17 @@ def _details(report: Findings, name: str) -> list[Table | str | None]:
     shots = f"On a device it needs about {needed} shots for each prediction." if needed else ""
     return [
         Table(f"The {name or 'trained'} model: {setting(report)}", *_risks(report)),
-        layerwise_table(report, name, short=False),
+        *map(_terms, report.layerwise_certificates.values()),
+        layerwise_table(report, name),
         Table("What the paper compares them with", ["", "value", "kind"], terms),
         " ".join(filter(None, [symmetry_note(report), layerwise_note(report), shots])),
         str(report.provenance),
     ]
+
+
+def _terms(certificate: LayerwiseCertificate) -> Table:
+    terms = certificate.terms_table
+    return terms._replace(title=f"Certificate ({certificate.form}): {terms.title}")
 
 
 def _risks(report: Findings) -> tuple[list[str], list[list[str]]]:

@@ -2,8 +2,15 @@
 
 import dataclasses
 
-from equiqml.bounds import AbstractCertificate, ComparisonTerm, HoldoutBound, LayerwiseBound
+from equiqml.bounds import (
+    AbstractCertificate,
+    ComparisonTerm,
+    HoldoutBound,
+    LayerwiseBound,
+    LayerwiseCertificate,
+)
 from equiqml.models import Model
+from equiqml.report._invariance import Invariance
 from equiqml.report._provenance import Provenance
 
 FORMALISM_NAMES = {"equivariant": "equivariant", "ptm": "PTM", "pm": "PM"}
@@ -29,6 +36,11 @@ class Findings:
     shots: int | None = None
     scale: float | None = None
     vote_errors: dict[str, float] = dataclasses.field(default_factory=dict)
+    layerwise_certificates: dict[str, LayerwiseCertificate] = dataclasses.field(
+        default_factory=dict
+    )
+    invariance: Invariance | None = None
+    uncertified: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @property
     def certificate(self) -> AbstractCertificate | None:

@@ -5,10 +5,10 @@ import dataclasses
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from equiqml._core import AbstractResult, Document, Report, Table
+from equiqml._core import AbstractResult, Document, Report
 from equiqml.report._details import with_details
-from equiqml.report._findings import FORMALISM_NAMES, Findings
-from equiqml.report._wording import errors_table, layerwise_cells
+from equiqml.report._findings import Findings
+from equiqml.report._wording import certificates_table, errors_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +27,7 @@ class AbstractComparison(AbstractResult):
         return with_details(self, self.reports)
 
     def plot(self) -> "Figure":
-        """The errors and bounds, and the layer-wise bounds against the sample size."""
+        """The errors and bounds, what each layer and irrep costs, and the bounds against N."""
         from equiqml.report._comparison_plot import plot_comparisons
 
         return plot_comparisons(self.reports)
@@ -51,18 +51,12 @@ class ReportTable(AbstractComparison):
         return {name: entry.to_dict() for name, entry in self.entries.items()}
 
     def _document(self) -> Document:
-        cells = {
-            (name, FORMALISM_NAMES[formalism]): layerwise_cells(report, formalism)
-            for name, report in self.reports.items()
-            for formalism in report.layerwise
-        }
-        header = ["model", "bound", *next(iter(cells.values()), ())]
-        rows = [[*key, *row.values()] for key, row in cells.items()]
-        return [
+        parts = [
             errors_table("Errors and bounds", self.reports),
-            *([Table("Layer-wise bounds of arXiv 2603.22964", header, rows)] if rows else []),
+            certificates_table(self.reports),
             "Each bound holds on its own. To quote the best of L, compute each with δ/L.",
         ]
+        return [part for part in parts if part]
 
 
 def table(reports: Mapping[Any, AbstractComparison]) -> ReportTable:

@@ -8,12 +8,11 @@ from equiqml.bounds import true_loss
 from equiqml.report._findings import FORMALISM_NAMES, Findings
 
 _THEOREMS = {"equivariant": 6, "ptm": 4, "pm": 3}
-_SHORT_ROWS = ("as printed (no guarantee)", "sound", "N to fall below 0.5, sound")
 
 TERMS = (
     "A certificate bounds the error on new samples from the training data alone, and the hold-out "
-    "bound from the test data. Each holds on its own: to quote the best of L, compute with δ/L. "
-    "Vacuous means no better than guessing."
+    "bound from the test data. Each holds on its own: for the best of L, use δ/L. The PTM (Pauli "
+    "transfer matrix) form ignores the symmetry. Vacuous means no better than guessing."
 )
 ASSUMPTIONS = (
     "The bounds assume independent draws (no augmented copies), a symmetry, encoding and "
@@ -41,6 +40,8 @@ def verdict(report: Findings, name: str = "") -> str:
     if is_vacuous(risk, report.model.classes):
         data = "training data alone" if source == "certificate" else "test data"
         return f"The {data} guarantees nothing{about}, since the {source} is vacuous."
+    if source == "certificate" and report.certificate and report.certificate.form == "hold-out":
+        source = "hold-out bound of `learn`"
     return (
         f"With probability at least {confidence(report.delta)}, {subject} is at most "
         f"{rounded_up(risk)} by the {source}."
@@ -69,6 +70,45 @@ def symmetry_note(report: Findings) -> str:
     )
 
 
+def certificates_table(reports: Mapping[str, Findings]) -> Table | None:
+    """A row for each model, with its layer-wise certificate in both formalisms."""
+    shown = {name: r for name, r in reports.items() if r.layerwise_certificates}
+    held = {formalism for r in shown.values() for formalism in r.layerwise_certificates}
+    formalisms = [formalism for formalism in FORMALISM_NAMES if formalism in held]
+    if not formalisms:
+        return None
+    names = [FORMALISM_NAMES[formalism] for formalism in formalisms]
+    header = ["model", *names, *(f"N for 0.5, {name}" for name in names)]
+    rows = []
+    for name, report in shown.items():
+        found = [report.layerwise_certificates.get(formalism) for formalism in formalisms]
+        risks = [bound_text(one.risk, one.classes) if one else "–" for one in found]
+        rows.append(
+            [name, *risks, *(count_text(one.samples_needed()) if one else "–" for one in found)]
+        )
+    start = 0 if any(shown) else 1
+    exact = ", with exact probabilities" * any(report.shots for report in shown.values())
+    title = f"Layer-wise certificates{exact}, and the N at which each falls below 0.5"
+    return Table(title, header[start:], [row[start:] for row in rows])
+
+
+def certificates_note(report: Findings) -> str:
+    """Why a layer-wise certificate is missing."""
+    if len(reasons := set(report.uncertified.values())) < len(report.uncertified):
+        return f"No layer-wise certificate: {reasons.pop()}"
+    return " ".join(
+        f"No {FORMALISM_NAMES[name]} certificate: {why}" for name, why in report.uncertified.items()
+    )
+
+
+def count_text(samples: int | None) -> str:
+    """A number of samples, rounded up."""
+    if samples is None:
+        return "never"
+    text = rounded_up(samples, 2)
+    return f"{float(text):,.0f}" if samples < 10**7 else text
+
+
 def layerwise_note(report: Findings) -> str:
     """Which of the paper's two bounds is the tighter, or why one is missing."""
     if len(report.unavailable) > 1 and not report.layerwise and report.model.can("pauli plan"):
@@ -77,12 +117,14 @@ def layerwise_note(report: Findings) -> str:
         return " ".join(
             f"No {FORMALISM_NAMES[name]} bound: {why}" for name, why in report.unavailable.items()
         )
+    if "equivariant" not in report.layerwise:
+        return ""
     ours, theirs = (report.layerwise[f].samples_needed().sound for f in ("equivariant", "ptm"))
     if not (ours and theirs):
         return ""
     return (
         f"The sound equivariant bound needs {ours / theirs:.2g} times the samples of the sound PTM "
-        f"(Pauli transfer matrix) bound, so it is {'' if ours < theirs else 'not '}the tighter one."
+        f"bound, so it is {'' if ours < theirs else 'not '}the tighter one."
     )
 
 
@@ -115,10 +157,10 @@ def errors_table(title: str, reports: Mapping[str, Findings]) -> Table:
     return Table(title, header, [[str(row[key] or "–") for key in header] for row in rows])
 
 
-def layerwise_cells(report: Findings, formalism: str, short: bool = True) -> dict[str, str]:
+def _layerwise_cells(report: Findings, formalism: str) -> dict[str, str]:
     bound, classes = report.layerwise[formalism], report.model.classes
-    printed, sound = ("never" if n is None else rounded_up(n, 2) for n in bound.samples_needed())
-    cells = {
+    printed, sound = map(count_text, bound.samples_needed())
+    return {
         "γ, margin loss": f"{bound.margin:.3g}, {bound.margin_loss:.3g}",
         "β": f"{bound.beta:.4g}",
         "Ξ or sparsity ξ, per layer": ", ".join(map(str, bound.sparsity)),
@@ -130,15 +172,14 @@ def layerwise_cells(report: Findings, formalism: str, short: bool = True) -> dic
         "N to fall below 0.5, as printed": printed,
         "N to fall below 0.5, sound": sound,
     }
-    return {name: cells[name] for name in _SHORT_ROWS} if short else cells
 
 
-def layerwise_table(report: Findings, name: str = "", short: bool = True) -> Table | None:
-    columns = [layerwise_cells(report, formalism, short) for formalism in report.layerwise]
+def layerwise_table(report: Findings, name: str) -> Table | None:
+    columns = [_layerwise_cells(report, formalism) for formalism in report.layerwise]
     if not columns:
         return None
     return Table(
-        "Layer-wise bounds of arXiv 2603.22964"
+        "The paper's own layer-wise bounds (arXiv 2603.22964)"
         + (f", for the {name} model" if name else "")
         + (", with exact probabilities" if report.shots else ""),
         ["", *(f"{FORMALISM_NAMES[f]} (Theorem {_THEOREMS[f]})" for f in report.layerwise)],

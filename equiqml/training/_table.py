@@ -7,6 +7,7 @@ from equiqml.data import Dataset
 from equiqml.models import Model
 from equiqml.training._certificate import CertificateLoss, Logistic
 from equiqml.training._descent import AbstractObjective
+from equiqml.training._layerwise import LayerwiseLoss
 from equiqml.training._objectives import (
     BrierScore,
     CrossEntropy,
@@ -26,6 +27,7 @@ OBJECTIVES: tuple[type[AbstractObjective], ...] = (
     BrierScore,
     CrossEntropy,
     MarginLoss,
+    LayerwiseLoss,
     FunctionObjective,
     TargetFunctionObjective,
 )

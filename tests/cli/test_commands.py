@@ -7,7 +7,7 @@ import pytest
 
 import equiqml as eq
 from equiqml.cli import main
-from equiqml.compare import problem_from_files
+from equiqml.compare._tasks import problem_from_files
 
 
 @pytest.fixture
@@ -91,6 +91,7 @@ def test_a_learned_prior_can_be_certified_again_from_the_saved_samples(run):
         ("compare --task chess", "chess"),
         ("compare --delta 2", "delta"),
         ("compare --steps many", "--steps"),
+        ("compare --hidden two", "--hidden"),
         ("compare --colour", "--colour"),
         ("predict table.csv table.csv", "not an equiqml model"),
     ],
@@ -103,12 +104,42 @@ def test_a_mistake_is_one_line_and_status_2(run, table, line, cause):
 
 def test_the_symmetry_experiment_resumes_and_reports_both_findings(run, tmp_path):
     line = "reproduce symmetry --task cluster --qubits 4 --samples 200 --runs 2 --steps 60 --json"
-    result = run(line)
+    result = run(line := f"{line} --depth 1")
     assert [row["group"] for row in result["runs"]] == ["trivial", "C4", "D4"] * 2
     assert "did not help" in result["findings"]["cluster"]
     assert len((tmp_path / "symmetry/symmetry.csv").read_text().splitlines()) == 7
     assert run(line) == result
     assert "steps" in run(line.replace("60", "61"), status=2)
+
+
+def test_the_symmetry_experiment_takes_the_users_data_and_groups(run, table, tmp_path):
+    line = "reproduce symmetry table.csv --label level --encoding angle --runs 1 --steps 100"
+    result = run(f"{line} --group S3 --depth 1 --depth 2 --samples 160 --json")
+    rows = result["layerwise"]
+    assert [(row["group"], row["samples"], row["depth"]) for row in rows] == [
+        ("S3", 160, 1),
+        ("S3", 160, 2),
+    ]
+    assert all(row["test_error"] < min(0.2, row["equivariant"], row["ptm"]) for row in rows)
+    assert len((tmp_path / "symmetry/layerwise.csv").read_text().splitlines()) == 3
+    assert "--group" in run(line, status=2)
+    assert "at most 160" in run(f"{line} --group S3 --samples 161", status=2)
+
+
+def test_the_layerwise_certificates_stand_under_the_guarantee(run, tmp_path):
+    text = run("compare --group S4 --samples 1000 --steps 300 --hidden 2 --out o")
+    lines = text.splitlines()
+    assert len(lines) <= 30
+    assert lines[2].startswith("Layer-wise certificates")
+    assert "as printed" not in text
+    assert "as printed" in (tmp_path / "o/comparison.md").read_text()
+    result = json.loads((tmp_path / "o/comparison.json").read_text())
+    ours, general = (result[side]["layerwise_certificate"] for side in ("equivariant", "general"))
+    assert (set(ours), set(general)) == ({"equivariant", "ptm"}, {"ptm"})
+    assert {term["layer"] for term in general["ptm"]["terms"]} == {1, 2}
+    assert result["equivariant"]["test_error"] < ours["equivariant"]["risk"] < ours["ptm"]["risk"]
+    tuned = result["tuned_for_ptm"]["layerwise_certificate"]["ptm"]
+    assert ours["equivariant"]["samples_needed"] < tuned["samples_needed"]
 
 
 def test_importing_and_help_load_nothing_heavy_and_change_no_setting():
@@ -180,10 +211,7 @@ def test_the_split_of_a_file_depends_on_its_data(tmp_path):
     for seed in range(2):
         states = eq.angle_encode(np.random.default_rng(seed).random((60, 2)))
         np.savez(tmp_path / "data.npz", states=states, labels=np.arange(60) >= 45)
-        unset = dict.fromkeys(["label", "encoding", "columns", "test", "unlabelled"])
-        test = problem_from_files(
-            tmp_path / "data.npz", "S2", test_fraction=0.2, seed=0, **unset
-        ).test
+        test = problem_from_files(tmp_path / "data.npz", "S2").test
         held.append(np.flatnonzero(np.isin(states[:, 0], test.states[:, 0])).tolist())
     assert len(held[0]) == 12
     assert held[0] != held[1]

@@ -29,6 +29,10 @@ def test_the_report_holds_the_numbers_of_the_single_calls(model):
     settings["margin_loss"] = np.mean(model.margins(TRAIN) <= 0.1)
     for formalism in ("equivariant", "ptm"):
         assert report.layerwise[formalism] == eq.layerwise_bound(model, formalism, **settings)
+        alone = eq.layerwise_certificate(model, TRAIN, formalism, delta=0.01)
+        assert report.layerwise_certificates[formalism] == alone
+        listed = report.to_dict()["layerwise_certificate"][formalism]
+        assert (listed["risk"], listed["samples_needed"]) == (alone.risk, alone.samples_needed(0.5))
     assert report.certificate == eq.certify(model, TRAIN, delta=0.01)
     assert report.holdout == eq.holdout_bound(model, TEST, delta=0.01)
     assert report.test_error == np.mean(model.predict(TEST.states) != TEST.labels)
@@ -112,17 +116,19 @@ def test_a_matrix_too_large_to_compute_is_reported_with_the_reason():
     report = eq.compare_bounds(eq.Model(layers), eq.datasets.graph_connectivity(7, samples=20))
     assert list(report.layerwise) == ["equivariant"]
     assert "GiB" in report.unavailable["ptm"]
-    assert "No PTM bound" in str(report)
+    assert "No PTM bound" in str(report.details())
+    assert "No PTM certificate" in str(report)
+    assert list(report.layerwise_certificates) == ["equivariant"]
 
 
 def test_a_re_uploading_model_gets_the_layerwise_bounds_alone():
     model = eq.Model([eq.Reupload(lambda x: qml.RY(x[0], 0), wires=[0]), eq.ChannelLayer(1, 1)])
     data = eq.Dataset.from_features([[0.1], [0.9], [0.4]], [0, 1, 0], encoding="angle")
     report = eq.compare_bounds(model, data)
-    assert report.certificate is None
+    assert report.certificate == eq.layerwise_certificate(model, data)
     assert set(report.layerwise) == {"pm", "ptm"}
-    assert "Nothing is guaranteed" in report.verdict
-    assert len(report.plot().axes) == 2
+    assert "certificate is vacuous" in report.verdict
+    assert len(report.plot().axes) == 3
 
 
 def test_the_training_data_is_no_test_set(model):
@@ -140,7 +146,15 @@ def test_the_training_data_is_no_test_set(model):
 def test_the_plot_draws_the_reported_values(report):
     widths = [bar.get_width() for bar in report.plot().axes[0].patches]
     errors = [report.train_error, report.test_error]
-    assert widths == [*errors, report.holdout.risk, report.certificate.risk, 1, 1]
+    layerwise = list(report.layerwise_certificates.values())
+    assert widths == [
+        *errors,
+        report.holdout.risk,
+        report.certificate.risk,
+        *(b.risk for b in layerwise),
+    ]
+    costs = [bar.get_width() for bar in report.plot().axes[1].patches]
+    assert costs == [term.kl for bound in layerwise for term in bound.terms]
 
 
 def test_the_block_plot_fills_the_commutant_and_nothing_else(model):
@@ -196,7 +210,7 @@ def test_a_table_has_every_form_of_a_report(report):
     assert json.loads(both.to_json())["$a|b"] == json.loads(report.to_json())
     for text in (str(both), both.to_markdown(), both.to_latex(), both._repr_html_()):
         assert f"{report.test_error:.4f}" in text
-        assert "1 (vacuous)" in text
+        assert "(vacuous)" in text
     assert both.details().to_latex().isascii()
     assert len(both.plot().axes[0].patches) == 6 + 4
     with pytest.raises(TypeError, match="must map names"):
@@ -215,3 +229,26 @@ def test_a_qnode_without_a_certificate_gets_the_hold_out_bound_and_advice():
     report = eq.compare_bounds(eq.from_qnode(circuit, {"w": 1.0}), train, test)
     assert report.holdout.risk == pytest.approx(1 - 0.05 ** (1 / 100))
     assert "quantise" in str(report.details())
+
+
+@pytest.mark.parametrize("weights", [(1, 1), (1, 2)])
+def test_only_a_qnode_that_is_invariant_as_a_whole_gets_the_equivariant_bounds(weights):
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(x, w):
+        for wire, weight in enumerate(weights):
+            qml.RY(weight * x[wire], wire)
+        qml.IsingXX(w, [0, 1])
+        return qml.expval(qml.Z(0) + qml.Z(1))
+
+    x = np.random.default_rng(0).uniform(0, np.pi, (200, 2))
+    data = eq.Dataset.from_inputs(x, np.cos(x).sum(axis=1) > 0)
+    rounded = eq.quantise(eq.from_qnode(circuit, {"w": 0.1}), data, tune=False)
+    report = eq.compare_bounds(rounded, data, symmetry=eq.symmetric(2))
+    moved = abs(rounded.outputs(x[:, ::-1]) - rounded.outputs(x)).max()
+    assert report.invariance.error == pytest.approx(moved, abs=1e-12)
+    assert report.certificate == eq.certify(rounded, data)
+    is_invariant = weights == (1, 1)
+    assert ("is not invariant" in str(report)) != is_invariant
+    assert ("Theorem 6" in str(report.details())) == is_invariant
+    assert set(report.layerwise_certificates) == {"ptm", *["equivariant"] * is_invariant}
+    assert "unrounded" not in str(report.details())

@@ -15,6 +15,7 @@ from equiqml.bounds.certificates._effects import nearly_commuting_certificate
 from equiqml.bounds.certificates._norms import check_norm
 from equiqml.bounds.certificates._pac_bayes import PacBayes
 from equiqml.bounds.certificates._symmetry import NearSymmetryError, check_symmetry
+from equiqml.bounds.layerwise._certificate import Layerwise
 from equiqml.data import Dataset, fresh_rows, independent
 from equiqml.models import AbstractModel, checked_scale, matched, own_shots, require_concrete
 from groups import Representation
@@ -106,4 +107,5 @@ def require_states(data: Dataset) -> None:
 
 
 def certification_of(model: AbstractModel) -> AbstractCertification:
-    return model.certification or PacBayes()
+    is_layerwise = not model.can("pac-bayes") and model.can("layerwise objective")
+    return model.certification or (Layerwise() if is_layerwise else PacBayes())

@@ -11,6 +11,7 @@ from equiqml.bounds.layerwise._formalisms import (
     dimensions,
     gain,
     layer_norm,
+    require_covered,
     require_dense,
     trainable_layers,
     weight_blocks,
@@ -49,6 +50,7 @@ def measure_layers(
 ) -> tuple[LayerTerms, ...]:
     """The terms of each trainable layer. Sizes are checked before any matrix is computed."""
     layers = trainable_layers(require_concrete(model), formalism)
+    require_covered(model)
     negligible = _NEGLIGIBLE * margin
     if formalism == "equivariant":
         pairs = layer_representations(layers, symmetry)
