@@ -84,10 +84,12 @@ class Windows(AbstractInputs):
         return type(self)(self.source, self.window, self._numbers[rows])
 
     def __str__(self) -> str:
-        return str(self.chains)
+        return f"{len(self)} {self.noun} on {self.source.qubits} qubits"
 
     def update_digest(self, digest: Any) -> None:
-        self.chains.update_digest(digest)
+        self.source.update_digest(digest)
+        # A part is named by its rows, which spares a copy of them.
+        digest.update(b"" if isinstance(self.rows, slice) else self.rows.tobytes())
 
     def keys(self) -> np.ndarray:
         return self.views["plain"]
