@@ -9,7 +9,7 @@ import numpy as np
 import scipy.stats
 
 import equiqml as eq
-from equiqml.devices import Schur
+from equiqml.devices._spin_measurement import Schur
 from tests.circuits.qiskit_oracle import aer_counts, aer_noise
 from tests.devices.test_plans import gate_noise
 

@@ -3,11 +3,11 @@
 from equiqml.circuits._chain import chain_length, has_stride, side_by_side, window_rows
 from equiqml.circuits._circuit import Circuit, Operation
 from equiqml.circuits._cost import CircuitCost
-from equiqml.circuits._multiplexers import Wires, exact_unitary
+from equiqml.circuits._multiplexers import Wires
 from equiqml.circuits._openqasm import METHODS, classical_registers, program, statement, to_openqasm
-from equiqml.circuits._qnode import basis_circuit, qnode_bases
+from equiqml.circuits._qnode import qnode_bases
 from equiqml.circuits._schur import Registers, counter_unitaries, spin_circuit, spin_effects
-from equiqml.circuits._sequence import GateStack
+from equiqml.circuits._synthesis import product_gates
 from equiqml.circuits._tapering import on_wires
 from equiqml.circuits._to_pennylane import circuit_cost, to_pennylane, window_circuit
 
@@ -15,18 +15,16 @@ __all__ = [
     "METHODS",
     "Circuit",
     "CircuitCost",
-    "GateStack",
     "Operation",
     "Registers",
     "Wires",
-    "basis_circuit",
     "chain_length",
     "circuit_cost",
     "classical_registers",
     "counter_unitaries",
-    "exact_unitary",
     "has_stride",
     "on_wires",
+    "product_gates",
     "program",
     "qnode_bases",
     "side_by_side",

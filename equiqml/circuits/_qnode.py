@@ -25,6 +25,19 @@ class Basis(NamedTuple):
     wires: list[Any]
     values: np.ndarray
 
+    def circuit(self) -> Circuit:
+        builder, wires = self.built()
+        return builder.finish("gates", (), wires)
+
+    def built(self) -> tuple[Builder, list[int]]:
+        import pennylane as qml
+
+        builder = Builder()
+        where = builder.register()
+        with engine.using_pennylane(), jax.enable_x64(True):
+            builder.apply(lambda gates: [*map(qml.apply, gates)], self.gates, where)
+        return builder, [where[label] for label in self.wires]
+
 
 class _Term(NamedTuple):
     """Part of the outputs from `first` on: a row of `values` for each outcome of its wires.
@@ -46,16 +59,11 @@ def qnode_circuit(model: Any, method: str, x: Any) -> Circuit:
             f"The QNode measures in {1 + len(others)} bases, which takes as many circuits. They "
             "are in `measurement_plan(model, shots).at(x)`."
         )
-    builder, wires = _built(basis)
+    builder, wires = basis.built()
     values = np.asarray(model.calibrated(basis.values))
     if values.shape[1] == 1:
         wires, values = _as_class(builder, wires, values[:, 0])
     return dataclasses.replace(builder.finish(method, (), wires), outcome_values=values)
-
-
-def basis_circuit(basis: Basis, method: str) -> Circuit:
-    builder, wires = _built(basis)
-    return builder.finish(method, (), wires)
 
 
 def qnode_bases(model: Any, x: Any) -> list[Basis]:
@@ -82,26 +90,16 @@ def qnode_bases(model: Any, x: Any) -> list[Basis]:
     ]
 
 
-def _built(basis: Basis) -> tuple[Builder, list[int]]:
-    import pennylane as qml
-
-    builder = Builder()
-    where = builder.register()
-    with engine.using_pennylane(), jax.enable_x64(True):
-        builder.apply(lambda gates: [*map(qml.apply, gates)], basis.gates, where)
-    return builder, [where[label] for label in basis.wires]
-
-
 def _basis(gates: list[Any], wires: list[Any], terms: list[_Term], width: int) -> Basis:
     require_memory("The table of outcomes", 4 ** len(wires), itemsize=1)
     bits = dict(zip(wires, np.indices((2,) * len(wires)).reshape(len(wires), -1), strict=True))
-    values, turns = np.zeros((2 ** len(wires), width)), {}
+    values = np.zeros((2 ** len(wires), width))
     for term in terms:
         outcomes = sum(bits[wire] << place for place, wire in enumerate(reversed(term.axes)))
         values[:, term.first : term.first + term.values.shape[1]] += term.values[
             np.atleast_1d(outcomes)
         ]
-        turns |= term.turns
+    turns = {wire: turn for term in terms for wire, turn in term.turns.items()}
     return Basis([*gates, *(gate for turn in turns.values() for gate in turn)], wires, values)
 
 

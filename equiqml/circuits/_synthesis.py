@@ -34,6 +34,16 @@ def gate_circuit(dilation: Dilation) -> Circuit:
     return Circuit("gates", wires, register, tuple(dilation.output_wires), tuple(sequence.finish()))
 
 
+def product_gates(factors: list[np.ndarray], wires: Wires) -> tuple[Operation, ...]:
+    """The tensor product of these unitaries, on as many of the first wires as it takes."""
+    sequence = GateStack()
+    for factor in factors:
+        width = len(factor).bit_length() - 1
+        exact_unitary(sequence, factor.astype(complex), wires[:width])
+        wires = wires[width:]
+    return tuple(sequence.finish())
+
+
 def dynamic_circuit(dilation: Dilation) -> Circuit:
     """The dilation, with wire 0 measured and reset after each round that no output wire keeps."""
     rounds, wires = dilation.measured_rounds, tuple(range(dilation.dynamic_width))

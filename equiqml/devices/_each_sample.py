@@ -7,7 +7,7 @@ import numpy as np
 
 from equiqml import engine
 from equiqml._core import Record
-from equiqml.circuits import Circuit, CircuitCost, basis_circuit, qnode_bases
+from equiqml.circuits import Circuit, CircuitCost, qnode_bases
 from equiqml.data import ClassicalInputs, Dataset
 from equiqml.devices._measurement import AbstractMeasurement, AbstractOutcomes
 from equiqml.devices._noise import QubitNoise, read_out
@@ -43,7 +43,7 @@ class EachSample(AbstractMeasurement):
     def at(self, x: Any, shots: int | None) -> tuple["OneSample", Any, Any]:
         """The circuits of one sample, their shots and their scores."""
         bases = qnode_bases(self.model, x)
-        circuits = tuple(basis_circuit(basis, "gates") for basis in bases)
+        circuits = tuple(basis.circuit() for basis in bases)
         return OneSample(circuits), *self._scored(bases, shots or len(bases))
 
     def seen_as(self, data: Dataset) -> Dataset:
@@ -61,7 +61,7 @@ class EachSample(AbstractMeasurement):
             )
         return np.array(found)
 
-    def tally(self, *_: Any) -> NoReturn:
+    def tally(self, *_: Any, **__: Any) -> NoReturn:
         self.build()
 
     sampled_tallies = rule = tally
@@ -107,7 +107,7 @@ class OneSample(AbstractOutcomes):
     def tally(self, circuit: int, bits: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return np.bincount(self.outcomes_of(bits), counts, 2 ** self.bits(circuit))
 
-    def seen_as(self, *_: Any) -> NoReturn:
+    def seen_as(self, *_: Any, **__: Any) -> NoReturn:
         raise ValueError(
             "This is the plan of one sample. To predict, bound or save, use the one it came from."
         )
@@ -121,7 +121,7 @@ def _chances(basis: Any, noise: Any) -> np.ndarray:
     # Without noise the QNode's own gates give the same chances, and need no synthesis.
     gates, wires = basis.gates, basis.wires
     if not isinstance(noise, QubitNoise):
-        circuit = basis_circuit(basis, "gates")
+        circuit = basis.circuit()
         gates, wires = read_out(circuit, noise), circuit.output_wires
     with engine.using_pennylane():
         chances = Simulator()(qml.tape.QuantumScript(gates, [qml.probs(wires=wires)])).clip(0)

@@ -53,7 +53,8 @@ class Setting(NamedTuple):
 
         Each wire has `side` outcomes, which the opposite direction gives in reverse order.
         """
-        images, steps = [start], []
+        images = [start]
+        steps: list[tuple] = []
         for source, image in enumerate(images):
             for wires, signs in moves:
                 origins = np.argsort(wires)
@@ -72,7 +73,7 @@ class Setting(NamedTuple):
             np.stack([np.flip(states[source].transpose(origins), tuple(flips)), states[target]])
             for source, origins, target, flips in steps
         ]
-        x, y, z = np.moveaxis(images, 2, 0)
+        x, y, z = np.moveaxis(np.array(images), 2, 0)
         directions = np.stack([np.arccos(z), np.arctan2(y, x)], axis=2)
         return cls(directions, _orbits(edges, states.size).reshape(len(images), -1))
 

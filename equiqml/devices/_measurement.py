@@ -40,10 +40,6 @@ class AbstractMeasurement(abc.ABC):
     qubits: int
     twirl: Representation | None = None
 
-    @property
-    def is_vote(self) -> bool:
-        return self.kind == "vote"
-
     @abc.abstractmethod
     def __len__(self) -> int:
         """The number of circuits."""

@@ -101,7 +101,9 @@ def _kraus(operation: Any) -> np.ndarray:
     import pennylane as qml
 
     is_channel = isinstance(operation, qml.operation.Channel)
-    return np.array(operation.kraus_matrices() if is_channel else [qml.matrix(operation)], complex)
+    with engine.using_pennylane():
+        kraus = operation.kraus_matrices() if is_channel else [qml.matrix(operation)]
+    return np.array(kraus, complex)
 
 
 def _for_engine(operations: list[Any], circuit: Circuit) -> engine.GateList:

@@ -16,7 +16,7 @@ from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
 from equiqml.devices._noise import QubitNoise
 from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._records import read_record
-from equiqml.devices._running import sampled_bits
+from equiqml.devices._sampling import sampled_bits
 from equiqml.devices._twirl import RandomElement
 from equiqml.models import AbstractPredictor, Schema, checked_scale, remembering
 from groups import Representation
@@ -178,7 +178,8 @@ class MeasurementPlan(AbstractPredictor):
 
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
         """`data` with this plan's class numbers, once it is known to fit the plan."""
-        data = self.measurement.seen_as(require_labelled(data, name))
+        self.require("predict", require_labelled(data, name))
+        data = self.measurement.seen_as(data)
         data = self.schema.aligned(data) if self.schema else data.numbered_for(self.classes)
         if data.classes > self.classes:
             raise ValueError(f"`{name}` has {data.classes} classes, but the plan {self.classes}.")
@@ -195,9 +196,6 @@ class MeasurementPlan(AbstractPredictor):
         """The same plan, with this memory of its training. Its model keeps the rows it has seen."""
         model = self.model and remembering(self.model, schema, certification, self.seen)
         return dataclasses.replace(self, schema=schema, model=model, certification=certification)
-
-    def with_schema(self, schema: Schema) -> "MeasurementPlan":
-        return self.with_memory(schema, self.certification)
 
     def class_number(self, samples: Any, bit_order: str | None) -> int:
         samples = [samples] if isinstance(samples, Mapping) else samples

@@ -9,7 +9,7 @@ import numpy as np
 from equiqml._core import ROUNDING, private_stream
 from equiqml.algebra import Commutant
 from equiqml.bounds import counted_symmetry
-from equiqml.circuits import Circuit, GateStack, Wires, exact_unitary, statement
+from equiqml.circuits import Circuit, Wires, product_gates, statement
 from equiqml.devices._noise import noisy_effects
 from groups import (
     BoundWarning,
@@ -144,9 +144,6 @@ def _generated(moves: list[np.ndarray]) -> Representation | None:
 
 
 def _circuit(move: np.ndarray, factors: list[np.ndarray], wires: Wires) -> Circuit:
-    sequence, rest = GateStack(), wires
-    for factor in factors:
-        width = len(factor).bit_length() - 1
-        exact_unitary(sequence, factor.astype(complex), rest[:width])
-        rest = rest[width:]
-    return Circuit("gates", wires, tuple(wires[w] for w in move), wires, tuple(sequence.finish()))
+    return Circuit(
+        "gates", wires, tuple(wires[w] for w in move), wires, product_gates(factors, wires)
+    )

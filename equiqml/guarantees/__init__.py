@@ -2,6 +2,5 @@
 
 from equiqml.guarantees._certify import certify
 from equiqml.guarantees._holdout import holdout_bound, run_holdout
-from equiqml.guarantees._runs import run_of
 
-__all__ = ["certify", "holdout_bound", "run_holdout", "run_of"]
+__all__ = ["certify", "holdout_bound", "run_holdout"]

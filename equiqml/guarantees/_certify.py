@@ -4,8 +4,7 @@ from typing import Any
 
 from equiqml.bounds import AbstractCertificate, checked_request
 from equiqml.data import Dataset
-from equiqml.devices import MeasurementPlan
-from equiqml.guarantees._runs import run_of
+from equiqml.devices import MeasurementPlan, run_of
 from equiqml.models import AbstractModel, require_predictor
 from groups import Representation
 

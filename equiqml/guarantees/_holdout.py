@@ -7,8 +7,7 @@ from typing import Any
 from equiqml._core import check_count
 from equiqml.bounds import HoldoutBound, holdout_beyond
 from equiqml.data import Dataset
-from equiqml.devices import MeasurementPlan
-from equiqml.guarantees._runs import Run, run_of
+from equiqml.devices import MeasurementPlan, Run, run_of
 from equiqml.models import AbstractModel, require_predictor
 from groups import BoundWarning, warn
 

@@ -12,7 +12,7 @@ from equiqml.bounds import (
     holdout_of,
 )
 from equiqml.data import Dataset, independent, split_rows
-from equiqml.guarantees import run_of
+from equiqml.devices import run_of
 from equiqml.models import AbstractModel, checked_scale, matched
 
 _ELSEWHERE = "For fresh samples, use `holdout_bound(model, test)`."

@@ -23,7 +23,7 @@ from equiqml.bounds import (
     true_loss,
 )
 from equiqml.data import Dataset, delta_after_classes
-from equiqml.guarantees import run_of
+from equiqml.devices import run_of
 from equiqml.models import AbstractModel, AnyModel, uncounted
 
 # Rounding makes exact ties common, and floating point would decide them at random.

@@ -19,7 +19,8 @@ from equiqml.bounds import (
     scale_for,
 )
 from equiqml.data import Dataset, Fingerprints, distinct, fresh_rows, independent
-from equiqml.guarantees import run_holdout, run_of
+from equiqml.devices import run_of
+from equiqml.guarantees import run_holdout
 from equiqml.models import Model, gaps, matched, require_model
 from equiqml.report._findings import Findings
 from equiqml.report._invariance import Invariance

@@ -9,7 +9,7 @@ import pytest
 import equiqml as eq
 from equiqml.algebra import spin_blocks, spin_coordinates, spin_features
 from equiqml.circuits._schur import spin_circuit, vote_circuit
-from equiqml.devices import collective_effects, depolarised
+from equiqml.devices._collective import collective_effects, depolarised
 from tests.channels.sampling import random_states
 from tests.circuits.qiskit_oracle import outcome_probabilities
 

@@ -7,16 +7,12 @@ import numpy as np
 
 from equiqml._core import DECOMPOSED, ROUNDING, private_stream
 from equiqml.bounds import AbstractCertificate, Request, model_certificate
-from equiqml.circuits import has_stride
 from equiqml.data import Dataset
-from equiqml.devices import (
-    MeasurementPlan,
-    Simulator,
-    check_noise,
-    check_shots,
-    measurement_plan,
-    twirl_under_noise,
-)
+from equiqml.devices._model_plan import check_shots, measurement_plan
+from equiqml.devices._noise_rules import check_noise
+from equiqml.devices._plan import MeasurementPlan
+from equiqml.devices._simulator import Simulator
+from equiqml.devices._twirl import twirl_under_noise
 from equiqml.models import gaps, losses, matched, own_shots
 from groups import Representation
 
@@ -134,7 +130,11 @@ def run_of(
     check_noise(noise)
     if predictor.shots:
         return PlanRun(predictor, predictor.checked_shots(shots), noise)
-    shots = shots or own_shots(predictor)
+    if shots is None and (shots := own_shots(predictor)) and not predictor.can("shots"):
+        raise ValueError(
+            f"A layer was made from a QNode of {shots} shots, which no bound on this model covers. "
+            "Make it from `qnode.func` for exact values, or use `from_qnode`."
+        )
     if noise is None and shots is None:
         return Run(predictor, None)
     if noise is not None:
@@ -146,6 +146,6 @@ def run_of(
             raise ValueError("`noise` acts on the plan of a PauliReadout, which needs `shots` too.")
         return PlanRun(measurement_plan(predictor, shots), shots, noise)
     if noise is None:
-        return (ChainRun if has_stride(predictor, None) else Run)(predictor, shots)
+        return (ChainRun if predictor.stride else Run)(predictor, shots)
     twirl = twirl_under_noise(predictor, symmetry)
     return PlanRun(measurement_plan(predictor, shots or 1, twirl=twirl), shots, noise)
