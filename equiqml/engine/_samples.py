@@ -10,7 +10,7 @@ import numpy as np
 from equiqml._core import Array, double_precision, is_traced, namespace, widen_leaves
 from equiqml.algebra import by_chunks
 from equiqml.engine._gates import GateList, Structure, all_wires, group_by, light_cone
-from equiqml.engine._simulation import Reading, by_outcome, final_states, push_forward
+from equiqml.engine._simulation import Reading, by_outcome, final_states, parities, push_forward
 from equiqml.engine.compiled._handler import knows_xla
 from equiqml.engine.compiled._processor import CORES
 from equiqml.engine.compiled._states import compiled_states
@@ -95,9 +95,11 @@ def _as_readings(observables: list[Any]) -> tuple[list[Reading], np.ndarray] | N
         return None
     terms, outputs = [], 0
     for on, matrix in observables:
-        if (2 ** len(on) if matrix is None else np.count_nonzero(matrix)) > _MOST_READINGS:
+        if np.ndim(matrix) == 1 and on and (matrix == matrix[parities(len(on))]).all():
+            terms += [(Reading(on, i, i, is_parity=True), outputs, matrix[i]) for i in (0, 1)]
+        elif (2 ** len(on) if matrix is None else np.count_nonzero(matrix)) > _MOST_READINGS:
             return None
-        if matrix is None:
+        elif matrix is None:
             terms += [(Reading(on, i, i), outputs + i, 1) for i in range(2 ** len(on))]
         elif matrix.ndim == 1:
             terms += [(Reading(on, i, i), outputs, x) for i, x in enumerate(matrix) if x]

@@ -29,11 +29,12 @@ _PART = -1
 
 
 class Reading(NamedTuple):
-    """One entry of the reduced density matrix on some wires."""
+    """One entry of the reduced density matrix on some wires, or the probability of their parity."""
 
     wires: tuple[int, ...]
     row: int
     column: int
+    is_parity: bool = False
 
 
 def pull_back(circuit: GateList, effects: Array) -> Array:
@@ -135,12 +136,18 @@ def by_outcome(amplitudes: Array, wires: Sequence[int], on: Sequence[int]) -> Ar
     return moved.reshape(len(amplitudes), 2 ** len(on), -1)
 
 
+def parities(bits: int) -> np.ndarray:
+    return np.bitwise_count(np.arange(2**bits)) % 2
+
+
 def read_entries(states: Array, wires: Sequence[int], readings: Sequence[Reading]) -> Array:
     """(N, readings): those entries of the states' reduced density matrices."""
     found = []
-    for on, alike in itertools.groupby(readings, lambda reading: reading.wires):
-        _, rows, columns = map(list, zip(*alike, strict=True))
+    for (on, is_parity), alike in itertools.groupby(readings, lambda r: (r.wires, r.is_parity)):
+        _, rows, columns, _ = map(list, zip(*alike, strict=True))
         ket = by_outcome(states, wires, on)
+        if is_parity:
+            ket = ket[:, np.argsort(parities(len(on)))].reshape(len(ket), 2, -1)
         found.append((ket[:, rows] * ket[:, columns].conj()).sum(2))
     return namespace(states).concatenate(found, 1)
 

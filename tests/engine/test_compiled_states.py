@@ -67,7 +67,8 @@ def random_observables(seed, wires):
     pair, other = (tuple(rng.permutation(wires)[:2].tolist()) for _ in range(2))
     matrix = rng.normal(size=(2 ** len(pair), 2 ** len(pair), 2)) @ [1, 1j]
     diagonals = (other, rng.normal(size=len(matrix))), ((wires - 1,), np.array([1.0, -1]))
-    return [diagonals[0], (pair, matrix + matrix.conj().T), (other, None), diagonals[1]]
+    parity = pair, np.array([1.0, -1, -1, 1])[: len(matrix)]
+    return [diagonals[0], (pair, matrix + matrix.conj().T), (other, None), diagonals[1], parity]
 
 
 @pytest.mark.parametrize(("seed", "noise"), [(0, 0), (1, 0), (2, 0), (1, 0.2)])
@@ -152,6 +153,7 @@ def test_slices_readings_and_gradients_agree_with_numpy(seed, monkeypatch):
     circuit, own, vectors, _ = random_circuit(100 + seed, len(wires), 30)
     circuit, rng = circuit._replace(outputs=wires), np.random.default_rng(seed)
     readings = Reading((2,), 1, 1), Reading((3, 0), 1, 2), Reading((3, 0), 0, 3)
+    readings += (Reading((1, 3, 2), 1, 1, is_parity=True),)
     routine, arrays = Routine(circuit, own.shape[1], readings), (circuit.values, own, vectors)
 
     def expected(values, own, vectors):

@@ -92,8 +92,8 @@ def test_too_much_is_refused():
 
 def test_bad_input():
     rep = eq.Group(["X"]).natural()
-    with pytest.raises(TypeError, match="natural"):
-        GroupModel(rep.group, [], [1, 0])
+    with pytest.raises(TypeError, match="Group or a Representation"):
+        GroupModel("X", [], [1, 0])
     with pytest.raises(ValueError, match=r"operators\[0\]"):
         GroupModel(rep, [np.eye(3)], [1, 0])
     with pytest.raises(ValueError, match="row 1 has norm 2"):

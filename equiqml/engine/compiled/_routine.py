@@ -199,9 +199,11 @@ def _masks(wires: Sequence[int]) -> dict[int, int]:
 
 
 def _reading(masks: dict[int, int], reading: Reading, cell: int) -> Sliced:
-    offsets = span([masks[wire] for wire in reading.wires])[[reading.row, reading.column]]
-    steps = sorted(mask for wire, mask in masks.items() if wire not in reading.wires)
-    return Sliced(np.array([cell]), offsets, steps, [])
+    own = [masks[wire] for wire in reading.wires]
+    steps = [mask for wire, mask in masks.items() if wire not in reading.wires]
+    if reading.is_parity:  # flipping two of the wires keeps it
+        own, steps = own[-1:], steps + [mask ^ own[-1] for mask in own[:-1]]
+    return Sliced(np.array([cell]), span(own)[[reading.row, reading.column]], sorted(steps), [])
 
 
 def _parts(gate: Sliced) -> Iterator[Sliced]:
