@@ -54,6 +54,7 @@ if TYPE_CHECKING:
         RoundedCertificate,
         SplitBound,
         learn,
+        optimal_channel,
         pick_to_learn,
         quantise,
     )
@@ -202,6 +203,7 @@ __all__ = [
     "learn",
     "load",
     "measurement_plan",
+    "optimal_channel",
     "perturbation_bound",
     "pick_to_learn",
     "plot_blocks",

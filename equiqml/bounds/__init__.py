@@ -1,5 +1,6 @@
 """Layer-wise bounds, the certificate and the hold-out bound."""
 
+from equiqml.bounds._best_channel import best_channel
 from equiqml.bounds._binomial import binomial_bound, loss_bound
 from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, holdout_of, scale_for, true_loss
 from equiqml.bounds._kl import binary_kl
@@ -93,6 +94,7 @@ __all__ = [
     "VoteBound",
     "audited",
     "averaged_certificate",
+    "best_channel",
     "binary_kl",
     "binomial_bound",
     "budget",

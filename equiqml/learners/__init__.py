@@ -5,6 +5,7 @@ from equiqml.learners._held_out import SplitBound
 from equiqml.learners._layer_rule import default_model
 from equiqml.learners._learn import learn
 from equiqml.learners._learned import Candidate, Learned
+from equiqml.learners._optimal_channel import optimal_channel
 from equiqml.learners._quantise import quantise
 from equiqml.learners._rounded import RoundedCertificate
 
@@ -16,6 +17,7 @@ __all__ = [
     "SplitBound",
     "default_model",
     "learn",
+    "optimal_channel",
     "pick_to_learn",
     "quantise",
 ]

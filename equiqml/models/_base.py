@@ -18,10 +18,11 @@ from equiqml.models._batches import AbstractBatch
 from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._readout import AbstractReadout, gaps
 from equiqml.models._schema import Schema
+from equiqml.models._states_out import fidelities
 
 # What users may rely on. The library's other members serve its packages, and are not listed.
 _PUBLIC = {
-    *("predict", "probabilities", "outputs", "margins", "losses", "effects"),
+    *("predict", "probabilities", "outputs", "margins", "losses", "effects", "output_states"),
     *("layers", "params", "gain", "bias", "parameter_count", "classes", "class_names"),
     *("qubits_in", "qubits_out", "reuploads", "stride", "ring", "mirror"),
 }
@@ -52,8 +53,14 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         return gaps(scores, data.labels).min(axis=1)
 
     def losses(self, data: Dataset, scale: float | None = None) -> Array:
-        """(N,): 1 for each error or tie and else 0, or for targets min(1, (residual / scale)²)."""
+        """(N,): 1 for each error or tie and else 0, or for targets min(1, (residual / scale)²).
+
+        For target states it is the infidelity, 1 − Tr[Π φ(ρ)].
+        """
         scores, data = self._scored(data)
+        if data.target_states is not None:
+            checked_scale(scale, data)
+            return (1 - fidelities(scores, data.target_states)).clip(0, 1)
         return losses(scores, data.answers, checked_scale(scale, data))
 
     def __dir__(self) -> list[str]:
@@ -122,6 +129,11 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         gain, bias = jax.tree.map(np.ones_like, self.gain), jax.tree.map(np.zeros_like, self.bias)
         return self.with_fields(gain=gain, bias=bias)
 
+    @property
+    def has_fixed_classes(self) -> bool:
+        """Whether the classes' numbers mean something before training, as when they move."""
+        return False
+
     def calibrated(self, values: Array) -> Array:
         """(N, M): the values times `gain`, plus `bias`."""
         values = values if self.gain is None else values * self.gain.reshape(1, -1)
@@ -137,10 +149,11 @@ class AbstractModel(eqx.Module, AbstractPredictor):
                 f"`{name}` must be a Dataset(states, labels), but got {type(data).__name__}."
             )
         self.require("predict", data)
-        readout = self._reading(data).readout
-        if (readout.classes is None) != (data.classes is None):
-            kinds = ["class labels", "real-valued targets"][:: 1 if data.classes else -1]
-            raise ValueError(f"`{name}` has {kinds[0]}, but the model was fitted to {kinds[1]}.")
+        model = self._reading(data)
+        readout = model.readout
+        given = _answers(data.classes, data.target_states is not None)
+        if given != (own := _answers(readout.classes, model.gives_states)):
+            raise ValueError(f"`{name}` has {given}, but the model was fitted to {own}.")
         data = self.schema.aligned(data) if self.schema else data.numbered_for(readout.classes)
         readout.check(data, name)
         return data
@@ -194,7 +207,8 @@ def matched(
     Only in `training` may a model without class names have more classes than the labels show.
     """
     model = require_model(model)
-    if training and model.schema is None and isinstance(data, Dataset):
+    is_open = model.schema is None and not model.has_fixed_classes
+    if training and is_open and isinstance(data, Dataset):
         data = data.numbered_for(model._reading(data).classes, training=True)
     data = model.aligned(data, name)
     return model._reading(data), data
@@ -217,10 +231,14 @@ def losses(scores: np.ndarray, answers: np.ndarray, scale: float | None) -> np.n
     return np.fmin(((scores - answers.reshape(scores.shape)) / scale) ** 2, 1).mean(axis=1)
 
 
+def _answers(classes: int | None, are_states: bool) -> str:
+    return "class labels" if classes else "target states" if are_states else "real-valued targets"
+
+
 def checked_scale(scale: float | None, data: Dataset) -> float | None:
     """The scale of the clipped loss, which targets need and classes do not have."""
     if data.targets is None and scale is not None:
-        raise ValueError("`scale` belongs to real-valued `targets`, but the data has labels.")
+        raise ValueError("`scale` belongs to real-valued `targets`, but the data has none.")
     if data.targets is not None and scale is None:
         raise ValueError(
             "With real-valued targets, bounds are on the mean of min(1, (residual / scale)²). Pass "

@@ -40,6 +40,7 @@ from equiqml.models._readout import (
     is_invariant,
     with_last,
 )
+from equiqml.models._states_out import StateReadout, forward_batch
 from equiqml.models._ties import Ties
 from groups import ModelWarning, Representation, require_memory, stabiliser, tiled, unit_cell, warn
 
@@ -123,7 +124,7 @@ class Model(AbstractModel):
     def effects(self) -> Array:
         """(K, d, d): the readout pulled back through every layer, so f_k(ρ) = Tr[M_k ρ]."""
         if self.classes is None:
-            raise ValueError("A model of real-valued targets has no class effects.")
+            raise ValueError("A model of real-valued targets or target states has no class effects.")
         dim = 2**self.qubits_in
         require_memory(f"The effects of a model on {self.qubits_in} qubits", self.classes * dim**2)
         centred = self.commutant.operators(self.centred_effects())
@@ -145,8 +146,17 @@ class Model(AbstractModel):
         """(N,): the likeliest class of each state, spelled as the labels were, or its targets."""
         return self._predictions(self._checked_scores(states, features), self.class_names)
 
+    def output_states(self, states: Any, features: Any = None) -> Array:
+        """(N, d_out, d_out): the density matrix that the last layer puts out for each state.
+
+        For a model that was fitted to `target_states`, `predict` gives the same.
+        """
+        channel = self._as_channel()
+        return channel.readout.predictions(channel._checked_scores(states, features))
+
     def __repr__(self) -> str:
-        answers = "real values" if self.classes is None else f"{self.classes} classes"
+        values = f"states on {self.qubits_out}" if self.gives_states else "real values"
+        answers = values if self.classes is None else f"{self.classes} classes"
         facts = [f"{self.qubits_in} qubits → {answers}"]
         if self.stride is not None:
             chain = "a ring" if self.ring else "an open chain"
@@ -179,7 +189,18 @@ class Model(AbstractModel):
     def readout(self) -> AbstractReadout:
         if self.classes is not None:
             return ClassReadout(self.classes)
-        return ValueReadout(1 if self.bias is None else np.size(self.bias))
+        return StateReadout(self.qubits_out) if self.gives_states else ValueReadout(np.size(self.bias))
+
+    @property
+    def gives_states(self) -> bool:
+        return self.classes is None and self.bias is None
+
+    @property
+    def outcomes(self) -> int | None:
+        return 2**self.qubits_out if self.gives_states else self.classes
+
+    def _as_channel(self) -> Self:
+        return self.with_fields(classes=None, gain=None, bias=None, _ties=None)
 
     @property
     def trainable_layers(self) -> tuple[AbstractLayer, ...]:
@@ -265,6 +286,8 @@ class Model(AbstractModel):
                 "as in `Dataset(states, labels, features=X)`."
             )
         features = features if self.reuploads else None
+        if self.gives_states and (forward := forward_batch(self.layers, inputs)):
+            return forward
         vectors, size = inputs.vectors(), batch or len(inputs)
         if vectors is not None and (depth := vector_depth(self.layers, size, features)):
             return ChainBatch(vectors, features, depth)
@@ -285,6 +308,8 @@ class Model(AbstractModel):
         return values * gain[None] + bias[None]
 
     def _reading(self, data: Dataset) -> Self:
+        if data.target_states is not None and self.schema is None:
+            return self._as_channel()
         if data.targets is None or self.schema is not None or self.classes is None:
             return self
         if (count := data.targets[0].size) > self.qubits_out:
@@ -320,7 +345,8 @@ class Model(AbstractModel):
 
     def fingerprints(self, data: Dataset) -> Fingerprints:
         features = data.features if self.reuploads else None
-        return Fingerprints.of("training", self.commutant, data.inputs, features, data.digest)
+        commutant = self.layers[0].commutants[0] if self.gives_states else self.commutant
+        return Fingerprints.of("training", commutant, data.inputs, features, data.digest)
 
     def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
         layers = tuple(layer.with_fresh_parameters(rng) for layer in self.layers)

@@ -47,6 +47,16 @@ class AbstractPredictor(abc.ABC):
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:
         """`data` as this predictor sees it and numbers its classes, once it is known to fit."""
 
+    @property
+    def gives_states(self) -> bool:
+        """Whether its answer is its output state."""
+        return False
+
+    @property
+    def outcomes(self) -> int | None:
+        """What a guess chooses among: the classes, or the basis states of an output state."""
+        return self.classes
+
     def can(self, use: str, data: Dataset | None = None) -> bool:
         """Whether the table of what combines allows this use, on this kind of data."""
         return obstacle(use, self._kinds(data)) is None
@@ -59,6 +69,8 @@ class AbstractPredictor(abc.ABC):
 
     def _kinds(self, data: Dataset | None) -> set[str]:
         kinds = {self.kind, "targets"} if self._gives_values else {self.kind}
+        if self.gives_states or (data is not None and data.target_states is not None):
+            kinds = {self.kind, "target states"}
         if data is not None:
             kinds.add(data.inputs.kind)
             kinds |= {"targets"} if data.targets is not None else set()

@@ -21,6 +21,7 @@ PREDICTORS = {
 # Kinds of data. Every other kind of input or label allows all that the predictor does.
 DATA = {
     "targets": "real-valued targets",
+    "target states": "target states",
     "shadows": "classical shadows",
     "classical": "`Dataset.from_inputs`",
     "several labels": "several labels for a sample",
@@ -56,7 +57,7 @@ _HAS_CIRCUITS = dict.fromkeys(_PLANS, "it has its own, in `plan.circuits`")
 _NO_LAYERS = dict.fromkeys(_PLANS, "it is for layers")
 _ROUND_FIRST = dict.fromkeys(_PLANS, "round the model before you make its plan")
 _TRAINED = {"trained": "it adds up scores that no model gave"}
-_NO_CLASSES = {"targets": "it is for classes"}
+_NO_CLASSES = dict.fromkeys(("targets", "target states"), "it is for classes")
 _MEASURED = {"shadows": "they are measurements already"}
 _ON_A_DEVICE = _NO_CLASSES | _MEASURED
 _QNODES = ("qnode", "samples")
@@ -78,7 +79,7 @@ USES = {
     "rounded": Use(
         "the certificate of rounded parameters",
         "certify(quantise(model, data), data)",
-        _ROUND_FIRST,
+        _ROUND_FIRST | {"target states": "a channel is certified as it is, by `certify`"},
         ("holdout",),
     ),
     "layerwise certificate": Use(
@@ -187,7 +188,10 @@ _ONE_LABEL = (
     "Only a model from `from_qnode` gives several labels for a sample. For one-hot rows, pass "
     "`labels.argmax(axis=1)`."
 )
+_NO_OUTPUT = "Only a model of layers puts out a state. Train one with `learn(data, symmetry)`."
 MISMATCHES = {
+    **{(kind, "target states"): _NO_OUTPUT for kind in ("qnode", *_PLANS)},
+    ("target states", "shadows"): "A channel takes states, and classical shadows hold none.",
     **{(kind, "classical"): _NO_STATES for kind in PREDICTORS if kind not in _QNODES},
     **{(kind, "several labels"): _ONE_LABEL for kind in PREDICTORS if kind != "qnode"},
     ("qnode", "shadows"): (
