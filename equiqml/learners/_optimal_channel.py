@@ -75,11 +75,13 @@ def optimal_channel(
     blank, data = matched(channel_model(data, rep_in, rep_out), data)
     layer: Any = blank.layers[0]
     mean = np.full((1, len(data)), 1 / len(data))
-    objective = [own for (own,) in fidelity_blocks(layer.irreps, data.inputs, data.target_states, mean)]
+    objective = [
+        own for (own,) in fidelity_blocks(layer.irreps, data.inputs, data.target_states, mean)
+    ]
     found = best_channel(layer.irreps, objective, tolerance, max_steps)
     if (gap := found.upper_bound - found.value) > tolerance:
         warn(
-            f"After {max_steps} steps, a channel may still be better by {gap:.1e}. Raise `max_steps`.",
+            f"After {max_steps} steps, a channel may be better by {gap:.1e}. Raise `max_steps`.",
             ModelWarning,
         )
     blocks = [choi - np.eye(len(choi)) / 2**layer.qubits_out for choi in found.blocks]
@@ -103,13 +105,13 @@ def channel_model(data: Dataset, rep_in: Symmetry, rep_out: Symmetry, seed: int 
         rep = representation_of(rep_in, "rep_in")
     if output is None and (output := resized(rep, qubits_out)) is None:
         raise ValueError(
-            f"How {rep.group.name} acts on the output does not follow from its action on the input. "
+            f"How {rep.group.name} acts on the output does not follow from the input. "
             "Give both, as in `optimal_channel(data, rep_in, rep_out)` or `learn(data, "
             "model=Model([EquivariantLayer(rep_in, rep_out)]))`."
         )
     for name, own, qubits in (("states", rep, data.qubits), ("target states", output, qubits_out)):
         if own.dim != 2**qubits:
             raise ValueError(
-                f"The group {rep.group.name} acts on {own.qubits} qubits, but the {name} have {qubits}."
+                f"{rep.group.name} acts on {own.qubits} qubits, but the {name} have {qubits}."
             )
     return Model([EquivariantLayer(rep, output, seed=seed)])

@@ -124,7 +124,9 @@ class Model(AbstractModel):
     def effects(self) -> Array:
         """(K, d, d): the readout pulled back through every layer, so f_k(ρ) = Tr[M_k ρ]."""
         if self.classes is None:
-            raise ValueError("A model of real-valued targets or target states has no class effects.")
+            raise ValueError(
+                "A model of real-valued targets or target states has no class effects."
+            )
         dim = 2**self.qubits_in
         require_memory(f"The effects of a model on {self.qubits_in} qubits", self.classes * dim**2)
         centred = self.commutant.operators(self.centred_effects())
@@ -189,7 +191,9 @@ class Model(AbstractModel):
     def readout(self) -> AbstractReadout:
         if self.classes is not None:
             return ClassReadout(self.classes)
-        return StateReadout(self.qubits_out) if self.gives_states else ValueReadout(np.size(self.bias))
+        return (
+            StateReadout(self.qubits_out) if self.gives_states else ValueReadout(np.size(self.bias))
+        )
 
     @property
     def gives_states(self) -> bool:

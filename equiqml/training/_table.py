@@ -7,6 +7,7 @@ from equiqml.data import Dataset
 from equiqml.models import Model
 from equiqml.training._certificate import CertificateLoss, Logistic
 from equiqml.training._descent import AbstractObjective
+from equiqml.training._infidelity import BlockInfidelity, Infidelity
 from equiqml.training._layerwise import LayerwiseLoss
 from equiqml.training._objectives import (
     BrierScore,
@@ -24,6 +25,8 @@ OBJECTIVES: tuple[type[AbstractObjective], ...] = (
     Logistic,
     SharpenedLogistic,
     SquaredError,
+    BlockInfidelity,
+    Infidelity,
     BrierScore,
     CrossEntropy,
     MarginLoss,

@@ -7,7 +7,13 @@ import numpy as np
 
 import equiqml as eq
 
-LETTERS = dict(zip("IXYZ", np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]]), strict=True))
+LETTERS = dict(
+    zip(
+        "IXYZ",
+        np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]]),
+        strict=True,
+    )
+)
 ZERO, ONE, PLUS = np.array([[1, 0], [0, 1], [0.5**0.5] * 2])
 EIGENSTATES = np.concatenate([np.linalg.eigh(LETTERS[letter])[1].T for letter in "XYZ"])
 
@@ -18,7 +24,12 @@ def kron(factors):
 
 def single_copy(state, copies):
     own = np.outer(state, state)
-    return sum(kron([own if k == wire else np.eye(2) for k in range(copies)]) for wire in range(copies)) / copies
+    return (
+        sum(
+            kron([own if k == wire else np.eye(2) for k in range(copies)]) for wire in range(copies)
+        )
+        / copies
+    )
 
 
 def pair(state, target):
@@ -95,7 +106,9 @@ def five_depolarised(p=0.1):
     turn = kron([np.diag([1, 1j]) @ np.array([[1, 1], [1, -1]]) / 2**0.5] * 5)
     group = eq.Group([[1, 2, 3, 4, 0], "XZZXI", "XXXXX", "ZZZZZ", turn])
     logical = group.representation([*"IIXZ", code.conj().T @ turn @ code])
-    noise = [weight**0.5 * LETTERS[letter] for letter, weight in zip("IXYZ", (u, q, q, q), strict=True)]
+    noise = [
+        weight**0.5 * LETTERS[letter] for letter, weight in zip("IXYZ", (u, q, q, q), strict=True)
+    ]
     entangled = u**5 + 15 * q * u**4 + 60 * q**3 * u**2 + 135 * q**4 * u + 45 * q**5
     return decoding(code, noise), group, logical, (2 * entangled + 1) / 3
 

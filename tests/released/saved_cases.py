@@ -42,7 +42,8 @@ def own_sweep(checkpoint):
 
 
 def symmetry(out):
-    return eq.reproduce_symmetry(["connectivity"], qubits=4, samples=[40], runs=1, steps=5, out=out)
+    options = {"qubits": 4, "samples": [40], "depths": [1], "runs": 1, "steps": 5}
+    return eq.reproduce_symmetry(["connectivity"], out=out, **options)
 
 
 def figure3(out):
