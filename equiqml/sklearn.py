@@ -9,7 +9,7 @@ from equiqml.bounds import certificate_from_record, certificate_to_record
 from equiqml.data import FEATURE_ENCODINGS, Dataset, check_states, require_two_classes
 from equiqml.guarantees import certify
 from equiqml.io import model_from_bytes, model_to_bytes
-from equiqml.learners import default_model, pick_to_learn
+from equiqml.learners import default_model, learn, pick_to_learn
 from equiqml.models import Model
 from equiqml.training import fit
 from groups import Group, ModelWarning, Representation, read_group, representation_of, warn
@@ -27,6 +27,10 @@ except ImportError as error:
 __all__ = ["EquivariantClassifier"]
 
 _SYMMETRIES: dict[str, Any] = {"group": Group, "representation": Representation}
+_UNREAD = {
+    "compression": ("steps", "learning_rate"),
+    "learn": ("steps", "learning_rate", "prior_fraction"),
+}
 
 
 class EquivariantClassifier(ClassifierMixin, BaseEstimator):
@@ -38,8 +42,8 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
     Args:
         group: A `Group`, a `Representation` or a name such as "S4". None trains a general channel.
         encoding: "amplitude" or "angle" for a table of features, or None if `X` holds states.
-        objective: What training minimises, as in `equiqml.fit`; or "compression", which
-            learns with `equiqml.pick_to_learn`.
+        objective: What training minimises, as in `equiqml.fit`; "compression", which learns with
+            `equiqml.pick_to_learn`; or "learn", for `equiqml.learn` and its hold-out bound.
         prior_fraction: The share of the samples on which a prior is learned, or which
             "compression" pre-trains on.
         steps: The number of training steps.
@@ -85,8 +89,7 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         names = None if features is None else getattr(self, "feature_names_in_", None)
         data = Dataset(states, y, features=features, encoding=self.encoding, feature_names=names)
         require_two_classes(data)
-        if data.classes > len(classes):  # such as the labels 1 and 2
-            data = data.with_class_names(classes)
+        data = data.numbered_for(len(classes), training=True)  # The labels 1 and 2 are two classes.
         model = self._trained(data, self._seed())
         self.certificate_ = certify(model, data, delta=self.delta)
         self.model_, self.classes_ = model, classes
@@ -147,10 +150,12 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
 
     def _trained(self, data: Dataset, seed: int) -> Model:
         rep = self._symmetry(data.qubits)
+        for name in _UNREAD.get(self.objective, ()):
+            if getattr(self, name) != getattr(EquivariantClassifier(), name):
+                warn(f"`{name}` has no effect on the objective {self.objective!r}.", ModelWarning)
+        if self.objective == "learn":
+            return learn(data, rep, seed=seed).model
         if self.objective == "compression":
-            for name in ("steps", "learning_rate"):
-                if getattr(self, name) != getattr(EquivariantClassifier(), name):
-                    warn(f"`{name}` has no effect on the objective 'compression'.", ModelWarning)
             pretrain = check_interval("prior_fraction", self.prior_fraction, 0, 1, "[)")
             return pick_to_learn(data, rep, pretrain=pretrain, seed=seed)
         # `delta` always serves the certificate, but only this objective trains for it.

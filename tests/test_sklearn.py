@@ -120,3 +120,10 @@ def test_copied_or_augmented_coin_flips_count_once(objective, shifts):
         certificate = classifier.fit(table, np.tile(coins, len(shifts))).certificate_
     assert certificate.samples <= 40
     assert certificate.risk > 0.5
+
+
+def test_it_learns_as_learn_does_and_pickles_that_bound():
+    classifier = EquivariantClassifier("S3", encoding="angle", objective="learn", delta=0.1)
+    restored = pickle.loads(pickle.dumps(classifier.fit(ANGLES, MAJORITY)))
+    data = eq.Dataset.from_features(ANGLES, MAJORITY, encoding="angle")
+    assert restored.certificate_ == eq.learn(data, eq.symmetric(3), delta=0.1).bound

@@ -80,6 +80,7 @@ def quantise(
         progress: Whether to draw a progress bar, in a terminal or a notebook.
     """
     model, data = matched(require_concrete(model), data)
+    model.require("rounded", data)
     scale = checked_scale(scale, data)
     check_trainable(model)
     if not jax.tree.leaves(model):

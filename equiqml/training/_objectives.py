@@ -149,6 +149,10 @@ class MarginLoss(AbstractScoreObjective):
     formalism: str = eqx.field(static=True)
 
     @classmethod
+    def serves(cls, model: Model, data: Dataset) -> bool:
+        return data.labels is not None and bool(getattr(model, "layers", ()))
+
+    @classmethod
     def constants(cls, model: Model, settings: Settings) -> tuple[Any, ...]:
         margin = _DEFAULT_MARGIN if settings.margin is None else settings.margin
         equivariant = all(layer.block_form() is not None for layer in model.trainable_layers)
