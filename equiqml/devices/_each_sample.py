@@ -89,6 +89,7 @@ class EachSample(AbstractMeasurement):
 class OneSample(AbstractOutcomes):
     """The circuits that `EachSample` has for one sample. They take no state."""
 
+    record_kind: ClassVar[str] = "one-sample"
     kind: ClassVar[str] = "samples"
     qubits = 0
 
