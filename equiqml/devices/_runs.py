@@ -45,13 +45,9 @@ class Run:
         if self.shots is None:
             return self.predictor.losses(data, scale)
         self.predictor.require("shots", data)
-        chances, rng = (
-            self.predictor.probabilities(data),
-            private_stream("records", seed, data.digest),
-        )
-        votes = rng.multinomial(
-            check_shots(self.shots), chances / chances.sum(axis=1, keepdims=True)
-        )
+        rng = private_stream("records", seed, data.digest)
+        chances = self.predictor.probabilities(data)
+        votes = rng.multinomial(check_shots(self.shots), chances / chances.sum(1, keepdims=True))
         return losses(votes, data.labels, None)
 
 

@@ -11,6 +11,7 @@ from equiqml.bounds.certificates._certification import (
     CertificateSet,
     Request,
 )
+from equiqml.bounds.certificates._channel import ChannelBounds
 from equiqml.bounds.certificates._effects import nearly_commuting_certificate
 from equiqml.bounds.certificates._norms import check_norm
 from equiqml.bounds.certificates._pac_bayes import PacBayes
@@ -107,5 +108,7 @@ def require_states(data: Dataset) -> None:
 
 
 def certification_of(model: AbstractModel) -> AbstractCertification:
+    if model.gives_states and model.certification is None:
+        return ChannelBounds()
     is_layerwise = not model.can("pac-bayes") and model.can("layerwise objective")
     return model.certification or (Layerwise() if is_layerwise else PacBayes())
