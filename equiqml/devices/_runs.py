@@ -37,6 +37,11 @@ class Run:
         """Whether the model's exact margins bound its errors, with no simulation."""
         return True
 
+    def require(self, data: Any) -> None:
+        """Refuse a kind of data that cannot be run with these shots or this noise."""
+        if self.device and isinstance(data, Dataset):
+            self.predictor.require("shots" if self.noise is None else "noise", data)
+
     def certificate(self, data: Dataset, request: Request) -> AbstractCertificate:
         return model_certificate(self.predictor, data, request._replace(shots=self.shots))
 
@@ -44,7 +49,6 @@ class Run:
         """(N,), on aligned data. A row with its drawn shots is one independent sample."""
         if self.shots is None:
             return self.predictor.losses(data, scale)
-        self.predictor.require("shots", data)
         rng = private_stream("records", seed, data.digest)
         chances = self.predictor.probabilities(data)
         votes = rng.multinomial(check_shots(self.shots), chances / chances.sum(1, keepdims=True))
@@ -99,7 +103,6 @@ class PlanRun(Run):
     def losses(self, data: Dataset, scale: float | None, seed: int) -> np.ndarray:
         if self.shots:
             return self.predictor.losses(data, scale, noise=self.noise, seed=seed)
-        self.predictor.require("noise", data)
         (chances,) = self.predictor.measurement.chances(data.inputs, self.noise)  # type: ignore[attr-defined]
         # Noise can leave a lead that is all rounding, and that is a tie.
         return 1.0 - (gaps(chances, data.labels).min(axis=1) > ROUNDING)

@@ -64,4 +64,5 @@ def certify(
     request = checked_request(margin, delta, symmetry, unlabelled, shots, scale, norm)
     model = require_predictor(model)
     run, own = run_of(model, request.shots, noise, request.symmetry), model.certification
+    run.require(data)
     return own.of_run(model, run, data, request) if own else run.certificate(data, request)

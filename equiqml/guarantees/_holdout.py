@@ -55,6 +55,7 @@ def run_holdout(
     run: Run, seen: Any, test: Dataset, delta: float, scale: float | None, seed: int = 0
 ) -> HoldoutBound:
     """The bound on the rows of `test` that are fresh beside the `seen` samples."""
+    run.require(test)
     losses = functools.partial(run.losses, seed=seed)
     bound = holdout_beyond(seen, run.predictor, test, delta, scale, losses=losses)
     return dataclasses.replace(bound, device=run.device)

@@ -200,3 +200,5 @@ def test_what_the_certificate_of_a_device_cannot_cover_is_refused():
     shadows = eq.Dataset.from_shadows(np.zeros((2, 4, 3), int), np.zeros((2, 4, 3), int), [0, 1])
     with pytest.raises(ValueError, match="measurements already"):
         eq.certify(MODEL, shadows, shots=9)
+    with pytest.raises(ValueError, match="measurements already"):
+        eq.holdout_bound(MODEL, shadows, shots=9, noise=gate_noise(0.01))
