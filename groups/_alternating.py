@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from groups._schreier_sims import StabiliserChain
+
 # On up to 256 points, more than one random element in 40 has a 3-cycle among its powers.
 _ATTEMPTS = 1000
 
@@ -28,6 +30,23 @@ def full_order(permutations: Sequence[np.ndarray]) -> int | None:
         return None
     is_even = all((n - 1 - _parts(np.arange(n), p).max()) % 2 == 0 for p in permutations)
     return math.factorial(n) // (1 + is_even)
+
+
+def product_order(permutations: Sequence[np.ndarray]) -> int | None:
+    """The order, if the generators fall into sets that move separate points, or leave some idle."""
+    moves = np.array(permutations)
+    owners, points = np.nonzero(moves != np.arange(moves.shape[1]))
+    if not len(points):
+        return 1
+    # Generators are nodes after the points, and each is joined to the points that it moves.
+    parts, order = _parts(points, moves.shape[1] + owners)[points], 1
+    for part in np.unique(parts):
+        own = np.unique(points[parts == part])
+        if len(own) == moves.shape[1]:
+            return None
+        factor = list(np.searchsorted(own, moves[np.unique(owners[parts == part])][:, own]))
+        order *= full_order(factor) or StabiliserChain(factor, range(len(own))).order
+    return order
 
 
 def _pair_in_three_cycle(permutations: Sequence[np.ndarray]) -> np.ndarray | None:

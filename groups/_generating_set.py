@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from groups import _display
-from groups._alternating import full_order
+from groups._alternating import full_order, product_order
 from groups._hermitian import Hermitian
 from groups._limits import TooLargeError
 from groups._orbits import MAX_POINTS, Action, permutation_action
@@ -54,7 +54,7 @@ class GeneratingSet:
     @cached_property
     def order(self) -> int:
         if (moves := wire_permutations(self.gates)) is not None:
-            return full_order(moves) or self.chain.order
+            return full_order(moves) or product_order(moves) or self.chain.order
         moving = tuple(gate for gate in self.gates if wire_permutations([gate]))
         strings = [_pauli_string(gate) for gate in self.gates if gate not in moving]
         if any(letters is None for letters in strings):

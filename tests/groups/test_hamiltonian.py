@@ -99,6 +99,9 @@ def test_all_pairs_a_grid_and_a_code():
     assert groups.symmetries_of(hamiltonian(pairs + ring(100, X=1))).order == 2 * math.factorial(
         100
     )
+    stars = [(1 + (i < 50), "ZZ", (0, i)) for i in range(1, 100)]
+    orders = math.factorial(49), math.factorial(50), 2
+    assert groups.symmetries_of(hamiltonian(stars + ring(100, X=1))).order == math.prod(orders)
     grid = qml.spin.transverse_ising("square", [10, 10], boundary_condition=True)
     assert groups.symmetries_of(grid).order == 2 * 800
     assert groups.symmetries_of(hamiltonian(ring(5, XZZX=1))).order % (10 * 2**6) == 0
