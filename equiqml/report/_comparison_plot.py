@@ -19,12 +19,12 @@ _MOST_TERMS = 12
 
 def plot_comparisons(reports: Mapping[str, Findings]) -> Figure:
     """Bars for every report, by name, and the layer-wise bounds of the first with a symmetry."""
-    rows = [row for name, report in reports.items() for row in _bars(name, report)]
     # The one that the table of layer-wise certificates leads with.
     name, lead = max(
         reports.items(),
         key=lambda item: (len(item[1].layerwise_certificates), item[0] == "equivariant"),
     )
+    rows = [row for key, one in reports.items() for row in _bars(key, one, one is lead)]
     has_terms = bool(lead.layerwise_certificates)
     figure = Figure(figsize=(12 + 5 * has_terms, max(4.6, len(rows) / 4)), layout="constrained")
     axes, *costs, curves = figure.subplots(1, 2 + has_terms)
@@ -41,14 +41,14 @@ def plot_comparisons(reports: Mapping[str, Findings]) -> Figure:
     return figure
 
 
-def _bars(name: str, report: Findings) -> Iterator[tuple[str, float, str, str]]:
+def _bars(name: str, report: Findings, leads: bool) -> Iterator[tuple[str, float, str, str]]:
     classes, model = report.model.classes, f"{name}: " if name else ""
     vote = f", {report.shots} shots" if report.shots else ""
     for label, error in report.errors.items():
         if error is not None:
             yield model + label + vote, error, f"{error:.3f}", "measured"
     bounds = {label + vote: risk for label, risk in reversed(report.guarantees.items())}
-    bounds |= {one.form: one.risk for one in report.layerwise_certificates.values()}
+    bounds |= {one.form: one.risk for one in report.layerwise_certificates.values() if leads}
     for label, risk in bounds.items():
         if risk is not None:
             kind = "vacuous" if is_vacuous(risk, classes) else "bound"
@@ -81,19 +81,19 @@ def _draw_curves(axes: Axes, name: str, report: Findings) -> None:
     counts = np.geomspace(report.samples, 100.0 * max([10**6, *needed]), 120)
     for formalism, certificate in report.layerwise_certificates.items():
         points = [(n, risk) for risk in _TARGETS if (n := certificate.samples_needed(risk))]
-        label = f"{FORMALISM_NAMES[formalism]}, certificate"
+        label = f"{FORMALISM_NAMES[formalism]}, layer-wise"
         axes.loglog(
             *np.array(points, float).reshape(-1, 2).T, "o-", c=_FORMALISMS[formalism], label=label
         )
     for formalism, bound in report.layerwise.items():
         sound = [dataclasses.replace(bound, samples=int(count)).sound for count in counts]
-        label = f"{FORMALISM_NAMES[formalism]}, the paper's in sound form"
+        label = f"{FORMALISM_NAMES[formalism]}, the paper's (sound)"
         axes.loglog(counts, sound, "--", c=_FORMALISMS[formalism], label=label)
     if report.certificate is not None:
-        axes.loglog(report.samples, report.certificate.risk, "k*", ms=11, label="certificate")
+        axes.loglog(report.samples, report.certificate.risk, "k*", ms=11, label="end to end")
     guessing = guessing_error(report.model.classes)
     top = max(2, axes.get_ylim()[1])
     axes.axhspan(guessing, top, color=_COLOURS["vacuous"], alpha=0.08, label="vacuous")
     axes.set_title(f"The {name or 'trained'} model, held fixed", parse_math=False)
     axes.set(xlabel="samples N", ylabel="bound on the error", ylim=(None, top))
-    axes.legend(fontsize=9)
+    axes.legend(fontsize=8, loc="lower right")

@@ -60,7 +60,8 @@ class LayerwiseCertificate(AbstractCertificate):
         samples: N.
         classes: K.
         delta: The failure probability.
-        terms: A `BlockTerm` for each layer and irrep.
+        terms: A `BlockTerm` for each layer and irrep. Where the bound is 1, they are for the noise
+            that would bring it below 0.5 soonest.
         kl: The sum of their divergences.
         choice_cost: C, the nats paid for choosing the noise.
         posterior_loss: q, the empirical loss of the noisy model.

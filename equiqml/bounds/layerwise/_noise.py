@@ -27,6 +27,7 @@ _TAILS = np.arange(1.0, 13)[:, None]
 _WIDTHS = 2.0 ** (np.arange(128) / 2)
 _WIDTH_COSTS = np.log(np.arange(1, 129) * np.arange(2, 130))
 _SEARCHED_ROWS = 2000
+_HOPELESS = 0.99
 
 
 class LayerNoise(NamedTuple):
@@ -139,10 +140,15 @@ def least_risk(evidence: Evidence, delta: float) -> tuple[float, Point]:
         ceiling = kl_ceiling(losses.ravel(), budget).reshape(losses.shape) / divisors
         return ceiling + 1e-9 * math.log(budget)  # leads the search out of where all is 1
 
+    def risk(point: Point) -> float:
+        budget = (point.kl + point.choice_cost + confidence) / count
+        return min(float(kl_inverse(point.loss, budget) / divisor(evidence, point.theta)), 1.0)
+
     with np.errstate(divide="ignore"):  # θ = 0 leaves nothing if κ = 2
         point = _search(evidence, goal)
-    budget = (point.kl + point.choice_cost + confidence) / count
-    return min(float(kl_inverse(point.loss, budget) / divisor(evidence, point.theta)), 1.0), point
+        if risk(point) > _HOPELESS:  # That noise may just drown the model, and tell nothing of it.
+            point = least_samples(evidence, delta, 0.5)[1]
+        return risk(point), point
 
 
 def least_samples(evidence: Evidence, delta: float, target: float) -> tuple[int | None, Point]:
