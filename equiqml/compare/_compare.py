@@ -13,6 +13,7 @@ import numpy as np
 from equiqml._core import Document, bound_text
 from equiqml.bounds import AbstractCertificate, HoldoutBound, scale_for
 from equiqml.circuits import to_pennylane
+from equiqml.compare._channels import channel_reports
 from equiqml.compare._compare_folder import require_same_problem, write_comparison
 from equiqml.compare._device_plan import device_plan, plan_note, plan_values
 from equiqml.compare._models import equivariant_model, general_model, weight_of
@@ -108,7 +109,7 @@ class ModelComparison(AbstractComparison):
         rivals = [risk for name, risk in risks.items() if name.startswith("general")]
         if not rivals:
             return "No general model is trained, since its features would not fit into memory."
-        lead, classes = next(iter(risks.values())), self.equivariant.model.classes
+        lead, classes = next(iter(risks.values())), self.equivariant.model.outcomes
         # All are quoted, since the best of them alone would hold only at a multiple of δ.
         ours, *theirs = (bound_text(risk, classes) for risk in (lead, *rivals))
         verb = effect(lead, min(rivals), classes)
@@ -217,8 +218,16 @@ def compare_models(
     that follows from the sizes. `max_weight` asks for an equivariant one of that weight.
 
     For real-valued targets there is no compression. Both models train on the squared error, and
-    are rounded by `quantise`; `scale` is that of their clipped loss.
+    are rounded by `quantise`; `scale` is that of their clipped loss. For target states both come
+    from `optimal_channel`, and the group acts on the output as it does by default there.
     """
+    if getattr(data, "target_states", None) is not None:
+        unused = {"hidden": hidden, "max_weight": max_weight, "margin": margin, "shots": shots}
+        unused |= {"unlabelled": unlabelled is not None, "prior_fraction": prior_fraction}
+        unused |= {"scale": scale, "objective": objective not in (None, "infidelity")}
+        return ModelComparison(
+            *channel_reports(data, group, test, delta, **unused), None, "infidelity"
+        )
     start = model = equivariant_model(data, group, seed, max_weight, hidden)
     data = independent(data, group)
     is_deep = len(model.layers) > 1 and unlabelled is None and not prior_fraction
@@ -289,7 +298,7 @@ def _naming(model: str) -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         yield
     for warning in caught:
-        warn(f"{model}: {warning.message}", warning.category)
+        warn(f"{model}: {warning.message}", warning.category)  # type: ignore[arg-type]
 
 
 def _circuit_error(model: Model) -> float | None:

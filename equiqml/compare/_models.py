@@ -7,9 +7,9 @@ from typing import Any
 from equiqml._core import check_count
 from equiqml.data import Dataset, require_two_classes
 from equiqml.layers import ChannelLayer
-from equiqml.learners import default_model
+from equiqml.learners import default_model, usual_weight
 from equiqml.models import Model
-from groups import MAX_ARRAY_BYTES, Group
+from groups import MAX_ARRAY_BYTES, Group, cyclic
 
 # A step of descent on a general channel costs d³, which is minutes of training beyond this.
 _GENERAL_QUBITS = 9
@@ -31,7 +31,7 @@ def equivariant_model(
         raise TypeError(f"`data` and `group` must be a Dataset and a Group, but got {given}.")
     require_two_classes(data)
     if not data.classes and data.qubits > _ROUNDED_QUBITS and group.natural().has_spin_blocks:
-        max_weight = max_weight or _listed_weight(data)
+        max_weight = max_weight or usual_weight(data, group.natural())
     hidden = tuple(check_count("hidden", qubits) for qubits in hidden)
     return default_model(data, group, max_weight=max_weight, hidden=hidden, seed=seed)
 
@@ -46,7 +46,7 @@ def general_model(data: Dataset, ours: Model, samples: int, seed: int) -> Model 
     if ours.stride or (qubits <= _GENERAL_QUBITS and data.inputs.kind != "shadows"):
         layer = ChannelLayer(qubits, first.qubits_out, seed=seed, rank=2**qubits)
         return Model([layer, *later], ours.classes, stride=ours.stride)
-    weight = weight_of(ours) or _listed_weight(data)
+    weight = weight_of(ours) or usual_weight(data, cyclic(1).trivial(qubits))
     while weight and 8 * max(samples, _LEAST_ROWS) * _strings(qubits, weight) > MAX_ARRAY_BYTES:
         weight -= 1
     hidden = tuple(layer.qubits_in for layer in later)
@@ -58,11 +58,6 @@ def general_model(data: Dataset, ours: Model, samples: int, seed: int) -> Model 
 def weight_of(model: Any) -> int | None:
     """The most wires on which a string of its `PauliReadout` acts, if it has one."""
     return model.commutant.orbits.max_weight if model.can("pauli plan") else None
-
-
-def _listed_weight(data: Dataset) -> int:
-    weights = range(min(data.inputs.usual_weight, data.qubits) + 1)
-    return max(w for w in weights if w <= 2 or _strings(data.qubits, w) <= 35_000)
 
 
 def _strings(qubits: int, weight: int) -> int:

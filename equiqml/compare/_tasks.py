@@ -20,7 +20,7 @@ class Problem(NamedTuple):
     group: Group
     train: Dataset
     test: Dataset | None
-    unlabelled: AbstractInputs | None
+    unlabelled: AbstractInputs | Dataset | None
 
 
 class Task(NamedTuple):

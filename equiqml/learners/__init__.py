@@ -2,7 +2,7 @@
 
 from equiqml.learners._compression import CompressionCertificate, pick_to_learn
 from equiqml.learners._held_out import SplitBound
-from equiqml.learners._layer_rule import default_model
+from equiqml.learners._layer_rule import default_model, usual_weight
 from equiqml.learners._learn import learn
 from equiqml.learners._learned import Candidate, Learned
 from equiqml.learners._optimal_channel import optimal_channel
@@ -20,4 +20,5 @@ __all__ = [
     "optimal_channel",
     "pick_to_learn",
     "quantise",
+    "usual_weight",
 ]

@@ -159,7 +159,7 @@ def compare_bounds(
     model, data = matched(require_model(model), data)
     data = independent(data, model.commutant if model.can("effects") else None)
     scale = scale_for(model, data, scale)
-    request = checked_request(0, delta, symmetry, unlabelled, shots)._replace(scale=scale)
+    request = checked_request(0, delta, symmetry, unlabelled, shots, scale)  # type: ignore[arg-type]
     delta, shots = request.delta, request.shots
     certificates = certificate_survey(model, given, request)
     # A PauliReadout's plan takes no vote, and the margin of a record says nothing of one.

@@ -42,7 +42,7 @@ def plot_comparisons(reports: Mapping[str, Findings]) -> Figure:
 
 
 def _bars(name: str, report: Findings, leads: bool) -> Iterator[tuple[str, float, str, str]]:
-    classes, model = report.model.classes, f"{name}: " if name else ""
+    classes, model = report.model.outcomes, f"{name}: " if name else ""
     vote = f", {report.shots} shots" if report.shots else ""
     for label, error in report.errors.items():
         if error is not None:
@@ -91,7 +91,7 @@ def _draw_curves(axes: Axes, name: str, report: Findings) -> None:
         axes.loglog(counts, sound, "--", c=_FORMALISMS[formalism], label=label)
     if report.certificate is not None:
         axes.loglog(report.samples, report.certificate.risk, "k*", ms=11, label="end to end")
-    guessing = guessing_error(report.model.classes)
+    guessing = guessing_error(report.model.outcomes)
     top = max(2, axes.get_ylim()[1])
     axes.axhspan(guessing, top, color=_COLOURS["vacuous"], alpha=0.08, label="vacuous")
     axes.set_title(f"The {name or 'trained'} model, held fixed", parse_math=False)

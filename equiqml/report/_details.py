@@ -37,7 +37,7 @@ def with_details(result: AbstractResult, reports: Mapping[str, Findings]) -> Rep
 
 
 def _details(report: Findings, name: str) -> list[Table | str | None]:
-    classes, needed = report.model.classes, report.shots_needed
+    classes, needed = report.model.outcomes, report.shots_needed
     terms = [
         [term, "–", note]
         if value is None
@@ -64,7 +64,7 @@ def _terms(certificate: LayerwiseCertificate) -> Table:
 
 def _risks(report: Findings) -> tuple[list[str], list[list[str]]]:
     def row(name: str, bound: Any, kind: str = "certificate") -> list[str]:
-        risk = bound_text(bound.risk, report.model.classes)
+        risk = bound_text(bound.risk, report.model.outcomes)
         return [name, risk, f"{kind}, δ = {rounded_up(bound.delta)}"]
 
     rows = [["training error", f"{report.train_error:.4f}", "measured"]]

@@ -36,7 +36,7 @@ class Provenance:
             data_sha256=data.digest,
             test_sha256=None if test is None else test.digest,
             class_names=None if names is None else list(names),
-            group=rep and rep.group.name,
+            group=None if rep is None else rep.group.name,
         )
 
     def __str__(self) -> str:

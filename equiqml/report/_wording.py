@@ -29,7 +29,7 @@ def verdict(report: Findings, name: str = "") -> str:
     It quotes one bound, and the kind of model says which. To fall back on another when that one
     turns out vacuous would be a choice between the two, which holds only at 2δ.
     """
-    subject = true_loss(report.scale)
+    subject = "the true infidelity" if report.model.gives_states else true_loss(report.scale)
     subject += f" of a {report.shots}-shot majority vote" if report.shots else ""
     subject += f" of the {name} model" if name else ""
     about = f" about {subject}" if report.shots or name else ""
@@ -37,7 +37,7 @@ def verdict(report: Findings, name: str = "") -> str:
     if not given:
         return f"Nothing is guaranteed{about}, since there is no certificate and no test data."
     source, risk = given[0]
-    if is_vacuous(risk, report.model.classes):
+    if is_vacuous(risk, report.model.outcomes):
         data = "training data alone" if source == "certificate" else "test data"
         return f"The {data} guarantees nothing{about}, since the {source} is vacuous."
     if source == "certificate" and report.certificate and report.certificate.form == "hold-out":
@@ -61,7 +61,7 @@ def symmetry_note(report: Findings) -> str:
         return "The certificate counts on no symmetry." if unused else ""
     risks, classes = (
         (report.certificates[0].risk, report.without_symmetry.risk),
-        report.model.classes,
+        report.model.outcomes,
     )
     used, ignored = (bound_text(risk, classes) for risk in risks)
     return (
@@ -131,6 +131,7 @@ def layerwise_note(report: Findings) -> str:
 def setting(report: Findings) -> str:
     model, names = report.model, report.provenance.class_names
     task = f"{model.classes} classes" if model.classes else "real targets"
+    task = "target states, whose error is the infidelity" if model.gives_states else task
     task += f" ({', '.join(map(str, names))})" if names else ""
     if not hasattr(model, "layers"):
         return f"a QNode, {task}"
@@ -146,7 +147,7 @@ def errors_table(title: str, reports: Mapping[str, Findings]) -> Table:
         {"model": name, "N": r.samples, "δ": r.delta, "shots of the majority vote": r.shots}
         | {"parameters": r.model.parameter_count}
         | {key: error is not None and f"{error:.4f}" for key, error in r.errors.items()}
-        | {key: risk and bound_text(risk, r.model.classes) for key, risk in r.guarantees.items()}
+        | {key: risk and bound_text(risk, r.model.outcomes) for key, risk in r.guarantees.items()}
         for name, r in reports.items()
     ]
     header = [key for key in rows[0] if any(row[key] for row in rows)]
@@ -158,7 +159,7 @@ def errors_table(title: str, reports: Mapping[str, Findings]) -> Table:
 
 
 def _layerwise_cells(report: Findings, formalism: str) -> dict[str, str]:
-    bound, classes = report.layerwise[formalism], report.model.classes
+    bound, classes = report.layerwise[formalism], report.model.outcomes
     printed, sound = map(count_text, bound.samples_needed())
     return {
         "γ, margin loss": f"{bound.margin:.3g}, {bound.margin_loss:.3g}",

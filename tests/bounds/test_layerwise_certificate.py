@@ -153,6 +153,12 @@ MODELS = {
         [eq.su2(3).natural()] * 2,
     ),
     "readout moves": ([equivariant(S2.natural(), S2.natural())], 4, [None]),
+    "labels move": ([equivariant(N3, S3.on_classes([[1, 0], [0, 1]]))], 2, [None]),
+    "shared weights": (
+        [eq.TiledLayer(eq.ChannelLayer(2, 1), 2), eq.ChannelLayer(2, 1)],
+        2,
+        [None, None],
+    ),
     "symmetry ends": ([equivariant(N3, N3), eq.ChannelLayer(3, 1)], 2, [None, None]),
     "circuits": (
         [ansatz(C3.natural()), ansatz(C3.natural(), readout=["ZII"])],
