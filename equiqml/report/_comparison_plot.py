@@ -48,7 +48,8 @@ def _bars(name: str, report: Findings, leads: bool) -> Iterator[tuple[str, float
         if error is not None:
             yield model + label + vote, error, f"{error:.3f}", "measured"
     bounds = {label + vote: risk for label, risk in reversed(report.guarantees.items())}
-    bounds |= {one.form: one.risk for one in report.layerwise_certificates.values() if leads}
+    if leads or report.model.certification is None:  # Others were made for another guarantee.
+        bounds |= {one.form: one.risk for one in report.layerwise_certificates.values()}
     for label, risk in bounds.items():
         if risk is not None:
             kind = "vacuous" if is_vacuous(risk, classes) else "bound"
