@@ -1,6 +1,10 @@
 """Symmetry groups on qubits, their representations and isotypic decompositions."""
 
 from groups._automorphisms import automorphism_group
+from groups._class_orbits import ClassOrbit as ClassOrbit
+from groups._class_orbits import action_on_outcomes as action_on_outcomes
+from groups._class_orbits import class_orbits as class_orbits
+from groups._class_orbits import fixing_classes as fixing_classes
 from groups._couplings import Coupling as Coupling
 from groups._decomposition import Decomposition
 from groups._decomposition import sectors as sectors

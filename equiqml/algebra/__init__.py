@@ -1,5 +1,6 @@
 """Pauli transforms, forms of a linear map, commutant blocks and invariant features."""
 
+from equiqml.algebra._class_moves import class_moves
 from equiqml.algebra._commutant import (
     COMMUTING_TOLERANCE,
     Blocks,
@@ -7,6 +8,7 @@ from equiqml.algebra._commutant import (
     Stack,
     adjoint,
     real_form,
+    relative_miss,
 )
 from equiqml.algebra._conversions import (
     check_trace_preserving,
@@ -55,6 +57,7 @@ __all__ = [
     "choi_to_kraus",
     "choi_to_process_matrix",
     "choi_to_ptm",
+    "class_moves",
     "damping_map",
     "fewest_kraus",
     "from_pauli_rows",
@@ -72,6 +75,7 @@ __all__ = [
     "process_matrix_to_choi",
     "ptm_to_choi",
     "real_form",
+    "relative_miss",
     "renormalise",
     "spin_blocks",
     "spin_coordinates",

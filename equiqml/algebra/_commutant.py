@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from equiqml._core import Array, namespace
-from groups import Decomposition, require_memory, sectors
+from equiqml._core import Array, is_traced, namespace
+from groups import Decomposition, Representation, require_memory, sectors
 
 # One array (operators, irreps, size, size) for each stack, padded with zeros.
 Blocks: TypeAlias = tuple[Array, ...]
@@ -47,28 +47,46 @@ def real_form(hermitian: Array) -> Array:
     return (hermitian.real + hermitian.imag).reshape(*hermitian.shape[:-2], -1)
 
 
-def from_real_form(forms: np.ndarray) -> np.ndarray:
+def from_real_form(forms: Array) -> Array:
     """Undo `real_form`, from (..., m, m). Real operators stay real, which is four times cheaper."""
     real, imaginary = (forms + forms.mT) / 2, (forms - forms.mT) / 2
+    if is_traced(forms):
+        return real + 1j * imaginary
     is_real = np.abs(imaginary).max() <= 4 * np.finfo(float).eps * np.abs(real).max()
     return real if is_real else real + 1j * imaginary
+
+
+def relative_miss(effects: np.ndarray, nearest: np.ndarray) -> float:
+    """It is relative, since an absolute tolerance would pass any operator that is merely small."""
+    distance = np.linalg.norm(effects - nearest)
+    return 0.0 if distance < _ROUNDING else float(distance / np.linalg.norm(effects))
 
 
 @dataclasses.dataclass(frozen=True)
 class Commutant:
     """The commutant of a representation on `qubits`; every operator if there is no symmetry.
 
-    Its norm is Frobenius's, Σ d ‖M_μ‖², or with `block_norm` Σ ‖M_μ‖².
+    Its norm is Frobenius's, Σ d ‖M_μ‖², or with `block_norm` Σ ‖M_μ‖². Where labels move with a
+    larger group, `moves` says how the effects of the classes, which each lie here, are related.
     """
 
     qubits: int
     decomposition: Decomposition | None = None
     block_norm: bool = False
+    moves: Any = None
 
     @classmethod
     def of(cls, decomposition: Decomposition) -> "Commutant":
         rep = decomposition.rep
         return cls(rep.qubits, None if rep.is_trivial else decomposition)
+
+    def with_moves(self, moves: Any) -> Self:
+        return self if moves is self.moves else dataclasses.replace(self, moves=moves)
+
+    @property
+    def symmetry(self) -> Representation | None:
+        """The whole group, including any part that moves the classes."""
+        return getattr(self.moves or self.decomposition, "rep", None)
 
     @property
     def dims(self) -> tuple[int, ...]:
@@ -197,6 +215,15 @@ class Commutant:
             parts.append(flat if filled.all() else flat[:, np.flatnonzero(filled)])
         return namespace(blocks).concatenate(parts, axis=1)
 
+    def from_coordinates(self, flat: Array) -> Blocks:
+        """Undo `coordinates`."""
+        start, parts = 0, {}
+        for irrep, size in self.segments:
+            forms = flat[:, start : start + size].reshape(-1, *(self.multiplicities[irrep],) * 2)
+            parts[irrep] = from_real_form(forms) / self.weights[irrep] ** 0.5
+            start += size
+        return self.stack([parts[irrep] for irrep in sorted(parts)])
+
     def norm_sq(self, blocks: Blocks) -> Array:
         """Σ_k ‖M_k‖²."""
         return sum(
@@ -209,12 +236,8 @@ class Commutant:
         return [np.linalg.eigvalsh(block) for block in per_irrep]
 
     def relative_distance(self, hermitian: np.ndarray) -> float:
-        """The Frobenius distance from (K, d, d) operators to the commutant, over their norm.
-
-        It is relative, since an absolute tolerance would pass any operator that is merely small.
-        """
-        distance = np.linalg.norm(hermitian - self.operators(self.blocks(hermitian)))
-        return 0.0 if distance < _ROUNDING else float(distance / np.linalg.norm(hermitian))
+        """The Frobenius distance from (K, d, d) operators to the commutant, over their norm."""
+        return relative_miss(hermitian, self.operators(self.blocks(hermitian)))
 
     def contains(self, hermitian: np.ndarray) -> bool:
         return self.relative_distance(hermitian) <= COMMUTING_TOLERANCE

@@ -78,6 +78,9 @@ class PauliOrbits(Commutant):
     def coordinates(self, blocks: Blocks) -> Array:
         return blocks[0]
 
+    def from_coordinates(self, flat: Array) -> Blocks:
+        return (flat,)
+
     def norm_sq(self, blocks: Blocks) -> Array:
         return (blocks[0] ** 2).sum()
 
@@ -132,9 +135,6 @@ class PauliOrbits(Commutant):
 
 class OrbitStates(CoordinateStates):
     """The features of `PauliOrbits`."""
-
-    def weighted_sums(self, weights: np.ndarray) -> Blocks:
-        return (weights.T @ self.vectors,)
 
     def keys(self) -> np.ndarray:
         return self.vectors @ probes("orbits", self.vectors.shape[1]).real

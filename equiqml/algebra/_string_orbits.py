@@ -84,6 +84,20 @@ class StringOrbits:
                     found = found[kept]
                     yield Strings(wires[kept], letters[kept], abs(found) - 1, np.sign(found))
 
+    def sources(self, other: "StringOrbits", move: tuple) -> tuple[np.ndarray, np.ndarray]:
+        """For each orbit, that of `other` which one of `letter_moves` takes over it, and a factor.
+
+        The factor is the product of the two orbits' unit vectors, after the move.
+        """
+        found, signs = np.zeros(len(self.sizes), int), np.eye(1, len(self.sizes))[0]
+        for weight in range(1, self.max_weight + 1):
+            numbers, odd = _images(*move, subsets(self.rep.qubits, weight), _words(weight))
+            theirs, ours = other._labels[weight].ravel(), self._labels[weight].ravel()[numbers]
+            kept = (theirs != 0) & (ours != 0)
+            found[abs(ours[kept]) - 1] = abs(theirs[kept]) - 1
+            signs[abs(ours[kept]) - 1] = (np.sign(theirs) * np.sign(ours) * (1 - 2 * odd))[kept]
+        return found, signs * np.sqrt(self.sizes / other.sizes[found])
+
     def names(self) -> list[str]:
         """The first string of each orbit, such as "X0 Z2"."""
         if self.is_full:

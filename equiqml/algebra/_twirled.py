@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from equiqml._core import Array, is_traced, namespace, private_stream
-from equiqml.algebra._commutant import Blocks, Commutant, adjoint, from_real_form, real_form
+from equiqml.algebra._commutant import Blocks, Commutant, adjoint, real_form
 
 T = TypeVar("T")
 
@@ -39,14 +39,7 @@ class AbstractTwirledStates(eqx.Module):
 
     def weighted_sums(self, weights: np.ndarray) -> Blocks:
         """The operators whose coordinates are Σ_n weights[n, k] times those of state n."""
-        commutant = self.commutant
-        flat, start, parts = weights.T @ self.coordinates(), 0, {}
-        for irrep in (irrep for stack in commutant.stacks for irrep in stack.irreps):
-            m = commutant.multiplicities[irrep]
-            forms = flat[:, start : start + m * m].reshape(-1, m, m)
-            parts[irrep] = from_real_form(forms) / commutant.weights[irrep] ** 0.5
-            start += m * m
-        return commutant.stack([parts[irrep] for irrep in sorted(parts)])
+        return self.commutant.from_coordinates(weights.T @ self.coordinates())
 
     def keys(self) -> np.ndarray:
         """(N, 6): generic numbers of order 1 that agree wherever two twirls do."""

@@ -45,7 +45,6 @@ from equiqml.bounds.certificates._terms import (
     budget,
     noise_of,
     normal_cdf,
-    posterior_losses,
     standard_scores,
     weight,
 )
@@ -129,7 +128,6 @@ __all__ = [
     "norm_of",
     "normal_cdf",
     "perturbation_bound",
-    "posterior_losses",
     "prior_rows",
     "require_covered",
     "require_states",

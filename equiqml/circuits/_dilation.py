@@ -85,7 +85,7 @@ def dilate(target: AbstractModel | Channel, method: str, as_measurement: bool | 
     if as_measurement is None:
         as_measurement = method in ("gates", "dynamic") or not _is_small(target)
     if not as_measurement:
-        return of_channel(_composed(target))
+        return of_channel(_composed(target.without_spare()))
     bits = (target.classes - 1).bit_length()
     return Dilation(
         target.qubits_in, bits, target.classes, True, lambda: effect_roots(target.effects())

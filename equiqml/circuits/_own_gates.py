@@ -19,7 +19,7 @@ def has_parts(layer: Any) -> bool:
 
 def layered_circuit(model: Model, method: str, as_measurement: bool | None, x: Any) -> Circuit:
     """Layers without parts are synthesised; the last of them together, as one measurement."""
-    builder = Builder()
+    builder, model = Builder(), model.without_spare()
     inputs = wires = [builder.fresh() for _ in range(model.qubits_in)]
     for index, layer in enumerate(model.layers):
         later = model.layers[index:]

@@ -40,7 +40,7 @@ from equiqml.data._split import (
     without_copies,
 )
 from equiqml.data._states import check_states
-from equiqml.data._symmetry_check import warn_if_labels_contradict
+from equiqml.data._symmetry_check import warn_if_labels_contradict, warn_if_labels_move
 from equiqml.data._windows import Window
 
 __all__ = [
@@ -92,5 +92,6 @@ __all__ = [
     "split_rows",
     "unseen_states",
     "warn_if_labels_contradict",
+    "warn_if_labels_move",
     "without_copies",
 ]

@@ -19,7 +19,8 @@ class Fingerprints:
         digest: The `Dataset.digest` of labelled data.
         keys: An array (N, k) for each view of the rows. "plain" tells all states apart, and "with
             features" all re-uploaded samples. "twirled" agrees on states that the model's symmetry
-            cannot tell apart, and "unordered …" on those that differ in the order of their wires.
+            cannot tell apart, or only by moving their classes, and "unordered …" on those that
+            differ in the order of their wires.
         is_withheld: Whether the `keys` are missing because the model was stored without them.
     """
 
@@ -46,7 +47,11 @@ class Fingerprints:
                 "with features": np.hstack([plain[:, :3], own[:, :3], plain[:, 3:], own[:, 3:]]),
                 f"unordered {inputs.noun} with features": unordered + sorted_keys(features),
             }
-        elif commutant is not None and commutant.decomposition is not None:
+        elif commutant is not None and commutant.moves:
+            scores = class_keys(inputs, commutant)
+            mean = scores.mean(axis=1, keepdims=True)
+            keys["twirled"] = (mean + abs(scores - mean)).mean(axis=1)
+        elif commutant is not None and commutant.symmetry:
             keys["twirled"] = inputs.twirled(commutant).keys()
         return cls(role, digest, keys)
 
@@ -55,6 +60,12 @@ class Fingerprints:
         for name in filter(other.keys.__contains__, self.keys):
             width = min(sample.keys[name].shape[1] for sample in (self, other))
             yield self.keys[name][:, :width], other.keys[name][:, :width]
+
+
+def class_keys(inputs: AbstractInputs, commutant: Commutant) -> np.ndarray:
+    """(N, K, 6), where the classes move: keys that an element of the group only reorders."""
+    moves = commutant.moves
+    return inputs._kept("class keys", moves, lambda: moves.class_keys(inputs.twirled(commutant)))
 
 
 @dataclasses.dataclass(frozen=True)

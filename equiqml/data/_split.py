@@ -179,9 +179,9 @@ def _copies_under(data: Dataset, symmetry: Symmetry) -> Copies | None:
         views = Fingerprints.of("", None, data.inputs, data.features).keys | views
     found = _copies_in(data, views)
     # A finite set, such as all boards, may well be sampled without replacement.
-    if not found and commutant and commutant.decomposition and _is_continuous(data):
+    if not found and commutant and commutant.symmetry and _is_continuous(data):
         with contextlib.suppress(TooLargeError):
-            order = commutant.decomposition.rep.group.order
+            order = commutant.symmetry.group.order
             return fills_orbits(views["plain"], views["twirled"], order)
     return found
 

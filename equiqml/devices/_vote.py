@@ -19,7 +19,7 @@ from equiqml.data import AbstractInputs, Dataset, independent
 from equiqml.devices._measurement import AbstractOutcomes
 from equiqml.devices._noise import QubitNoise, dense_expectations, noisy_effects
 from equiqml.devices._twirl import RandomElement
-from equiqml.models import Model, with_last
+from equiqml.models import ClassReadout, Model, with_last
 from groups import BoundWarning, Representation, representation_of, require_memory, warn
 
 
@@ -70,7 +70,11 @@ class Vote(AbstractOutcomes):
         if noise is None:
             effects = model.commutant.operators(model.centred_effects())
         else:
-            (circuit,), observables = self.circuits, model.readout.observables(self.bits(0))
+            # Noise reaches the spare outcomes too, and a vote reads them modulo K.
+            (circuit,), observables = (
+                self.circuits,
+                ClassReadout(self.outcomes).observables(self.bits(0)),
+            )
             effects, wires = noisy_effects(circuit, noise, observables), circuit.input_wires
         if self.twirl is None:
             return effects
@@ -112,5 +116,10 @@ class Vote(AbstractOutcomes):
 def vote_of(model: Any, twirl: Representation | None = None, method: str = "gates") -> Vote:
     if twirl is not None:
         twirl = representation_of(twirl, "twirl")
+        if model.commutant.moves and twirl == model.commutant.symmetry:
+            raise ValueError(
+                "The model's classes move with this group, so a random element before each shot "
+                "would scramble them. Leave `twirl` out, or pass a subgroup that fixes the classes."
+            )
         RandomElement(twirl).require_on(model.qubits_in)
     return Vote(model, method, twirl)

@@ -7,7 +7,7 @@ import equinox as eqx
 import numpy as np
 from numpy.typing import ArrayLike
 
-from equiqml._core import Array, Record, assemble, check_count, widen
+from equiqml._core import Array, Record, assemble, check_count, namespace, widen
 from equiqml.algebra import (
     Blocks,
     Commutant,
@@ -28,6 +28,7 @@ from groups import (
     decompose_layer,
     representation_of,
     require_memory,
+    sectors,
 )
 
 
@@ -123,19 +124,28 @@ class EquivariantLayer(AbstractLayer):
         return self._layout.columns == self.irreps.multiplicities
 
     def measuring(self, centred: Sequence[np.ndarray]) -> Self:
-        """The like layer that measures M_k, and writes k mod K on its invariant output.
+        """The like layer that measures M_k, and writes an outcome of class k.
 
-        `centred` holds the (K, m, m) blocks of M_k − I/K for each irrep of the input.
+        `centred` holds the (K, m, m) blocks of M_k − I/K for each irrep of the input, or the whole
+        matrices if the group acts on the output.
         """
         classes, outcomes = len(centred[0]), 2**self.qubits_out
         owners = np.arange(outcomes) % classes
         shares = 1 / np.bincount(owners)[owners, None, None]
-        blocks = []
-        for ((mu, _, _),) in self.irreps.pairs:
-            side = centred[mu].shape[1]
-            effects = shares * (centred[mu] + np.eye(side)[None] / classes)[owners]
-            choi = np.einsum("bac,be->abce", effects.conj(), np.eye(outcomes))
-            blocks.append(choi.reshape(side * outcomes, -1) - np.eye(side * outcomes) / outcomes)
+        if self.rep_out.classes and not self.rep_out.is_trivial:
+            shares = (np.arange(outcomes) < classes)[:, None, None]
+        # The Choi matrix has one block for each outcome.
+        chois = [shares * (c + np.eye(c.shape[1])[None] / classes)[owners].conj() for c in centred]
+        if self.rep_out.is_trivial:
+            spread = (np.einsum("bac,be->abce", one, np.eye(outcomes)) for one in chois)
+            chois = [one.reshape(len(one) * outcomes, -1) for one in spread]
+            chois = [chois[mu] for ((mu, _, _),) in self.irreps.pairs]
+        else:
+            basis = self.irreps.basis.reshape(-1, outcomes, len(self.irreps.basis)).swapaxes(0, 1)
+            table = sectors(self.irreps.dims, self.irreps.multiplicities)
+            copies = (basis[:, :, own.start : own.start + m] for own, _, m in table)
+            chois = [np.tensordot(u.conj(), chois[0] @ u, ([0, 1], [0, 1])) for u in copies]
+        blocks = [choi - np.eye(len(choi)) / outcomes for choi in chois]
         parameters = _parameters_of(blocks, self._layout)
         return assemble(type(self), **vars(self) | {"parameters": parameters})
 
@@ -150,6 +160,12 @@ class EquivariantLayer(AbstractLayer):
             return source.operators(
                 _factors.pull_back_blocks(self._factors(), source.stacks, blocks)
             )
+        if len(effects) > 1 and _factors.known_diagonal(effects[:, None]):
+            # A readout only adds up the effects of the single outcomes.
+            rows = (self.irreps.output.basis[None] @ kraus for kraus in self._kraus_batches())
+            outcomes = sum(adjoint(row.swapaxes(0, 1)) @ row.swapaxes(0, 1) for row in rows)
+            weights = effects.diagonal(axis1=1, axis2=2)
+            return source.rotate_back(namespace(outcomes).tensordot(weights, outcomes, 1))
         rotated = target.rotate(effects)
         pulled = 0
         for kraus in self._kraus_batches():

@@ -88,7 +88,7 @@ def _rows(factor: Array) -> Array:
 def _sandwich(factor: Array, effects: Array) -> Array:
     """H (M ⊗ I) H†, for effects of shape (K, output irreps, b, b)."""
     rows = _rows(factor)
-    if len(effects) > _FEW_EFFECTS and _known_diagonal(effects):
+    if len(effects) > _FEW_EFFECTS and known_diagonal(effects):
         # A readout only adds up the effects H_b H_b† of the single outcomes b.
         outcomes = factor.transpose(2, 3, 0, 1, 4)
         weights = effects.diagonal(axis1=2, axis2=3)
@@ -106,7 +106,7 @@ def _sandwich(factor: Array, effects: Array) -> Array:
     return np.stack([_rows(effect.swapaxes(1, 2) @ factor) @ adjoint(rows) for effect in effects])
 
 
-def _known_diagonal(effects: Array) -> bool:
+def known_diagonal(effects: Array) -> bool:
     return isinstance(effects, np.ndarray) and (
         np.count_nonzero(effects) == np.count_nonzero(effects.diagonal(axis1=2, axis2=3))
     )

@@ -1,6 +1,6 @@
 """A measurement of low-weight Pauli strings, for registers of any size."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
@@ -8,9 +8,16 @@ import numpy as np
 import scipy.linalg
 
 from equiqml._core import Array, Record, check_count, namespace, widen
-from equiqml.algebra import Blocks, Commutant, PauliOrbits, pauli_orbits
+from equiqml.algebra import Blocks, Commutant, PauliOrbits, class_moves, pauli_orbits
 from equiqml.layers._layer import AbstractLayer
-from groups import Group, Representation, TooLargeError, representation_of, require_memory
+from groups import (
+    Group,
+    Representation,
+    TooLargeError,
+    fixing_classes,
+    representation_of,
+    require_memory,
+)
 
 # Beyond it, the features of S_n magnify rounding by more than 3⁸.
 _MAX_WEIGHT = 16
@@ -31,7 +38,9 @@ class PauliReadout(AbstractLayer):
             enters its mean with the sign that the group gives it. For no symmetry, pass any
             group's `trivial(qubits)`.
         max_weight: The most wires on which a string may act.
-        classes: K.
+        classes: K. By default 2, or those of `class_action`.
+        class_action: For labels that move with the group, as in `Group.on_classes`. The orbits are
+            then those of the part that fixes every class, and the rest ties the classes' weights.
         seed: Fixes the random start.
 
     >>> eq.PauliReadout(eq.dihedral(8).natural(), 2)
@@ -41,12 +50,21 @@ class PauliReadout(AbstractLayer):
     record_kind: ClassVar[str] = "pauli-readout"
     model_kind: ClassVar[str] = "pauli"
 
-    # (K − 1, p): coefficients in `space`, before they are scaled down.
+    # (K − 1, p): coefficients in `space`, before they are scaled down. Where the classes move, one
+    # row holds the free ones.
     parameters: Array
     space: PauliOrbits = eqx.field(static=True)
+    _moves: Any = eqx.field(static=True, default=None)
+    _on_classes: Representation | None = eqx.field(static=True, default=None)
 
     def __init__(
-        self, rep: Group | Representation, max_weight: int, *, classes: int = 2, seed: int = 0
+        self,
+        rep: Group | Representation,
+        max_weight: int,
+        *,
+        classes: int | None = None,
+        class_action: Iterable[Any] | None = None,
+        seed: int = 0,
     ) -> None:
         rep = representation_of(rep, "rep")
         max_weight = check_count("max_weight", max_weight)
@@ -57,8 +75,21 @@ class PauliReadout(AbstractLayer):
                 f"`max_weight` is {max_weight}, over the limit of {_MAX_WEIGHT}. For strings of "
                 "every weight, use an EquivariantLayer."
             )
-        self.space = pauli_orbits(rep, max_weight)
-        shape = check_count("classes", classes, 2) - 1, self.space.dimension
+        output = None if class_action is None else rep.group.on_classes(class_action)
+        if output is not None and classes not in (None, output.classes):
+            raise ValueError(f"`classes` is {classes}, but `class_action` has {output.classes}.")
+        classes = (
+            output.classes
+            if output
+            else check_count("classes", 2 if classes is None else classes, 2)
+        )
+        if output is None or output.is_trivial:
+            self.space, self._moves, self._on_classes = pauli_orbits(rep, max_weight), None, None
+            shape = classes - 1, self.space.dimension
+        else:
+            self.space = pauli_orbits(fixing_classes(rep, output.class_action), max_weight)
+            self._moves = class_moves(self.space, rep, output.class_action)
+            self._on_classes, shape = output, (1, sum(p.dimension for p in self._moves.parts))
         require_memory(f"A readout of {classes} classes", shape[0] * shape[1], itemsize=8)
         rng = np.random.default_rng(check_count("seed", seed, 0))
         self.parameters = _START * rng.standard_normal(shape)
@@ -73,15 +104,15 @@ class PauliReadout(AbstractLayer):
 
     @property
     def reachable_outcomes(self) -> int:
-        return len(self.parameters) + 1
+        return self._moves.classes if self._moves else len(self.parameters) + 1
 
     @property
     def rep_in(self) -> Representation:
-        return self.space.orbits.rep
+        return (self._moves or self.space.orbits).rep
 
     @property
     def rep_out(self) -> Representation:
-        return self.rep_in.group.trivial(self.qubits_out)
+        return self._on_classes or self.rep_in.group.trivial(self.qubits_out)
 
     def terms(self) -> dict[str, np.ndarray]:
         """The a_ck, one for each class, under the first string of orbit k, such as "Z0 Z1"."""
@@ -90,7 +121,8 @@ class PauliReadout(AbstractLayer):
 
     def measuring(self, centred: Sequence[np.ndarray]) -> Self:
         """The layer whose M_c − I/K have these coefficients: one array (K, p)."""
-        return eqx.tree_at(lambda layer: layer.parameters, self, centred[0][:-1])
+        free = self._moves.coordinates(tuple(centred)) if self._moves else centred[0][:-1]
+        return eqx.tree_at(lambda layer: layer.parameters, self, free)
 
     def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
         fresh = _START * rng.standard_normal(self.parameters.shape)
@@ -105,7 +137,7 @@ class PauliReadout(AbstractLayer):
         if rep is None or (rep.is_trivial and rep.dim == own.dim):
             alone = own if own.is_trivial else own.group.trivial(self.qubits_in)
             return self.space.with_symmetry(alone)
-        if rep != own:
+        if rep not in (own, self.space.orbits.rep):
             raise ValueError(
                 f"A PauliReadout is certified with its own symmetry, {own!r}, or with "
                 f"`symmetry=False`, but got {rep!r}."
@@ -139,12 +171,15 @@ class PauliReadout(AbstractLayer):
         name = "no symmetry" if self.rep_in.is_trivial else self.rep_in.group.name
         return (
             f"PauliReadout({name} on {self.qubits_in} qubits, {self.space.dimension} orbits of "
-            f"weight ≤ {self.space.orbits.max_weight} → {self.reachable_outcomes} classes)"
+            f"weight ≤ {self.space.orbits.max_weight} → {self.reachable_outcomes} classes"
+            f"{' that move' * bool(self._moves)})"
         )
 
     def _centred(self) -> Array:
         """(K, p): the coefficients of M_c − I/K."""
         parameters, xp = widen(self.parameters), namespace(self)
+        if self._moves:
+            (parameters,) = self._moves.centred(self._moves.split(parameters))
         weights = xp.concatenate([parameters, -parameters.sum(axis=0, keepdims=True)])
         return weights / xp.maximum(1, self.reachable_outcomes * self.space.reach(weights).max())
 
@@ -153,13 +188,16 @@ class PauliReadout(AbstractLayer):
             "rep": self.rep_in.to_record(),
             "max_weight": self.space.orbits.max_weight,
             "parameters": widen(self.parameters),
+            "class_action": self.rep_out.class_action,
         }
 
     @classmethod
     def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
         parameters = record["parameters"]
         rep = Representation.from_record(record["rep"])
-        layer = cls(rep, record["max_weight"], classes=len(parameters) + 1)
+        action = record.get("class_action")
+        classes = len(parameters) + 1 if action is None else None
+        layer = cls(rep, record["max_weight"], classes=classes, class_action=action)
         if parameters.shape != layer.parameters.shape:
             raise ValueError(f"Weights of shape {parameters.shape} do not fit {layer!r}.")
         return eqx.tree_at(lambda one: one.parameters, layer, parameters)

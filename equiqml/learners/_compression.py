@@ -1,6 +1,7 @@
 """`pick_to_learn`, and its certificate, which is verified by picking the rows again."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +20,13 @@ from equiqml.bounds import (
     counted_vote,
     shots_needed,
 )
-from equiqml.data import Dataset, independent, require_two_classes, warn_if_labels_contradict
+from equiqml.data import (
+    Dataset,
+    independent,
+    require_two_classes,
+    warn_if_labels_contradict,
+    warn_if_labels_move,
+)
 from equiqml.learners._layer_rule import default_model
 from equiqml.learners._picking import REVISION, Recipe, Stop, pick
 from equiqml.learners._svm import DAMPING, centred_effects
@@ -35,6 +42,7 @@ def pick_to_learn(
     data: Dataset,
     symmetry: Group | Representation | None = None,
     *,
+    class_action: Iterable[Any] | None = None,
     pretrain: float = 0,
     max_picks: int | None = None,
     damping: float = DAMPING,
@@ -50,6 +58,7 @@ def pick_to_learn(
     Args:
         data: The training data, with at least two classes.
         symmetry: A `Group` or a `Representation`, or None. The layer is the one that `learn` takes.
+        class_action: For labels that move with the group, as in `learn`.
         pretrain: The share of the rows, drawn at random, that are learned first and do not count
             as evidence. Half usually tightens the certificate, and noisy labels get it unasked.
         max_picks: Stop after this many picks, and count the rows that are still wrong. By default
@@ -66,18 +75,17 @@ def pick_to_learn(
     True
     """
     # Built first, so that a layer past the memory limit is refused before the work.
-    blank = default_model(data, symmetry, max_weight=max_weight)
+    blank = default_model(data, symmetry, class_action=class_action, max_weight=max_weight)
     if data.labels is None:
         raise ValueError("`pick_to_learn` needs class labels. For anything else, use `learn`.")
     require_two_classes(data)
     blank, data = matched(blank, data)
     commutant = blank.commutant
-    if commutant.decomposition is not None:
-        group = commutant.decomposition.rep.group
-        warn_if_labels_contradict(data, blank.fingerprints(data), group.name)
+    warn_if_labels_contradict(data, commutant)
     data = independent(data, commutant)
     recipe = _checked_recipe(len(data), pretrain, max_picks, damping, seed)
     stop = pick(commutant, data, blank.classes, recipe)
+    warn_if_labels_move(data, commutant, (len(stop.picks) + stop.violated.sum()) / stop.samples)
     layer = blank.layers[0].measuring(centred_effects(commutant, stop.operators)[0])
     pretrained = len(data) - stop.samples
     record = Compression(recipe, len(stop.picks), pretrained, data.digest, {commutant: stop})
@@ -214,11 +222,11 @@ class _VerifiedRun:
         shots, classes = request.shots, self.model.classes
         vote, rows = Majority(shots, classes, self.digest) if shots else None, len(self.margins)
         found = found or counted_vote(self.bound, rows, request.margin, vote, request.delta)
-        decomposition = self.model.commutant.decomposition
+        rep = self.model.commutant.symmetry
         return CompressionCertificate(
             risk=min(found.risk, 1.0),
             form="compression",
-            symmetry=None if decomposition is None else decomposition.rep.group.title,
+            symmetry=rep and rep.group.title,
             samples=self.stop.samples,
             classes=classes,
             delta=request.delta,
@@ -259,7 +267,7 @@ def _refuse_unusable(model: Model, request: Request) -> None:
     if isinstance(asked, Representation) and not asked.is_trivial:
         is_own = asked == model.layers[0].rep_in
     else:
-        is_own = model.commutant.decomposition is None or (
+        is_own = model.commutant.symmetry is None or (
             not isinstance(asked, Representation) and bool(asked)
         )
     if not is_own:

@@ -31,7 +31,7 @@ class SplitBound(AbstractCertificate):
         trained_on: How many others there were.
         candidates: How many models were compared on the held-out rows. Each had an equal share of
             `delta`.
-        classes: K, or None for targets.
+        classes: K, the dimension of a target state, or None for real-valued targets.
         delta: The failure probability.
         symmetry: The name of the group that the model respects, or None.
         scale: The scale of the clipped loss, or None for classes.
@@ -116,7 +116,7 @@ class HeldOut(AbstractCertification):
             samples=len(test),
             trained_on=len(train),
             candidates=self.candidates,
-            classes=predictor.classes,
+            classes=predictor.outcomes,
             delta=request.delta,
             symmetry=self.symmetry,
             scale=scale,

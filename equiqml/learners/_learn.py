@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from equiqml._core import check_choice, check_count, check_interval
 from equiqml.data import (
     Dataset,
@@ -11,11 +13,13 @@ from equiqml.data import (
     require_two_classes,
     split_rows,
     warn_if_labels_contradict,
+    warn_if_labels_move,
 )
 from equiqml.guarantees import certify
 from equiqml.learners._held_out import HeldOut
 from equiqml.learners._layer_rule import default_model
 from equiqml.learners._learned import Candidate, Learned
+from equiqml.learners._optimal_channel import channel_model
 from equiqml.learners._routes import METHODS, Task, Trained, spread_of, trained_model, trained_plans
 from equiqml.models import checked_scale, group_average, matched, remembering, require_concrete
 from groups import Group, Representation, acts_alike, representation_of
@@ -29,6 +33,7 @@ def learn(
     data: Dataset,
     symmetry: Symmetry | Sequence[Symmetry] = None,
     *,
+    class_action: Any = None,
     model: Any = None,
     shots: int | None = None,
     scale: float | None = None,
@@ -44,9 +49,13 @@ def learn(
     several candidates are compared on the held-out rows, each gets an equal share of `delta`.
 
     Args:
-        data: Independent samples, with labels or real-valued targets.
+        data: Independent samples, with labels, real-valued targets or target states.
         symmetry: A `Group` or a `Representation` that leaves the answers alone, or None. Given a
             list of them, it trains a model for each and returns the one with the lowest bound.
+            For target states, a tuple is the pair (rep_in, rep_out) of `optimal_channel`.
+        class_action: For labels that move with the group: for each generator, the permutation p
+            such that it takes a sample of class k to one of class `p[k]`. For a list of groups, a
+            list with such an action, or None, for each.
         model: An architecture, or a model from `from_qnode`, to train in place of the usual layer.
             Layers start afresh. A QNode starts from its own parameters, unless those were fitted
             or fit the data already. If it lacks `symmetry`, its `group_average` is trained.
@@ -66,12 +75,16 @@ def learn(
     (True, (5,))
     """
     delta, seed = check_interval("delta", delta, 0, 1), check_count("seed", seed, 0)
+    if model is None and _is_of_pairs(data) and type(symmetry) is tuple and len(symmetry) == 2:
+        model, symmetry = channel_model(data, *symmetry), None
     steps, reps = check_count("steps", steps), _representations(symmetry)
     shots = None if shots is None else check_count("shots", shots)
     if method is not None and check_choice("method", method, METHODS) and shots is None:
         raise ValueError("`method` is that of a plan for a device, so it needs `shots`.")
     # All are built first, so that what is too large, or does not combine, is refused before work.
-    pairs = _audited([_start(data, rep, model, seed) for rep in reps], data, shots)
+    actions = _actions(class_action, symmetry)
+    starts = [_start(data, *each, model, seed) for each in zip(reps, actions, strict=True)]
+    pairs = _audited(starts, data, shots)
     data = pairs[0][1]
     if scale is not None:
         checked_scale(scale, data)
@@ -98,14 +111,49 @@ def _representations(symmetry: Any) -> list[Representation | None]:
     return [None if each is None else representation_of(each) for each in listed]
 
 
-def _start(data: Dataset, rep: Representation | None, model: Any, seed: int) -> Any:
-    if model is None:
-        return default_model(data, rep, seed=seed)
+def _actions(class_action: Any, symmetry: Any) -> list[Any]:
+    if not isinstance(symmetry, list | tuple):
+        return [class_action]
+    if class_action is None:
+        return [None] * len(symmetry)
+    actions = list(class_action)
+    if len(actions) != len(symmetry) or any(a is not None and np.ndim(a) != 2 for a in actions):
+        raise ValueError(
+            f"`symmetry` lists {len(symmetry)} groups, so `class_action` must list as many "
+            "actions: for each group its generators' permutations, or None."
+        )
+    return actions
+
+
+def _is_of_pairs(data: Any) -> bool:
+    return getattr(data, "target_states", None) is not None
+
+
+def _start(data: Dataset, rep: Representation | None, action: Any, model: Any, seed: int) -> Any:
+    if model is None and action is None and _is_of_pairs(data):
+        return channel_model(data, rep, None)
+    if model is None or (rep is None and action is not None):  # The second is refused there.
+        return default_model(data, rep, class_action=action, seed=seed)
     model = require_concrete(model)
     own = model.layers[0].rep_in if model.can("effects") else None
-    if rep is None or (own is not None and acts_alike(own, model.on_input(rep))):
+    if rep is None:
         return model
-    return group_average(model, rep)
+    if own is None or not acts_alike(own, model.on_input(rep)):
+        return group_average(model, rep, class_action=action)
+    if action is not None:
+        asked, moves = rep.group.on_classes(action), model.commutant.moves
+        if not (np.array_equal(asked.class_action, moves.action) if moves else asked.is_trivial):
+            raise ValueError(
+                "The classes of `model` do not move as `class_action` says. End its last layer in "
+                "`group.on_classes(class_action)`, or leave `model` out."
+            )
+    return model
+
+
+def _audited_space(model: Any) -> Any:
+    if model.gives_states:
+        return model.layers[0].commutants[0]
+    return model.commutant if model.can("effects") else None
 
 
 def _audited(starts: list[Any], data: Dataset, shots: int | None) -> list[tuple[Any, Dataset]]:
@@ -115,10 +163,9 @@ def _audited(starts: list[Any], data: Dataset, shots: int | None) -> list[tuple[
         if shots is not None:
             model.require("plan", rows)
             model.require("shots", rows)
-        commutant = model.commutant if model.can("effects") else None
-        if len(pairs) == 1 and model.classes and commutant and commutant.decomposition:
-            group = commutant.decomposition.rep.group
-            warn_if_labels_contradict(rows, model.fingerprints(rows), group.name)
+        commutant = _audited_space(model)
+        if len(pairs) == 1 and commutant:
+            warn_if_labels_contradict(rows, commutant)
         kept = independent(rows, commutant)
         if kept is not rows:
             return _audited(starts, kept, shots)
@@ -147,6 +194,8 @@ def _best(
         for index, ((_, trained), bound) in enumerate(zip(tried, bounds, strict=True))
     )
     (task, trained), (model, plan) = tried[best], finished[best]
+    if model.can("effects"):
+        warn_if_labels_move(task.data, model.commutant, candidates[best].error)
     return Learned(model, plan, bounds[best], (*_choices(task, trained), *notes), candidates)
 
 
@@ -155,8 +204,7 @@ def _remembering(
 ) -> tuple[Any, Any]:
     """The model and the plan, which know their split, and count all of the data as seen."""
     model, plan, data = trained.model, trained.plan, task.data
-    irreps = model.commutant.decomposition if model.can("effects") else None
-    rep = task.symmetry or (irreps and irreps.rep)
+    rep = task.symmetry or getattr(_audited_space(model), "symmetry", None)
     fields = {"test_share": _TEST_SHARE, "seed": task.seed, "candidates": candidates}
     held_out = HeldOut.of(model, data, scale=scale, symmetry=rep and rep.group.title, **fields)
     model = remembering(

@@ -139,7 +139,9 @@ def _stops(kernel: Kernel, data: Dataset, classes: int, recipe: Recipe) -> Itera
         early = [n for n in _EARLY_CAPS if n < min(cap, len(others)) and (n or len(free))]
     labels = data.labels
     # The learner is told the classes, so it owes nothing to the others only if these show them all.
-    is_test_set = np.isin(labels, labels[free]).all()
+    # A group that moves the classes fixes their list beforehand, unless the rows gave their names.
+    needs_classes = data.classes_found or not kernel.moves_classes
+    is_test_set = not needs_classes or np.isin(labels, labels[free]).all()
     if cap == 0 and not is_test_set:
         return
     machine = SupportVectorMachine(kernel, labels, classes)
@@ -154,7 +156,7 @@ def _stops(kernel: Kernel, data: Dataset, classes: int, recipe: Recipe) -> Itera
         # The rows that count must decide the run alone, so they must show every class.
         shown = labels[np.concatenate([free, rows, others[violated]])]
         present, first = np.unique(labels[others], return_index=True)
-        violated[first[~np.isin(present, shown)]] = True
+        violated[first[~np.isin(present, shown)]] |= needs_classes
         wrong = int((machine.margins(rows) <= 0).sum())
         return Stop(rows, others, violated, machine.operators, share, before_picking, wrong)
 

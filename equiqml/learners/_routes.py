@@ -12,6 +12,8 @@ import optax
 from equiqml._core import private_stream
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan, moves_of
+from equiqml.layers import EquivariantLayer
+from equiqml.learners._optimal_channel import optimal_channel
 from equiqml.learners._regression import ridge_regression
 from equiqml.learners._svm import DAMPING, Kernel, SupportVectorMachine, centred_effects
 from equiqml.models import losses, remembering, uncounted
@@ -110,6 +112,14 @@ def _by_regression(task: Task) -> Trained | None:
     return Trained(task.measuring(centred).with_fields(**fields), how)
 
 
+def _by_solver(task: Task) -> Trained | None:
+    layers = task.model.layers if task.model.gives_states and task.model.stride is None else ()
+    if len(layers) != 1 or type(layers[0]) is not EquivariantLayer or not layers[0].has_full_rank:
+        return None
+    best = optimal_channel(task.train, layers[0].rep_in, layers[0].rep_out, tolerance=1e-6)
+    return Trained(best.model, "`optimal_channel`, on the training rows")
+
+
 def _by_descent(task: Task) -> Trained:
     model, rng = task.model, private_stream("start of learn", task.seed)
     objective = "logistic" if task.data.labels is not None else None
@@ -134,12 +144,19 @@ def _by_descent(task: Task) -> Trained:
     )
 
 
-ROUTES: tuple[Callable[[Task], Trained | None], ...] = (_by_margin, _by_regression, _by_descent)
+ROUTES: tuple[Callable[[Task], Trained | None], ...] = (
+    _by_margin,
+    _by_regression,
+    _by_solver,
+    _by_descent,
+)
 
 
 def _had_learned(start: Any, trained: Any, train: Dataset) -> bool:
     """Whether the start was over half of the way from a constant answer to the trained model."""
-    if train.labels is not None:
+    if train.target_states is not None:
+        constant = 1 - 1 / trained.outcomes
+    elif train.labels is not None:
         constant = 1 - np.bincount(train.labels.ravel()).max() / train.labels.size
     else:
         centred = train.targets - train.targets.mean(axis=0)[None]
@@ -160,6 +177,12 @@ def spread_of(targets: np.ndarray) -> float:
 
 def trained_plans(task: Task, exact: Trained, shots: int, method: str | None) -> list[Trained]:
     """The plans to compare. Sizes and the kind of group decide which, unless `method` does."""
+    if task.model.commutant.moves:
+        if method not in (None, "model"):
+            raise ValueError(
+                f'The method "{method}" is for labels that stay put. Leave `method` out.'
+            )
+        return [_plan_of_model(task, exact, shots)]
     if method not in (None, "model"):
         return [_fitted_plan(task, exact, shots, method)]
     found = []

@@ -1,6 +1,8 @@
 """A support vector machine on twirled states, which grows by rows and can choose its own ridge."""
 
-from typing import NamedTuple
+import copy
+import dataclasses
+from typing import ClassVar, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -26,19 +28,40 @@ _SLOPES, _FLIPPED = 2.0 ** np.arange(-2, 5, 0.25), 0.02
 # A harder ridge is still tried after one that costs so many nats more than the best.
 _PATIENCE = 4
 _ENTRIES_AT_ONCE = 2**24
+_KEPT_PAIRS = 3072
 
 
 class Kernel:
     """k(ρ, ρ′) = Tr[ρ D(ρ′)] among some twirled states, where D damps long Pauli strings."""
 
     def __init__(self, states: AbstractTwirledStates, damping: float = DAMPING) -> None:
-        self._states, self._damped = states, damping_map(states.commutant, damping)
+        self._states, self._damping = states, damping
+        self._damped = damping_map(states.commutant, damping)
+
+    @property
+    def moves_classes(self) -> bool:
+        return bool(self._states.commutant.moves)
+
+    def among(self, states: AbstractTwirledStates) -> Self:
+        """The same kernel, for other states."""
+        other = copy.copy(self)
+        other._states = states
+        return other
+
+    def gram(self) -> "RowGram | ClassGram":
+        """An empty table of the products that a machine needs."""
+        if self.moves_classes:
+            return ClassGram(self)
+        return RowGram(self, np.zeros(0, dtype=int), np.zeros((0, 0)))
 
     def operators(self, rows: np.ndarray, coefficients: np.ndarray) -> Blocks:
         """W_c = Σ_i coefficients[i, c] D(ρ_i)."""
+        return self._damped(self._sums(rows, coefficients))
+
+    def _sums(self, rows: np.ndarray, coefficients: np.ndarray) -> Blocks:
         parts = self._parts(np.arange(len(rows)), 1)
         sums = [take(self._states, rows[part]).weighted_sums(coefficients[part]) for part in parts]
-        return self._damped(tuple(map(sum, zip(*sums, strict=True))))
+        return tuple(map(sum, zip(*sums, strict=True)))
 
     def scores(self, rows: np.ndarray, operators: Blocks) -> np.ndarray:
         """(rows, operators): Tr[W_c ρ]."""
@@ -54,6 +77,104 @@ class Kernel:
         entries = sum(leaf[0].size for leaf in jax.tree.leaves(self._states))
         step = max(16, _ENTRIES_AT_ONCE // (entries * copies))
         return np.split(rows, range(step, len(rows), step))
+
+
+@dataclasses.dataclass
+class RowGram:
+    """The products of the learned `rows` and classes: k(ρ_i, ρ_j) within a class, and else 0."""
+
+    # The factor on how many rows are learned at a time.
+    pace: ClassVar[float] = 1.0
+
+    _kernel: Kernel
+    rows: np.ndarray
+    _matrix: np.ndarray
+
+    def extend(self, rows: np.ndarray) -> None:
+        old, self.rows = len(self.rows), np.append(self.rows, rows)
+        self._matrix = np.pad(self._matrix, (0, len(rows)))
+        self._matrix[:, old:] = columns = self._kernel.matrix(self.rows, rows)
+        self._matrix[old:] = columns.T
+
+    def operators(self, rows: np.ndarray, coefficients: np.ndarray) -> Blocks:
+        """The W_c of all classes but the last, for (rows, K) coefficients that sum to zero."""
+        return self._kernel.operators(rows, coefficients[:, :-1])
+
+    def scores(self, coefficients: np.ndarray) -> np.ndarray:
+        """(rows, K): those of the W_c, on the learned rows."""
+        return self._matrix @ coefficients
+
+    def system(self, lines: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """The products of some of the learned rows, each with a direction e_y − e_c of its own."""
+        return self._matrix[lines][:, lines] * (directions @ directions.T)
+
+    def variance(self, labels: np.ndarray) -> float:
+        """The scale of the products, in which ridges are measured."""
+        length = self._matrix.diagonal().mean()
+        return max(length - self._matrix.mean(), 1e-3 * length)
+
+
+class ClassGram:
+    """The same where the classes move: ⟨φ_k(ρ_i), D φ_l(ρ_j)⟩ / |O| within an orbit O, and else 0.
+
+    That is K² numbers for two rows, so only those of the latest supports are computed and kept.
+    """
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._states, self.rows = kernel, kernel._states, np.zeros(0, dtype=int)
+        self._moves = moves = self._states.commutant.moves
+        first = np.zeros(1, dtype=int)
+        seen = (moves.seen(self._states, o, first, first) for o in range(len(moves.orbits)))
+        self._kernels = [Kernel(states, kernel._damping) for states in seen]
+        # A row teaches all the classes of its orbit.
+        self.pace = max(len(moves.orbits) / moves.classes, 1 / 8)
+        # Class k of learned row i is the pair iK + k.
+        self._pairs, self._matrix = np.zeros(0, dtype=int), np.zeros((0, 0))
+
+    def extend(self, rows: np.ndarray) -> None:
+        self.rows = np.append(self.rows, rows)
+
+    def operators(self, rows: np.ndarray, coefficients: np.ndarray) -> Blocks:
+        parts = self._moves.folded(self._kernel._sums(rows, coefficients))
+        pairs = zip(self._kernels, parts, strict=True)
+        return self._moves.centred([kernel._damped(part) for kernel, part in pairs])
+
+    def scores(self, coefficients: np.ndarray) -> np.ndarray:
+        if (used := np.flatnonzero(coefficients.any(axis=1))).size == 0:
+            return np.zeros_like(coefficients)
+        operators = self.operators(self.rows[used], coefficients[used])
+        return with_last(self._kernel.scores(self.rows, operators), axis=1)
+
+    def system(self, lines: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        ends = np.stack([directions.argmax(axis=1), directions.argmin(axis=1)])
+        own, rival = self._positions(lines[None] * self._moves.classes + ends)
+        half = self._matrix[own] - self._matrix[rival]
+        return (half[:, own] - half[:, rival]) / 2
+
+    def variance(self, labels: np.ndarray) -> float:
+        lines, classes = np.arange(len(labels)), np.eye(self._moves.classes)
+        rivals = (labels + 1 + lines % (len(classes) - 1)) % len(classes)
+        variance = self.system(lines, classes[labels] - classes[rivals]).diagonal().mean()
+        return max(variance, 1e-3 * self._matrix.diagonal().mean())
+
+    def _positions(self, needed: np.ndarray) -> np.ndarray:
+        """Where these pairs are in the matrix, once it has them."""
+        if (new := np.setdiff1d(needed, self._pairs)).size:
+            kept = np.isin(self._pairs, needed) | (len(self._pairs) + len(new) <= _KEPT_PAIRS)
+            self._pairs, old = np.append(self._pairs[kept], new), int(kept.sum())
+            self._matrix = np.pad(self._matrix[np.ix_(kept, kept)], (0, len(new)))
+            lines, classes = np.divmod(self._pairs, self._moves.classes)
+            orbits, members = self._moves.places[:, classes]
+            for o in np.unique(orbits[old:]):
+                own = np.flatnonzero(orbits == o)
+                states = self._moves.seen(self._states, o, self.rows[lines[own]], members[own])
+                fresh, kernel = np.flatnonzero(own >= old), self._kernels[o].among(states)
+                columns = kernel.matrix(np.arange(len(own)), fresh)
+                columns /= len(self._moves.orbits[o].classes)
+                self._matrix[np.ix_(own, own[fresh])] = columns
+                self._matrix[np.ix_(own[fresh], own)] = columns.T
+        order = self._pairs.argsort()
+        return order[self._pairs.searchsorted(needed, sorter=order)]
 
 
 def centred_effects(commutant: Commutant, operators: Blocks) -> tuple[list[np.ndarray], float]:
@@ -91,11 +212,14 @@ class SupportVectorMachine:
 
     def __init__(self, kernel: Kernel, labels: np.ndarray, classes: int) -> None:
         self._kernel, self._labels, self.ridge = kernel, labels, RIDGE
-        self.rows, self.supports = np.zeros(0, dtype=int), 0
+        self._gram, self._coefficients, self.supports = kernel.gram(), np.zeros((0, classes)), 0
         # After `tune`: in nats for each row, how ill it predicts a row from the others.
         self.left_out_loss = np.inf
-        self._matrix, self._coefficients = np.zeros((0, 0)), np.zeros((0, classes))
-        self.operators = kernel.operators(np.zeros(1, dtype=int), np.zeros((1, classes - 1)))
+        self.operators = self._gram.operators(np.zeros(1, dtype=int), np.zeros((1, classes)))
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self._gram.rows
 
     def margins(self, rows: np.ndarray) -> np.ndarray:
         """min (f_y − f_c)/√2, rounded so that other hardware ranks the rows alike."""
@@ -105,10 +229,7 @@ class SupportVectorMachine:
         return (gaps(scores, self._labels[rows]).min(axis=1) / 2**0.5).round(_DECIMALS)
 
     def learn(self, rows: np.ndarray) -> None:
-        old, self.rows = len(self.rows), np.append(self.rows, rows)
-        self._matrix = np.pad(self._matrix, (0, len(rows)))
-        self._matrix[:, old:] = columns = self._kernel.matrix(self.rows, rows)
-        self._matrix[old:] = columns.T
+        self._gram.extend(rows)
         self._refit(self._coefficients)
 
     def learn_hardest(self, rows: np.ndarray, *, hurry: bool = False) -> None:
@@ -117,6 +238,7 @@ class SupportVectorMachine:
             others = rows[~np.isin(rows, self.rows)]
             margins = self.margins(others)
             most = max(_FEW_ROWS, self.supports // 2) if hurry else _ROWS_AT_ONCE
+            most = int(most * self._gram.pace)
             hardest = margins.argsort(kind="stable")[: min(most, (margins < 1).sum())]
             if hardest.size == 0:
                 break
@@ -128,10 +250,9 @@ class SupportVectorMachine:
         Among noisy labels the hardest rows are the wrong ones. So where there is no room for every
         support, it takes the first rows and not the hardest.
         """
-        size, level = min(len(rows), _FIRST_ROWS), _FIRST_LEVEL
-        self.learn(rows[:_FEW_ROWS])
-        length = self._matrix.diagonal().mean()
-        variance = max(length - self._matrix.mean(), 1e-3 * length)
+        size, level = min(len(rows), int(_FIRST_ROWS * self._gram.pace)), _FIRST_LEVEL
+        self.learn(rows[: int(_FEW_ROWS * self._gram.pace)])
+        variance = self._gram.variance(self._labels[self.rows])
         ridges = np.unique(np.maximum(variance * _RIDGES, least_ridge))[::-1]
         while True:
             level = self._best_level(rows[:size], ridges, min(level, len(ridges) - 1))
@@ -180,13 +301,15 @@ class SupportVectorMachine:
 
     def _refit(self, nearby: np.ndarray) -> None:
         start = np.pad(nearby, ((0, len(self.rows) - len(nearby)), (0, 0)))
-        self._solution = minimise(self._matrix, self._labels[self.rows], start, self.ridge)
+        self._solution = minimise(self._gram, self._labels[self.rows], start, self.ridge)
         self._coefficients, self.supports = self._solution[0], len(self._solution.supports)
         used = np.unique(self._solution.supports)
-        self.operators = self._kernel.operators(self.rows[used], self._coefficients[used, :-1])
+        self.operators = self._gram.operators(self.rows[used], self._coefficients[used])
 
 
-def minimise(kernel: np.ndarray, labels: np.ndarray, start: np.ndarray, ridge: float) -> Solution:
+def minimise(
+    gram: RowGram | ClassGram, labels: np.ndarray, start: np.ndarray, ridge: float
+) -> Solution:
     """The machine's (rows, classes) coefficients.
 
     The loss is piecewise quadratic, so Newton's method ends on the exact minimum. It starts from
@@ -202,12 +325,12 @@ def minimise(kernel: np.ndarray, labels: np.ndarray, start: np.ndarray, ridge: f
     def loss(coefficients: np.ndarray, scores: np.ndarray) -> float:
         return (coefficients * scores).sum() + (slacks(scores).clip(0) ** 2).sum() / ridge
 
-    current, scores = start, kernel @ start
+    current, scores = start, gram.scores(start)
     for _ in range(_NEWTON_STEPS):
         active = slacks(scores) > 0
         rows, rivals = np.nonzero(active)
         directions = (np.eye(classes)[labels[rows]] - np.eye(classes)[rivals]) / 2**0.5
-        system = kernel[rows][:, rows] * (directions @ directions.T)
+        system = gram.system(rows, directions)
         system.flat[:: len(rows) + 1] += ridge
         # SciPy's own factorisation has a second pool of threads, which fights NumPy's.
         factor = np.linalg.cholesky(system).T
@@ -216,7 +339,7 @@ def minimise(kernel: np.ndarray, labels: np.ndarray, start: np.ndarray, ridge: f
         )
         target = np.zeros_like(start)
         np.add.at(target, rows, multipliers[:, None] * directions)
-        reached = kernel @ target
+        reached = gram.scores(target)
         if (np.where(active, 1, -1) * slacks(reached) > -1e-15 / ridge).all():
             break
         trials = [

@@ -18,7 +18,7 @@ from equiqml.models._equivariance import equivariance_error, group_average
 from equiqml.models._model import Model
 from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._qnode import QNodeModel, from_qnode
-from equiqml.models._readout import gaps, with_last
+from equiqml.models._readout import ClassReadout, gaps, with_last
 from equiqml.models._schema import Schema
 from equiqml.models._states_out import fidelities
 
@@ -27,6 +27,7 @@ __all__ = [
     "AbstractModel",
     "AbstractPredictor",
     "AnyModel",
+    "ClassReadout",
     "Model",
     "QNodeModel",
     "Schema",

@@ -11,7 +11,8 @@ import jax
 import numpy as np
 
 from equiqml._core import ROUNDING, Array, Record, check_count, is_traced, private_stream, widen
-from equiqml.algebra import Blocks, Commutant
+from equiqml.algebra import Blocks, Commutant, class_moves
+from equiqml.channels import Channel
 from equiqml.data import (
     AbstractInputs,
     Dataset,
@@ -22,7 +23,7 @@ from equiqml.data import (
     check_features,
     distinct,
 )
-from equiqml.layers import AbstractLayer, vector_depth
+from equiqml.layers import AbstractLayer, ChannelLayer, vector_depth
 from equiqml.models._actions import Action
 from equiqml.models._base import AbstractModel, require_concrete
 from equiqml.models._batches import (
@@ -42,7 +43,20 @@ from equiqml.models._readout import (
 )
 from equiqml.models._states_out import StateReadout, forward_batch
 from equiqml.models._ties import Ties
-from groups import ModelWarning, Representation, require_memory, stabiliser, tiled, unit_cell, warn
+from groups import (
+    ModelWarning,
+    Representation,
+    action_on_outcomes,
+    acts_alike,
+    require_memory,
+    stabiliser,
+    tiled,
+    unit_cell,
+    warn,
+)
+
+# The largest output on which an action on the classes is looked for, where none was given.
+_MOST_OUTCOMES = 256
 
 
 class Model(AbstractModel):
@@ -52,6 +66,9 @@ class Model(AbstractModel):
     b mod `classes`. By default every outcome is a class of its own. Fitted to real-valued targets,
     it predicts `gain` ⟨Z⟩ + `bias` instead, on one of the last wires for each target. Outputs
     that the symmetry exchanges share their gain and bias, and one that it negates has no bias.
+
+    If the last layer's output is `group.on_classes(...)`, its classes are the model's, and they
+    share the outcomes beyond the last equally. The probabilities then move as the classes do.
 
     With a `stride`, the model takes chains of any length. Its layers read one window of
     neighbouring wires, and f_k is averaged over the windows that start at multiples of `stride`.
@@ -75,6 +92,8 @@ class Model(AbstractModel):
     ring: bool = eqx.field(static=True)
     mirror: bool = eqx.field(static=True)
     _ties: Ties | None = eqx.field(static=True)
+    # Where the layers declare that their group permutes the classes.
+    _moves: Any = eqx.field(static=True)
 
     def __init__(
         self,
@@ -93,7 +112,14 @@ class Model(AbstractModel):
         if stride is not None and self.reuploads:
             raise ValueError("A re-uploading model reads a whole register, so leave out `stride`.")
         outcomes = self.layers[-1].reachable_outcomes
-        self.classes = outcomes if classes is None else check_count("classes", classes, 2)
+        self.classes = (
+            self._usual_classes if classes is None else check_count("classes", classes, 2)
+        )
+        if self._shares_spare and self.classes != self._usual_classes:
+            raise ValueError(
+                f"`classes` is {classes}, but the last layer's group permutes "
+                f"{self._usual_classes}. Leave `classes` out."
+            )
         if outcomes < self.classes <= 2**self.qubits_out:
             raise ValueError(f"`classes` is {classes}, but the last layer tells {outcomes} apart.")
         if self.classes > outcomes:
@@ -102,6 +128,7 @@ class Model(AbstractModel):
                 f"but the last layer has {self.layers[-1].qubits_out}."
             )
         self.gain = self.bias = self.schema = self.certification = self._ties = None
+        self._moves = _declared_moves(self.layers, self.classes)
 
     @property
     def qubits_in(self) -> int:
@@ -174,6 +201,7 @@ class Model(AbstractModel):
         return f"<b>{title}</b><ol>{items}</ol>"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_moves=None)
         renamed = {"_schema": "schema", "_prior": "certification"}  # in earlier releases' pickles
         vars(self).update(gain=None, bias=None, _ties=None, stride=None, ring=False, mirror=False)
         vars(self).update({renamed.get(name, name): value for name, value in state.items()})
@@ -190,7 +218,7 @@ class Model(AbstractModel):
     @property
     def readout(self) -> AbstractReadout:
         if self.classes is not None:
-            return ClassReadout(self.classes)
+            return ClassReadout(self.classes, self._shares_spare)
         return (
             StateReadout(self.qubits_out) if self.gives_states else ValueReadout(np.size(self.bias))
         )
@@ -207,6 +235,31 @@ class Model(AbstractModel):
         return self.with_fields(classes=None, gain=None, bias=None, _ties=None)
 
     @property
+    def _usual_classes(self) -> int:
+        last = self.layers[-1]
+        return getattr(last.rep_out, "classes", None) or last.reachable_outcomes
+
+    @property
+    def _shares_spare(self) -> bool:
+        rep = self.layers[-1].rep_out
+        return rep is not None and rep.classes is not None and not rep.is_trivial
+
+    @property
+    def has_fixed_classes(self) -> bool:
+        return self._shares_spare
+
+    def without_spare(self) -> "Model":
+        """The same probabilities, from layers whose outcome b is class b mod K."""
+        outcomes, classes = self.layers[-1].reachable_outcomes, self.classes
+        if not self._shares_spare or classes in (None, outcomes):
+            return self
+        states = np.eye(outcomes)
+        drawn = [np.outer(k, b) / classes**0.5 for b in states[classes:] for k in states[:classes]]
+        sharing = Channel.from_kraus([states[:classes].T @ states[:classes], *drawn])
+        layers = (*self.layers, ChannelLayer.from_channel(sharing))
+        return self.with_fields(layers=layers, _moves=None)
+
+    @property
     def trainable_layers(self) -> tuple[AbstractLayer, ...]:
         return tuple(layer for layer in self.layers if not layer.reads_features)
 
@@ -214,7 +267,8 @@ class Model(AbstractModel):
     def commutant(self) -> Commutant:
         """Where the effects lie, whatever the parameters."""
         chain = self._block_layers()
-        return chain[0].commutants[0] if chain else Commutant(self.qubits_in)
+        each = chain[0].commutants[0] if chain else Commutant(self.qubits_in)
+        return each.with_moves(self._moves if self.classes else None)
 
     def commutant_under(self, rep: Representation | None) -> Commutant:
         """The space that a certificate covers if it counts on `rep`, or on no symmetry.
@@ -222,7 +276,7 @@ class Model(AbstractModel):
         Unless that is `commutant` or has no symmetry, the effects need not lie in it.
         """
         own = self.commutant
-        is_own = own.decomposition is not None and own.decomposition.rep == rep
+        is_own = rep is not None and own.symmetry == rep
         return own if is_own else self.layers[0].commutant_under(rep)
 
     def inputs_of(self, samples: Any) -> AbstractInputs:
@@ -253,10 +307,14 @@ class Model(AbstractModel):
         return rep if cell is None else tiled(cell, self.qubits_in // self.stride)
 
     def surviving_symmetry(self) -> Representation | None:
-        """As much of the first layer's symmetry as the effects keep, whatever the parameters."""
+        """As much of the first layer's symmetry as each effect keeps, whatever the parameters."""
+        if moves := self.commutant.moves:
+            return None if moves.fixing.is_trivial else moves.fixing
         rep = self.layers[0].rep_in
-        if rep is None or rep.is_trivial or self.commutant.decomposition is not None:
+        if rep is None or rep.is_trivial:
             return rep
+        if self.commutant.symmetry or self.can("pauli plan"):
+            return self.commutant.symmetry
         # Fresh parameters decide, since the trained ones would make the choice depend on the data.
         generic = self.with_fresh_parameters(private_stream("generic parameters"))
         return stabiliser(rep, generic.commutant.operators(generic.centred_effects()))
@@ -321,7 +379,7 @@ class Model(AbstractModel):
                 f"{count} targets need as many output qubits, but the last layer has "
                 f"{self.qubits_out}."
             )
-        if self.classes != self.layers[-1].reachable_outcomes:
+        if self.classes != self._usual_classes:
             warn(
                 "The model's `classes` has no effect, since the data has real-valued targets.",
                 ModelWarning,
@@ -439,6 +497,23 @@ def _states_or_estimates(inputs: AbstractInputs) -> Array:
     if inputs.snapshots is None:
         return inputs.dense()
     return Window(inputs.qubits, 1, False, False).over(inputs).dense()
+
+
+def _declared_moves(layers: tuple[AbstractLayer, ...], classes: int) -> Any:
+    """How the effects move, if one group acts on every register and permutes the classes."""
+    reps: list[Any] = [rep for layer in layers for rep in (layer.rep_in, layer.rep_out)]
+    if any(rep is None or rep.is_trivial for rep in reps):
+        return None
+    if not all(map(acts_alike, reps[1::2], reps[2::2])):
+        return None
+    action = reps[-1].class_action
+    if action is None and reps[-1].dim <= _MOST_OUTCOMES:
+        action = action_on_outcomes(reps[-1], np.arange(reps[-1].dim) % classes)
+    # A first layer that keeps to a part of all operators, as a `PauliReadout` does, stands alone.
+    space, everything = layers[0].commutant_under(None), Commutant(layers[0].qubits_in)
+    if action is None or (space != everything and len(layers) > 1):
+        return None
+    return class_moves(space if space == everything else layers[0].commutants[0], reps[0], action)
 
 
 def _checked_layers(layers: Iterable[AbstractLayer]) -> tuple[AbstractLayer, ...]:

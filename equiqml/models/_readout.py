@@ -60,11 +60,15 @@ class AbstractReadout(abc.ABC):
 class ClassReadout(AbstractReadout):
     """A measurement in the computational basis, whose outcome b is class b mod K.
 
+    That would favour some of the classes that a group permutes, so with `shares_spare` an outcome
+    beyond the last class counts equally for all.
+
     The effects are centred, as Π_k − I/K: they then sum to zero, so the last need not be pulled
     back, and a small signal is not lost in the rounding of I/K. The scores are f_k − 1/K.
     """
 
     classes: int
+    shares_spare: bool = False
 
     def observables(self, qubits: int) -> np.ndarray:
         require_memory(
@@ -74,7 +78,9 @@ class ClassReadout(AbstractReadout):
         )
         outcomes = np.arange(2**qubits) % self.classes
         diagonals = (outcomes == np.arange(self.classes - 1)[:, None]) - 1 / self.classes
-        return diagonals[:, :, None] * np.eye(2**qubits)
+        if self.shares_spare:
+            diagonals[:, self.classes :] = 0
+        return diagonals[:, :, None] * np.eye(2**qubits)[None]
 
     def scores(self, expectations: Array) -> Array:
         return with_last(expectations, axis=1)

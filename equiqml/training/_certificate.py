@@ -65,17 +65,25 @@ class Logistic(_EffectsObjective):
 
     @classmethod
     def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
-        return cls.counting_on(_certified_states(model, data, settings), model, data, settings)
+        states = _certified_states(model, data, settings)
+        return cls.counting_on(
+            states, bounds.noise_of(states, data.labels, None), model, data, settings
+        )
 
     @classmethod
     def counting_on(
-        cls, states: AbstractTwirledStates, model: Model, data: Dataset, settings: Settings
+        cls,
+        states: AbstractTwirledStates,
+        plain: bounds.AbstractNoise,
+        model: Model,
+        data: Dataset,
+        settings: Settings,
     ) -> Self:
         own = model.commutant
         is_own = states.commutant == own or states.commutant.block_norm
         seen = states if is_own else data.inputs.twirled(own)
         margin = check_interval("margin", settings.margin or 0, 0, 1, "[)")
-        return cls(seen, data.labels, states.purity(), margin)
+        return cls(seen, data.labels, plain.variances(0.0), margin)
 
     def subset(self, rows: Any) -> Self:
         return type(self)(*take((self.states, self.labels, self.purity), rows), self.margin)
@@ -120,10 +128,12 @@ class CertificateLoss(_EffectsObjective):
     @classmethod
     def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:
         states = _certified_states(model, data, settings)
-        logistic = Logistic.counting_on(states, model, data, settings)
-        others = bounds.checked_unlabelled(settings.unlabelled, data, states)
+        noise = bounds.noise_of(states, data.labels, None)
+        logistic = Logistic.counting_on(states, noise, model, data, settings)
+        if (others := bounds.checked_unlabelled(settings.unlabelled, data, states)) is not None:
+            noise = bounds.noise_of(states, data.labels, others)
         delta = settings.delta * bounds.grid_share(states.commutant, norms=1)
-        return cls(logistic, bounds.noise_of(states, others), float(len(data)), delta)
+        return cls(logistic, noise, float(len(data)), delta)
 
     @property
     def states(self) -> AbstractTwirledStates:
@@ -149,7 +159,7 @@ class CertificateLoss(_EffectsObjective):
         theta, c = jnp.abs(scalars["theta"]), jnp.exp(scalars["log_c"])
         scores = bounds.standard_scores(excess, sigma, noise.variances(level))
         divergence = noise.divergence(level, distance, model.classes)
-        exponent = c * (weights @ bounds.posterior_losses(scores, theta))
+        exponent = c * (weights @ noise.losses(scores, theta))
         exponent += bounds.budget(divergence, self.samples, self.delta)
         bound = jnp.expm1(-exponent) / jnp.expm1(-c) / bounds.normal_cdf(theta)
         first = weights @ self.logistic.losses(excess, scale)
@@ -157,14 +167,12 @@ class CertificateLoss(_EffectsObjective):
 
 
 def trains_in_span(model: Model, settings: Settings) -> bool:
-    """Whether any invariant effects are open to the model, and their scale is of no account."""
-    return (
-        not settings.margin
-        and _certified_commutants(model, settings)[0].in_spin_basis
-        and model.commutant.in_spin_basis
-        and len(model.layers) == 1
-        and model.layers[0].has_full_rank  # type: ignore[attr-defined]
-    )
+    """Whether any symmetric effects are open to the model, and their scale is of no account."""
+    if settings.margin or len(model.layers) > 1:
+        return False
+    spaces = model.commutant, _certified_commutants(model, settings)[0]
+    is_open = getattr(model.layers[0].block_form(), "has_full_rank", False)
+    return is_open and all(space.in_spin_basis or space.moves for space in spaces)
 
 
 def _certified_commutants(model: Model, settings: Settings) -> tuple[Commutant, ...]:

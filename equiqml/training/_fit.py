@@ -15,6 +15,7 @@ from equiqml.data import (
     list_names,
     require_two_classes,
     warn_if_labels_contradict,
+    warn_if_labels_move,
 )
 from equiqml.models import AbstractModel, AnyModel, Model, matched, remembering, require_model
 from equiqml.training._certificate import CertificateLoss
@@ -135,8 +136,8 @@ def fit(
     _warn_of_unread(settings, kind.reads)
     data = independent(data, current.commutant) if prior_fraction else data
     rows = current.fingerprints(data)
-    if current.classes and "twirled" in rows.keys:
-        warn_if_labels_contradict(data, rows, current.commutant.decomposition.rep.group.name)
+    if current.can("effects"):
+        warn_if_labels_contradict(data, current.commutant)
 
     prior = None
     if prior_fraction:
@@ -148,6 +149,9 @@ def fit(
         scores = current.scores(current.prepare(data.inputs, data.features))
         if data.labels is not None:
             _warn_of_lost_classes(scores, data, objective)
+            if current.can("effects"):
+                error = (scores.argmax(axis=1) != data.labels).mean()
+                warn_if_labels_move(data, current.commutant, error)
         elif data.targets is not None and current.gain is None:
             _warn_of_reach(current, scores, data)
         seen.append(rows)

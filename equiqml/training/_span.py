@@ -1,7 +1,8 @@
-"""Training a large S_n layer within the span of the training states.
+"""Training a layer's effects in fewer coordinates than its parameters have.
 
 The certificate and the logistic loss see the effects through their scores and their norm alone, so
 the best effects are sums of twirled states. On 100 qubits that is 2000 numbers in place of 176,851.
+Effects that move with the classes are one operator for each orbit of classes.
 """
 
 import dataclasses
@@ -10,8 +11,8 @@ from typing import Any, ClassVar, Self
 import equinox as eqx
 import numpy as np
 
-from equiqml._core import ROUNDING, Array
-from equiqml.algebra import Blocks, CoordinateStates, take
+from equiqml._core import ROUNDING, Array, namespace
+from equiqml.algebra import AbstractTwirledStates, Blocks, CoordinateStates, take
 from equiqml.models import Model, with_last
 from equiqml.training._descent import Schedule, descend
 
@@ -30,8 +31,29 @@ class _Span:
         return (blocks[0] ** 2).sum()
 
 
+class _ClassViews(eqx.Module):
+    """Stands in for the states: each class's own view of them, in a space of covariant effects."""
+
+    views: tuple[AbstractTwirledStates, ...]
+    moves: Any = eqx.field(static=True)
+    commutant: ClassVar[_Span] = _Span()
+
+    @classmethod
+    def of(cls, states: AbstractTwirledStates) -> Self:
+        moves, rows = states.commutant.moves, np.arange(len(states))
+        views = (moves.seen(states, o, rows, 0 * rows + member) for o, member in moves.places.T)
+        return cls(tuple(views), moves)
+
+    def expectations(self, blocks: Blocks) -> Array:
+        # The weight counts the one row twice, as it does for two classes.
+        parts, orbits = self.moves.split(2**0.5 * blocks[0]), self.moves.places[0]
+        each = [view.expectations(parts[o]) for view, o in zip(self.views, orbits, strict=True)]
+        scores = namespace(each).hstack(each) / np.sqrt(np.bincount(orbits))[None, orbits]
+        return (scores - scores.mean(axis=1, keepdims=True))[:, :-1]
+
+
 class _SpanModel(eqx.Module):
-    """Stands in for the model: the (K − 1, r) coordinates of its centred effects."""
+    """Stands in for the model: the coordinates of its centred effects."""
 
     effects: Array
     readout: Any = eqx.field(static=True)
@@ -52,11 +74,27 @@ def descend_in_span(
     model: Model, objective: Any, count: int, schedule: Schedule, label: str
 ) -> Model:
     """What `descend` does, from the part of the model's effects that the states can see."""
-    states = objective.states
-    if count <= _MOST_STATES:
+    states, effects = objective.states, model.centred_effects()
+    span = _covariant_span if model.commutant.moves else _span_of_states
+    seen, start, effects_at = span(states, effects, schedule.rng)
+    start = start if start.any() else np.ones_like(start)
+    # The losses ignore the scale, and from unit length Adam turns the effects soonest.
+    surrogate: Any = _SpanModel(start / np.linalg.norm(start), model.readout)
+    surrogate = descend(surrogate, objective.seeing(seen), count, schedule, label)
+
+    sums = model.commutant.unstack(effects_at(surrogate.effects))
+    centred = [with_last(block, axis=0) for block in sums]
+    scale = -model.classes * min(np.linalg.eigvalsh(block).min() for block in centred) or 1.0
+    layer = model.layers[0].measuring([block / scale for block in centred])  # type: ignore[attr-defined]
+    return model.with_fields(layers=(layer,))
+
+
+def _span_of_states(states: Any, effects: Blocks, rng: np.random.Generator) -> tuple[Any, ...]:
+    """The states and the effects in the coordinates of the span, and the way back."""
+    if len(states) <= _MOST_STATES:
         spanning = states
     else:
-        spanning = take(states, np.sort(schedule.rng.choice(count, _MOST_STATES, replace=False)))
+        spanning = take(states, np.sort(rng.choice(len(states), _MOST_STATES, replace=False)))
     kernel = spanning.kernel(spanning)
     # Purities may differ by many orders of magnitude, and no state should be lost to rounding.
     lengths = np.sqrt(kernel.diagonal())[:, None]
@@ -64,17 +102,18 @@ def descend_in_span(
     kept = values > ROUNDING * values[-1]
     mixtures = vectors[:, kept] / np.sqrt(values[kept]) / lengths
     projections = (kernel if spanning is states else states.kernel(spanning)) @ mixtures
-
-    start = spanning.expectations(model.centred_effects()).T @ mixtures
-    start = start if start.any() else np.ones_like(start)
-    # The losses ignore the scale, and from unit length Adam turns the effects soonest.
-    start = start / np.linalg.norm(start)
     seen = CoordinateStates(vectors=projections, commutant=_Span())  # type: ignore[arg-type]
-    surrogate: Any = _SpanModel(start, model.readout)
-    surrogate = descend(surrogate, objective.seeing(seen), count, schedule, label)
+    start = spanning.expectations(effects).T @ mixtures
+    return seen, start, lambda found: spanning.weighted_sums(mixtures @ found.T)
 
-    sums = model.commutant.unstack(spanning.weighted_sums(mixtures @ surrogate.effects.T))
-    centred = [with_last(block, axis=0) for block in sums]
-    scale = -model.classes * min(np.linalg.eigvalsh(block).min() for block in centred) or 1.0
-    layer = model.layers[0].measuring([block / scale for block in centred])  # type: ignore[attr-defined]
-    return model.with_fields(layers=(layer,))
+
+def _covariant_span(states: Any, effects: Blocks, _: np.random.Generator) -> tuple[Any, ...]:
+    """The same, for the coordinates of covariant effects."""
+    moves = states.commutant.moves
+    start = moves.coordinates((with_last(effects[0], axis=0),))
+    # Where V is empty, all that is left of the effects is rounding.
+    return (
+        _ClassViews.of(states),
+        start,
+        lambda u: moves.centred(moves.split(u * bool(moves.dimension))),
+    )

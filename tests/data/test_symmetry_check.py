@@ -6,15 +6,14 @@ import pytest
 
 import equiqml as eq
 from equiqml.algebra import Commutant
-from equiqml.data import Fingerprints, warn_if_labels_contradict
+from equiqml.data import warn_if_labels_contradict
 
 
 def warning_for(data, group):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         commutant = Commutant(data.qubits, eq.decompose(group.natural()))
-        rows = Fingerprints.of("training", commutant, data.inputs)
-        warn_if_labels_contradict(data, rows, group.name)
+        warn_if_labels_contradict(data, commutant)
     return str(caught[0].message) if caught else None
 
 

@@ -28,7 +28,7 @@ def exact_vote(evidence: Evidence, vote: Majority, delta: float) -> GridPoint:
         variances = evidence.noise.variances(level)
         parts = np.array_split(margins[:, None, None], 1 + evidence.gaps.size // _GAPS_AT_ONCE)
         scores = (terms.standard_scores(evidence.gaps - u, sigma, variances) for u in parts)
-        return chances @ np.hstack([terms.posterior_losses(s, theta).mean(axis=1) for s in scores])
+        return chances @ np.hstack([evidence.noise.losses(s, theta).mean(axis=1) for s in scores])
 
     @functools.cache
     def point(*index: int) -> GridPoint:

@@ -86,12 +86,13 @@ class Evidence:
         others = checked_unlabelled(unlabelled, data, states)
         seen = states if commutant == own or commutant.block_norm else data.inputs.twirled(own)
         scores, states = with_last(seen.expectations(effects), axis=1)[rows], take(states, rows)
+        noise = terms.noise_of(states, data.labels[rows], others)
         return cls(
             gaps=gaps(scores, data.labels[rows]),
-            noise=terms.noise_of(states, others),
+            noise=noise,
             weight=float(terms.weight(seen.commutant, effects, centre)),
             commutant=commutant,
-            purity=float(states.purity().mean()),
+            purity=float(np.mean(noise.variances(0.0) if commutant.moves else states.purity())),
             learned_prior=centre is not None,
             digest=data.digest,
         )
@@ -148,4 +149,4 @@ class Evidence:
 
     def _losses(self, margin: Any, sigma: float, variances: np.ndarray) -> np.ndarray:
         scores = terms.standard_scores(self.gaps - np.reshape(margin, (-1, 1)), sigma, variances)
-        return terms.posterior_losses(scores[None], terms.THETAS[:, None, None]).mean(axis=1)
+        return self.noise.losses(scores[None], terms.THETAS[:, None, None]).mean(axis=1)

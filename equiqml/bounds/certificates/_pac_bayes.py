@@ -48,9 +48,11 @@ class Certificate(AbstractCertificate):
         vote_error: Hoeffding's term in `risk`. It is 0 for the exact vote, as `margin` is.
         posterior_loss: q, the empirical loss of the noisy model.
         kl: The divergence of the posterior from the prior.
-        dimension: p, the dimension of the commutant.
+        dimension: p, the dimension of the commutant. Where the classes move, that of the whole
+            space of covariant effects, which takes the place of (K − 1) p.
         weight: w, the squared distance of the effects from the centre of the prior.
-        purity: The mean of v, the purity of the twirled states.
+        purity: The mean of v, the purity of the twirled states. Where the classes move, it is
+            half the variance of a gap, in units of σ².
         sigma: The scale of the noise at the best grid point, or 0 for the exact binomial bound
             on a model that is its own learned prior.
         theta: The extra margin there, in units of the noise.
@@ -203,11 +205,11 @@ def _at_point(
 ) -> Certificate:
     tail = vote_error(margin, shots, evidence.classes) if shots and margin else 0.0
     forms = ["learned prior"] * evidence.learned_prior + ["shaped noise"] * evidence.shaped
-    decomposition = evidence.commutant.decomposition
+    space = evidence.commutant
     return Certificate(
         risk=min(point.bound + tail, 1.0),
         form=", ".join(forms) or "plain",
-        symmetry=None if decomposition is None else decomposition.rep.group.title,
+        symmetry=space.symmetry and space.symmetry.group.title,
         samples=len(evidence.gaps),
         classes=evidence.classes,
         delta=delta,
@@ -216,12 +218,12 @@ def _at_point(
         vote_error=tail,
         posterior_loss=point.posterior_loss,
         kl=point.kl,
-        dimension=evidence.commutant.dimension,
+        dimension=(space.moves or space).dimension,
         weight=evidence.weight,
         purity=evidence.purity,
         sigma=point.sigma,
         theta=point.theta,
         r=1.0 if evidence.shaped else 2 ** (point.level / 2),
         epsilon=4**-point.level if evidence.shaped else None,
-        norm=norm_of(evidence.commutant),
+        norm=norm_of(space),
     )

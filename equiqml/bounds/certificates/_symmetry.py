@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant
-from equiqml.models import Model
+from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant, relative_miss
+from equiqml.models import Model, with_last
 from groups import Representation, representation_of
 
 # A model whose effects miss the symmetry by more than this share of their norm does not have it.
@@ -23,15 +23,22 @@ def certified_commutant(
 ) -> Commutant:
     """The space that the prior covers, once the effects and its `centre` are known to lie in it."""
     model.require("pac-bayes")
+    own = model.commutant
+    if own.moves and _is_own(model, symmetry):
+        _verify_moves(own, model.centred_effects(), centre)
+        return own
     space = model.commutant_under(rep := counted_symmetry(model, symmetry))
-    if rep is not None and space.decomposition is not None and space != model.commutant:
+    if rep is not None and space.decomposition is not None and space != own.with_moves(None):
         _verify(model, space, rep, centre)
     return space
 
 
 def counted_symmetry(model: Model, symmetry: bool | Representation) -> Representation | None:
+    """The symmetry that each effect is to have. Of the model's own, that is what fixes classes."""
     if not isinstance(symmetry, Representation):
         return model.surviving_symmetry() if symmetry else None
+    if model.can("effects") and model.commutant.moves and _is_own(model, symmetry):
+        return model.surviving_symmetry()
     symmetry = model.on_input(symmetry)
     if symmetry.dim != 2**model.qubits_in:
         raise ValueError(
@@ -45,6 +52,24 @@ def check_symmetry(symmetry: Any) -> bool | Representation:
     if isinstance(symmetry, bool | np.bool_):
         return bool(symmetry)
     return representation_of(symmetry)
+
+
+def _is_own(model: Model, symmetry: bool | Representation) -> bool:
+    if isinstance(symmetry, Representation):
+        return model.on_input(symmetry) == model.commutant.symmetry
+    return symmetry
+
+
+def _verify_moves(space: Commutant, *tuples: Blocks | None) -> None:
+    """The layers may only declare their representations, so the effects are checked."""
+    for (effects,) in filter(None, tuples):
+        (nearest,) = space.moves.centred(space.moves.folded((with_last(effects, axis=0),)))
+        if not (miss := relative_miss(effects, nearest)) <= COMMUTING_TOLERANCE:
+            raise ValueError(
+                f"The model's classes do not move as its layers declare: its effects are off by "
+                f"{miss:.3g} of their norm, and at most {COMMUTING_TOLERANCE:g} is allowed. Every "
+                "gate must respect `rep_in` and `rep_out`; otherwise pass `symmetry=False`."
+            )
 
 
 def _verify(model: Model, space: Commutant, rep: Representation, centre: Blocks | None) -> None:
