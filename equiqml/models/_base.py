@@ -166,9 +166,6 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         last = [] if known else [Fingerprints("training", self.schema.data_digest, {})]
         return distinct([*self.schema.seen, *last])
 
-    def remembering(self, *memory: Any) -> Self:
-        return remembering(self, *memory)
-
     def schema_of(self, data: Dataset, seed: int | None) -> Schema:
         """What the model would remember of `data`."""
         return Schema.of(data, self.classes, seed)

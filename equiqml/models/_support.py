@@ -70,6 +70,12 @@ _UNDER_NOISE = _ON_A_DEVICE | {
 USES = {
     "predict": Use("prediction", "model.predict(data)", {}),
     "holdout": Use("the hold-out bound", "holdout_bound(model, test)", {}),
+    "certificate": Use(
+        "a certificate of the model as it is",
+        "certify(model, data)",
+        _UNROUNDED | _TRAINED | {"targets": _NO_CLASSES["targets"]},
+        ("rounded", "holdout"),
+    ),
     "pac-bayes": Use(
         "the PAC-Bayes certificate",
         "certify(model, data)",
@@ -96,7 +102,7 @@ USES = {
     ),
     "layerwise": Use(
         "the paper's layer-wise bound",
-        "compare_bounds(model, data)",
+        'compare_bounds(model, data).layerwise["ptm"]',
         _NO_CLASSES | {"shadows": "it is for states"} | _NO_LAYERS,
         ("pac-bayes", "holdout"),
     ),

@@ -226,3 +226,10 @@ def test_a_long_chain_gets_a_window_of_cells(symmetry):
     assert (model.qubits_in, model.stride) == (6, 2)
     assert eq.certify(model, data).risk < 0.15
     assert eq.holdout_bound(model, dimers(100, 40, seed=1)).errors <= 2
+
+
+def test_the_example_learns_from_dmrg_states_and_transfers_to_longer_chains():
+    pytest.importorskip("tenpy")
+    from examples import networks
+
+    assert networks.main(sites=8, samples=14, tests=2, steps=200) == 0
