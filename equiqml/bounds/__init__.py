@@ -24,7 +24,7 @@ from equiqml.bounds.certificates._certify import (
     require_states,
 )
 from equiqml.bounds.certificates._effects import effects_certificate
-from equiqml.bounds.certificates._norms import check_norm, grid_share, in_norms, norm_of
+from equiqml.bounds.certificates._norms import grid_share, in_norms, norm_of
 from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior, PacBayes, prior_rows
 from equiqml.bounds.certificates._shots import (
     BUDGETS,
@@ -35,11 +35,7 @@ from equiqml.bounds.certificates._shots import (
     shots_needed,
     vote_error,
 )
-from equiqml.bounds.certificates._symmetry import (
-    certified_commutant,
-    check_symmetry,
-    counted_symmetry,
-)
+from equiqml.bounds.certificates._symmetry import certified_commutant, counted_symmetry
 from equiqml.bounds.certificates._terms import (
     AbstractNoise,
     budget,
@@ -103,8 +99,6 @@ __all__ = [
     "certificate_to_record",
     "certification_of",
     "certified_commutant",
-    "check_norm",
-    "check_symmetry",
     "checked_request",
     "checked_unlabelled",
     "comparison_terms",

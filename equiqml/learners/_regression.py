@@ -5,20 +5,22 @@ import numpy as np
 from equiqml._core import ROUNDING
 from equiqml.learners._svm import Kernel
 
-# The solution is a sum over so many states, and is fitted to so many.
-_SPANNING_ROWS, _FITTED_ROWS = 1024, 16384
+# The solution is a sum over so many states: the fewer, the larger their `dimension`.
+_SPANNING_ROWS, _SPANNING_ENTRIES = (256, 1024), 2**25
+_FITTED_ROWS = 16384
 # In units of the kernel's variance.
 _RIDGES = 10.0 ** np.arange(2, -10, -0.5)
 
 
 def ridge_regression(
-    kernel: Kernel, rows: np.ndarray, targets: np.ndarray
+    kernel: Kernel, rows: np.ndarray, targets: np.ndarray, dimension: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Some of the `rows`, a and b, such that target j is about Σ_i a_ij k(ρ_i, ρ) + b_j.
 
     Each target gets the ridge with the least error when one row at a time is left out.
     """
-    rows, targets, spanning = rows[:_FITTED_ROWS], targets[:_FITTED_ROWS], rows[:_SPANNING_ROWS]
+    rows, targets = rows[:_FITTED_ROWS], targets[:_FITTED_ROWS]
+    spanning = rows[: np.clip(_SPANNING_ENTRIES // dimension, *_SPANNING_ROWS)]
     matrix = kernel.matrix(rows, spanning)
     values, vectors = np.linalg.eigh(matrix[: len(spanning)])
     kept = values > ROUNDING * values[-1]

@@ -102,7 +102,10 @@ def _by_regression(task: Task) -> Trained | None:
         return None
     targets = task.data.targets[task.rows].reshape(len(task.rows), -1)
     kernel, units = task.kernel(), targets.std(axis=0) + (np.ptp(targets, axis=0) == 0)
-    rows, coefficients, offsets = ridge_regression(kernel, task.rows, targets / units[None])
+    dimension = task.model.commutant.dimension
+    rows, coefficients, offsets = ridge_regression(
+        kernel, task.rows, targets / units[None], dimension
+    )
     # Outcome b gets Σ_j z_j(b) W_j, so that ⟨Z⟩ on wire j is a multiple of Tr[W_j ρ].
     signs = task.model.readout.observables(len(units)).diagonal(0, 1, 2)
     operators = kernel.operators(rows, coefficients @ signs[:, :-1])
@@ -177,7 +180,7 @@ def spread_of(targets: np.ndarray) -> float:
 
 def trained_plans(task: Task, exact: Trained, shots: int, method: str | None) -> list[Trained]:
     """The plans to compare. Sizes and the kind of group decide which, unless `method` does."""
-    if task.model.commutant.moves:
+    if task.model.can("effects") and task.model.commutant.moves:
         if method not in (None, "model"):
             raise ValueError(
                 f'The method "{method}" is for labels that stay put. Leave `method` out.'

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from equiqml._core import check_choice, check_count, check_interval
-from equiqml.bounds import check_norm, check_symmetry
+from equiqml.bounds import checked_request
 from equiqml.data import (
     Dataset,
     Fingerprints,
@@ -25,7 +25,6 @@ from equiqml.training._table import objective_class
 from groups import ModelWarning, Representation, warn
 
 _FULL_BATCH_LIMIT = 8192
-_DEFAULTS = Settings._field_defaults
 _VALUES = ("probabilities", "outputs")
 _OUT_OF_REACH = 1.25
 
@@ -121,15 +120,16 @@ def fit(
         raise ValueError(
             f"`unlabelled` and `prior_fraction` tighten the PAC-Bayes certificate, {remedy}"
         )
+    request = checked_request(margin or 0, delta, symmetry, unlabelled, None, norm=norm)
     settings = Settings(
         objective=objective,
         batch_size=schedule.batch_size,
-        margin=None if margin is None else check_interval("margin", margin, 0, 1, "[]"),
-        delta=check_interval("delta", delta, 0, 1),
+        margin=None if margin is None else request.margin,
+        delta=request.delta,
         regularisation=check_interval("regularisation", regularisation, 0, np.inf, "[)"),
-        symmetry=check_symmetry(symmetry),
+        symmetry=request.symmetry,
         unlabelled=unlabelled,
-        norm=check_norm(norm),
+        norm=request.norm,
         formalism=formalism,
         objective_takes=check_choice("objective_takes", objective_takes, _VALUES),
     )
@@ -174,9 +174,10 @@ def check_trainable(model: AbstractModel) -> None:
 
 def _warn_of_unread(settings: Settings, read: tuple[str, ...]) -> None:
     given = settings._replace(margin=settings.margin or None, unlabelled=None)
-    for name, default in _DEFAULTS.items():
+    defaults = Settings(settings.objective, settings.batch_size)
+    for name, default in defaults._asdict().items():
         if name not in read and getattr(given, name) != default:
-            warn(f"`{name}` has no effect on the objective {settings.objective!r}.")
+            warn(f"`{name}` has no effect on the objective {settings.objective!r}.", ModelWarning)
 
 
 def _warn_of_reach(model: Model, scores: np.ndarray, data: Dataset) -> None:

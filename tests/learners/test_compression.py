@@ -16,7 +16,7 @@ import equiqml as eq
 from equiqml.algebra import Commutant, damping_map
 from equiqml.learners import _picking
 from equiqml.learners._picking import Recipe, compression_bound, pick
-from equiqml.learners._svm import minimise
+from equiqml.learners._svm import RowGram, minimise
 from equiqml.sklearn import EquivariantClassifier
 
 S4 = eq.symmetric(4).natural()
@@ -49,7 +49,9 @@ def test_the_solver_agrees_with_scipy():
     pairs = (features[rows, :, None] * directions[:, None]).reshape(60, -1)
     lower = np.linalg.cholesky(pairs @ pairs.T + 0.001 * np.eye(60))
     multipliers, _ = scipy.optimize.nnls(lower.T, np.linalg.solve(lower, np.ones(60)))
-    coefficients, *_ = minimise(features @ features.T, labels, np.zeros((30, 3)), 0.001)
+    coefficients, *_ = minimise(
+        RowGram(None, None, features @ features.T), labels, np.zeros((30, 3)), 0.001
+    )
     np.testing.assert_allclose((features.T @ coefficients).ravel(), multipliers @ pairs, atol=1e-7)
 
 

@@ -14,7 +14,7 @@ import equiqml as eq
 from equiqml.data import split_rows
 from equiqml.learners import default_model
 from equiqml.learners._routes import Task, trained_model
-from equiqml.learners._svm import minimise
+from equiqml.learners._svm import RowGram, minimise
 
 S4 = eq.symmetric(4)
 GRAPHS = eq.datasets.graph_connectivity(4, samples=400, seed=0)
@@ -74,10 +74,12 @@ def test_margins_on_leaving_out_agree_with_refitting():
     features, labels = rng.standard_normal((30, 5)), rng.integers(2, size=30)
     kernel, expected = features @ features.T, []
     for row, others in enumerate(~np.eye(30, dtype=bool)):
-        found = minimise(kernel[others][:, others], labels[others], np.zeros((29, 2)), 300)
+        found = minimise(
+            RowGram(None, None, kernel[others][:, others]), labels[others], np.zeros((29, 2)), 300
+        )
         scores = kernel[row, others] @ found.coefficients
         expected.append((scores[labels[row]] - scores[1 - labels[row]]) / 2**0.5)
-    found = minimise(kernel, labels, np.zeros((30, 2)), 300).left_out_margins()
+    found = minimise(RowGram(None, None, kernel), labels, np.zeros((30, 2)), 300).left_out_margins()
     np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
