@@ -21,7 +21,6 @@ from equiqml.bounds.certificates._certify import (
     checked_request,
     exact_certificate,
     model_certificate,
-    require_states,
 )
 from equiqml.bounds.certificates._effects import effects_certificate
 from equiqml.bounds.certificates._norms import grid_share, in_norms, norm_of
@@ -124,7 +123,6 @@ __all__ = [
     "perturbation_bound",
     "prior_rows",
     "require_covered",
-    "require_states",
     "scale_for",
     "shots_needed",
     "standard_scores",

@@ -1,6 +1,6 @@
 """Gate synthesis: channels and models as PennyLane circuits and OpenQASM."""
 
-from equiqml.circuits._chain import chain_length, has_stride, side_by_side, window_rows
+from equiqml.circuits._chain import Chain
 from equiqml.circuits._circuit import Circuit, Operation
 from equiqml.circuits._cost import CircuitCost
 from equiqml.circuits._multiplexers import Wires
@@ -9,30 +9,26 @@ from equiqml.circuits._qnode import qnode_bases
 from equiqml.circuits._schur import Registers, counter_unitaries, spin_circuit, spin_effects
 from equiqml.circuits._synthesis import product_gates
 from equiqml.circuits._tapering import on_wires
-from equiqml.circuits._to_pennylane import circuit_cost, to_pennylane, window_circuit
+from equiqml.circuits._to_pennylane import circuit_cost, to_pennylane
 
 __all__ = [
     "METHODS",
+    "Chain",
     "Circuit",
     "CircuitCost",
     "Operation",
     "Registers",
     "Wires",
-    "chain_length",
     "circuit_cost",
     "classical_registers",
     "counter_unitaries",
-    "has_stride",
     "on_wires",
     "product_gates",
     "program",
     "qnode_bases",
-    "side_by_side",
     "spin_circuit",
     "spin_effects",
     "statement",
     "to_openqasm",
     "to_pennylane",
-    "window_circuit",
-    "window_rows",
 ]

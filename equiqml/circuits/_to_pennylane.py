@@ -6,7 +6,7 @@ from typing import Any
 
 from equiqml._core import check_choice
 from equiqml.channels import Channel
-from equiqml.circuits._chain import chain_length, has_stride, side_by_side, window_rows
+from equiqml.circuits._chain import Chain
 from equiqml.circuits._circuit import Circuit
 from equiqml.circuits._cost import CircuitCost, estimate, require_buildable
 from equiqml.circuits._dense import kraus_circuit, unitary_circuit
@@ -16,7 +16,7 @@ from equiqml.circuits._qnode import qnode_circuit
 from equiqml.circuits._schur import spin_effects, vote_circuit
 from equiqml.circuits._synthesis import dynamic_circuit
 from equiqml.circuits._tapering import cheapest_circuit
-from equiqml.models import AbstractModel, Model, require_model
+from equiqml.models import AbstractModel, AbstractPredictor, Model, require_model
 from groups import TooLargeError
 
 # On fewer qubits the Schur circuit is never the cheaper one.
@@ -74,16 +74,12 @@ def to_pennylane(
         TooLargeError: The circuit is too large to build. `circuit_cost` still gives its size.
     """
     model_or_channel = _unwrapped(model_or_channel)
-    if has_stride(model_or_channel, length or shift or None):
-        length = chain_length(model_or_channel, length)
-        rows = {
-            row[0][0]: row
-            for row in reversed(window_rows(model_or_channel.with_fields(mirror=False), length))
-        }
-        if shift not in rows:
-            raise ValueError(f"`shift` must be one of {sorted(rows)}, but got {shift!r}.")
-        window = window_circuit(model_or_channel, method, as_measurement, input)
-        return side_by_side(window, rows[shift], length)
+    if chain := Chain.of(model_or_channel, length, shift):
+        row, static = chain.row(shift), "gates" if method == "dynamic" else method
+        window = to_pennylane(
+            chain.model.window, static, as_measurement=as_measurement, input=input
+        )
+        return chain.circuit(window, row, method)
     circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
     if circuit is None:
         dilation = dilate(model_or_channel, method, as_measurement)
@@ -119,7 +115,7 @@ def circuit_cost(
     29
     """
     model_or_channel = _unwrapped(model_or_channel)
-    if has_stride(model_or_channel, length):
+    if Chain.of(model_or_channel, length):
         options = {"as_measurement": as_measurement, "input": input, "length": length}
         return to_pennylane(model_or_channel, method, **options).cost
     circuit = _with_own_gates(model_or_channel, method, as_measurement, input)
@@ -130,17 +126,10 @@ def circuit_cost(
     return circuit.cost if circuit else estimate(dilation, method)
 
 
-def window_circuit(
-    model: Any, method: str, as_measurement: bool | None = None, x: Any = None
-) -> Circuit:
-    """That of one window. It has no feed-forward, so that copies of it can run side by side."""
-    static = "gates" if method == "dynamic" else method
-    circuit = to_pennylane(model.window, static, as_measurement=as_measurement, input=x)
-    return dataclasses.replace(circuit, method=method)
-
-
 def _unwrapped(target: Any) -> Any:
-    """The result of `learn` stands for its model."""
+    """The result of `learn` stands for its model. A plan has circuits of its own."""
+    if isinstance(target, AbstractPredictor) and target.shots:
+        target.require("circuit")
     return require_model(target) if hasattr(target, "predictor") else target
 
 
@@ -159,7 +148,7 @@ def _schur_circuit(model: Any, dilation: Dilation, method: str) -> Circuit | Non
 def _with_own_gates(model: Any, method: str, as_measurement: Any, x: Any) -> Circuit | None:
     """The circuit that keeps the model's gates, or None if it is to be synthesised whole."""
     check_choice("method", method, _BUILDERS)
-    if isinstance(model, AbstractModel) and not model.can("circuit"):
+    if isinstance(model, AbstractModel) and (x is not None or not model.can("circuit")):
         model.require("circuit" if x is None else "sample circuit")
         if as_measurement or method == "channel":
             raise ValueError(
@@ -171,7 +160,9 @@ def _with_own_gates(model: Any, method: str, as_measurement: Any, x: Any) -> Cir
             return layered_circuit(model, method, as_measurement, x)
         return qnode_circuit(model, method, x)
     if x is not None:
-        raise ValueError("`input` has no effect here. Prepare the state on `input_wires` instead.")
+        raise ValueError(
+            "`input` has no effect on a Channel. Prepare the state on `input_wires` instead."
+        )
     is_kept = method in ("gates", "dynamic") and as_measurement in (None, False)
     if not (is_kept and isinstance(model, Model)):
         return None

@@ -9,7 +9,7 @@ import numpy as np
 
 from equiqml._core import Record
 from equiqml.bounds import vote_error
-from equiqml.circuits import Circuit, side_by_side, window_circuit, window_rows
+from equiqml.circuits import Chain, Circuit, to_pennylane
 from equiqml.data import AbstractInputs, Dataset, as_inputs
 from equiqml.devices._chain_counts import count_chances, has_counts
 from equiqml.devices._measurement import AbstractAverages
@@ -30,27 +30,27 @@ class ChainAverages(AbstractAverages):
 
     def planned(self, shots: int) -> tuple[np.ndarray, np.ndarray]:
         """Shots and scores under which every window weighs the same."""
-        sizes, classes = np.array(list(map(len, self._rows))), self.model.classes
+        sizes, classes = np.array(list(map(len, self._chain.rows))), self.model.classes
         counts = shared_shots(sizes, shots)
         centred = np.eye(classes) - 1 / classes
         return counts, centred[None] / (sizes.sum() * counts.astype(float))[:, None, None]
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._chain.rows)
 
     def build(self) -> tuple[Circuit, ...]:
-        window = window_circuit(self.model, self.method)
-        return tuple(side_by_side(window, row, self.qubits) for row in self._rows)
+        window = to_pennylane(self.model.window, "gates")
+        return tuple(self._chain.circuit(window, row, self.method) for row in self._chain.rows)
 
     def tally(self, circuit: int, bits: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        windows, classes = len(self._rows[circuit]), self.model.classes
+        windows, classes = len(self._chain.rows[circuit]), self.model.classes
         each = bits.reshape(len(bits), windows, -1)
         found = each @ 2 ** np.arange(each.shape[2])[::-1] % classes
         return np.bincount(found.ravel(), np.repeat(counts, windows), classes)
 
     def spans(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         one = np.array([np.ptp(table[:, :, None] - table[:, None], axis=0) for table in scores])
-        return one * np.array(list(map(len, self._rows)))[:, None, None]
+        return one * np.array(list(map(len, self._chain.rows)))[:, None, None]
 
     def states_of(self, samples: Any) -> AbstractInputs:
         inputs = as_inputs(samples)
@@ -69,7 +69,7 @@ class ChainAverages(AbstractAverages):
                 "and `plan.model.predict` gives the classes at unlimited shots."
             )
         effects = self.model.effects()
-        for row, count in zip(self._rows, shots, strict=True):
+        for row, count in zip(self._chain.rows, shots, strict=True):
             tallies, chances = count_chances(inputs, effects, row)
             yield rng.multinomial(count, chances) @ tallies.astype(float)
 
@@ -90,7 +90,7 @@ class ChainAverages(AbstractAverages):
             "scores[outcome] to the totals. The first largest total wins.",
             "outcome": "the part as a binary number, with its first bit most significant, modulo "
             "the number of classes",
-            "windows": [list(map(list, row)) for row in self._rows],
+            "windows": [list(map(list, row)) for row in self._chain.rows],
         }
 
     def to_record(self) -> Record:
@@ -101,11 +101,11 @@ class ChainAverages(AbstractAverages):
         return cls(model, **record)
 
     @functools.cached_property
-    def _rows(self) -> list[tuple[tuple[int, ...], ...]]:
-        return window_rows(self.model, self.qubits)
+    def _chain(self) -> Chain:
+        return Chain(self.model, self.qubits)
 
     def _is_simulated(self, chains: AbstractInputs) -> bool:
-        return all(has_counts(chains, self.model.classes, row) for row in self._rows)
+        return all(has_counts(chains, self.model.classes, row) for row in self._chain.rows)
 
 
 def _refuse_noise(noise: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import check_choice, check_count
-from equiqml.circuits import METHODS, chain_length, has_stride, spin_effects
+from equiqml.circuits import METHODS, Chain, spin_effects
 from equiqml.devices._chain import ChainAverages
 from equiqml.devices._each_sample import EachSample
 from equiqml.devices._measurement import AbstractMeasurement
@@ -54,13 +54,13 @@ def measurement_plan(
         if method or twirl or length:
             raise ValueError("A QNode's plan keeps its gates. Leave out all but `shots`.")
         return _of_qnode(model, shots)
-    if has_stride(model, length):
+    if chain := Chain.of(model, length):
         if twirl is not None:
             raise ValueError("`twirl` belongs to a vote, and the plan of a chain takes none.")
-        chain = ChainAverages(
-            model, chain_length(model, length), check_choice("method", method or "gates", METHODS)
+        rows = ChainAverages(
+            model, chain.length, check_choice("method", method or "gates", METHODS)
         )
-        return _plan(model, chain, *chain.planned(shots))
+        return _plan(model, rows, *rows.planned(shots))
     if method is None and model.can("pauli plan"):
         return _averages(model, shots, twirl)
     method = "gates" if method is None else method

@@ -12,7 +12,6 @@ from equiqml.bounds import (
     Request,
     effects_certificate,
     exact_certificate,
-    require_states,
 )
 from equiqml.circuits import Circuit, to_pennylane
 from equiqml.data import AbstractInputs, Dataset, independent
@@ -71,10 +70,8 @@ class Vote(AbstractOutcomes):
             effects = model.commutant.operators(model.centred_effects())
         else:
             # Noise reaches the spare outcomes too, and a vote reads them modulo K.
-            (circuit,), observables = (
-                self.circuits,
-                ClassReadout(self.outcomes).observables(self.bits(0)),
-            )
+            (circuit,), readout = self.circuits, ClassReadout(self.outcomes)
+            observables = readout.observables(self.bits(0))
             effects, wires = noisy_effects(circuit, noise, observables), circuit.input_wires
         if self.twirl is None:
             return effects
@@ -90,7 +87,6 @@ class Vote(AbstractOutcomes):
             raise ValueError(
                 "The plan's `twirl` is the symmetry that counts, so leave out `symmetry`."
             )
-        require_states(rows)
         rows = independent(rows, self.twirl) if self.twirl else rows
         if (own := model.certification) is not None:
             warn(

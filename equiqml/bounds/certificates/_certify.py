@@ -84,7 +84,7 @@ def _evidence(model: Any, data: Dataset, request: Request) -> tuple[Any, Dataset
     if request.norm and not certification.reads_norm:
         raise ValueError("This model's certificate measures no effects, so leave `norm` out.")
     if request.shots:
-        require_states(rows)
+        model.require("shots", rows)
     # Images under the model's own group are copies, whichever symmetry the bound counts on.
     if model.can("effects"):
         rows = independent(rows, model.commutant)
@@ -96,15 +96,6 @@ def _evidence(model: Any, data: Dataset, request: Request) -> tuple[Any, Dataset
         data = data[data.labels.reshape(len(data), -1)[:, 0].argsort()[::copies]]
     delta = certification.delta_after_classes(model, data, request.delta)
     return model, rows, request._replace(delta=delta)
-
-
-def require_states(data: Dataset) -> None:
-    """Refuse to speak of a device's shots or noise, if the data only estimates its states."""
-    if data.inputs.kind == "shadows":
-        raise ValueError(
-            f"`shots` and `noise` describe a device that measures states, but the data holds "
-            f"{data.inputs}, which are measurements already. Leave them out."
-        )
 
 
 def certification_of(model: AbstractModel) -> AbstractCertification:
