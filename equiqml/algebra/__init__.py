@@ -7,6 +7,7 @@ from equiqml.algebra._commutant import (
     Commutant,
     Stack,
     adjoint,
+    from_real_form,
     real_form,
     relative_miss,
 )
@@ -61,6 +62,7 @@ __all__ = [
     "damping_map",
     "fewest_kraus",
     "from_pauli_rows",
+    "from_real_form",
     "from_spin_blocks",
     "hadamard",
     "kraus_to_choi",

@@ -13,6 +13,8 @@ import scipy.special
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from equiqml._core import private_stream
+
 # Distances are in standard deviations of the keys. The first radius sees through single
 # precision, and the others through noise that was added to copies.
 _RADII = (1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.2, 0.5)
@@ -93,15 +95,12 @@ def overlap(
     samples = (first, second) if are_draws else (second, first)
     if (share := _copied_share(*samples, _IMPLAUSIBLE)) > 0:
         return Overlap(counts[second] > 0, True, share >= _WHOLESALE)
-    ours, theirs = np.split(_standard(np.concatenate([ours, theirs])), [len(ours)])
-    near, nearest, distances = _near(ours, theirs)
-    common = _COMMON
+    common, radius = _COMMON, 0.0
     # Copies within `ours`, such as augmented rows, are no sign that rows repeat by chance.
     if augmented := copies(ours, 2 * _COMMON, is_continuous):
         counts = np.bincount(first := augmented.kinds)
-        near |= distances <= 2 * augmented.radius * (augmented.radius > _RADII[0])
         counts //= np.gcd.reduce(counts)
-        common *= int(np.median(counts))
+        common, radius = common * int(np.median(counts)), 2 * augmented.radius
     repeats = sum(each[each > 1].sum() for each in (counts, own))
     rows = counts.sum() + own.sum()
     if is_continuous:
@@ -110,7 +109,10 @@ def overlap(
         is_usual = repeats >= max(10, rows / 100)
     if is_usual and not _copied_share(*samples, _DOUBTFUL):
         return Overlap(np.zeros(len(theirs), dtype=bool), False, False)
-    stale = near & (counts[first[nearest]] < common)
+    points = _standard(np.concatenate([ours, theirs]))
+    near, nearest = _near(*np.split(_whitened(points), [len(ours)]))
+    distances = np.linalg.norm(points[len(ours) :] - points[nearest], axis=1)
+    stale = (near | (distances < radius)) & (counts[first[nearest]] < common)
     return Overlap(stale, is_continuous and stale.any(), stale.mean() > 0.9)
 
 
@@ -119,11 +121,17 @@ def _standard(keys: np.ndarray) -> np.ndarray:
     return (keys - keys.mean(axis=0)) / np.maximum(keys.std(axis=0), 1e-5)
 
 
+def _whitened(points: np.ndarray) -> np.ndarray:
+    """Equally wide in all directions, so that a feature in small units tells rows apart too."""
+    variances, axes = np.linalg.eigh(points.T @ points / len(points))
+    return points @ axes / np.sqrt(variances.clip(1e-6))
+
+
 def _distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first of each set of equal rows, and the set of each row."""
-    rounded = np.ascontiguousarray(points.round(_DECIMALS) + 0.0)
-    rows = rounded.view(f"V{rounded[0].nbytes}").ravel()
-    return np.unique(rows, return_index=True, return_inverse=True)[1:]
+    whole = np.rint(points * 10.0**_DECIMALS).astype(np.int64)
+    factors = private_stream("hashes of keys").integers(2**62, size=points.shape[1]) | 1
+    return np.unique(whole @ factors, return_index=True, return_inverse=True)[1:]
 
 
 def _kinds(keys: np.ndarray, radii: tuple[float, ...]) -> list[np.ndarray]:
@@ -166,8 +174,8 @@ def _is_regular(counts: np.ndarray, surprise: float) -> bool:
     return bool(divergence - math.log(gains.max()) > needed)
 
 
-def _near(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each of `theirs`: whether it is too near to one of `ours`, which that is, and how near.
+def _near(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `theirs`: whether it is too near to one of `ours`, and which is the nearest.
 
     Nearness is the distance to the nearest row over that to the next, which needs no scale. Each
     sample shows within itself how small that gets by chance.
@@ -190,7 +198,7 @@ def _near(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray,
         if found and scipy.special.bdtrc(found - 1, len(across), rate) < _DOUBTFUL / 10:
             limit = level
     near = (across < limit) | (distances[:, 0] < 10.0**-_DECIMALS)
-    return near[sets], rows[nearest[sets, 0]], distances[sets, 0]
+    return near[sets], rows[nearest[sets, 0]]
 
 
 def _copied_share(first: np.ndarray, second: np.ndarray, chance: float) -> float:

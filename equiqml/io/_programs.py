@@ -71,6 +71,7 @@ def as_plan(
 
 
 def _of_model(model: Any, method: str, state: bool, dry_run: bool, out: Path | None) -> Exported:
+    state = state or model.classes is None  # Only classes can be written down as a measurement.
     bound = circuit_cost(model, method, as_measurement=not state)
     summary = {"method": method, "classes": model.classes, "class_names": model.class_names}
     if dry_run:

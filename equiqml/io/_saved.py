@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from equiqml._core import refuse_options
 from equiqml.data import Dataset, name_key
 from equiqml.guarantees import certify, holdout_bound
@@ -65,7 +67,10 @@ class SavedModel:
             result = {"predictions": predict_counts(predictor, path, self._bit_order).tolist()}
         else:
             samples = self._file(path).samples()
-            result = {"predictions": predictor.predict(samples).tolist()}
+            answers = predictor.predict(samples)
+            if predictor.gives_states:  # JSON has no complex numbers.
+                answers = np.stack([answers.real, answers.imag], axis=-1)
+            result = {"predictions": answers.tolist()}
         if predictor.classes:
             result["classes"] = predictor.class_names or list(range(predictor.classes))
             if not predictor.shots:

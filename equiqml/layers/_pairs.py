@@ -11,6 +11,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
+from equiqml.algebra import Commutant, from_real_form, real_form
 from equiqml.data import AbstractInputs
 from groups import LayerDecomposition, require_memory
 
@@ -24,6 +25,8 @@ def fidelity_blocks(
 ) -> list[np.ndarray]:
     """For each λ, the Ω_λ (T, m, m) with Σ_n weights[t, n] Tr[Π_n φ(ρ_n)] = Σ_λ Tr[J_λ Ω_λ[t]]."""
     require_memory("The blocks of the fidelity", len(weights) * irreps.commutant_dim)
+    if irreps.input.in_spin_basis:
+        return _onto_invariants(irreps, inputs, targets, weights)
     sums = [np.zeros((len(weights), m, m), complex) for m in irreps.multiplicities]
     for rows, parts in _coupled(irreps, inputs, _roots(targets)):
         for total, part in zip(sums, parts, strict=True):
@@ -44,6 +47,22 @@ def output_features(irreps: LayerDecomposition, inputs: AbstractInputs) -> tuple
         for total, part in zip(sums, parts, strict=True):
             columns = part.swapaxes(1, 2).reshape(len(rows), part.shape[2], -1)
             np.add.at(total, rows, (columns.conj().mT @ columns).reshape(-1, *total.shape[1:]))
+    return sums
+
+
+def _onto_invariants(
+    irreps: LayerDecomposition, inputs: AbstractInputs, targets: np.ndarray, weights: np.ndarray
+) -> list[np.ndarray]:
+    """`fidelity_blocks` from the twirled states, which need no basis, if the output stays put."""
+    commutant, side = Commutant.of(irreps.input), targets.shape[1]
+    operators = targets[:, :, None] * targets.conj()[:, None] if targets.ndim == 2 else targets
+    columns = (weights.T[:, :, None] * real_form(operators)[:, None]).reshape(len(targets), -1)
+    blocks = commutant.unstack(inputs.twirled(commutant).weighted_sums(columns))
+    units, sums = from_real_form(np.eye(side**2).reshape(-1, side, side)), []
+    for dim, block in zip(irreps.dims, blocks, strict=True):
+        states = float(dim) * block.conj().reshape(len(weights), side**2, *block.shape[1:])
+        joint = np.einsum("tkac,kbe->tabce", states, units)
+        sums.append(joint.reshape(len(weights), block.shape[1] * side, -1))
     return sums
 
 

@@ -46,10 +46,8 @@ class BlockInfidelity(AbstractObjective):
 
     @classmethod
     def serves(cls, model: Model, data: Dataset) -> bool:
-        if data.target_states is None or len(model.layers) > 1:
-            return False
-        form = model.layers[0].block_form()
-        return form is not None and not form.irreps.input.in_spin_basis
+        is_one_layer = data.target_states is not None and len(model.layers) == 1
+        return is_one_layer and model.layers[0].block_form() is not None
 
     @classmethod
     def of(cls, model: Model, data: Dataset, settings: Settings) -> Self:

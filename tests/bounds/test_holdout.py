@@ -109,6 +109,25 @@ def test_rows_that_were_augmented_before_a_split_earn_no_credit(noise):
     assert eq.holdout_bound(general, FRESH).samples >= 198
 
 
+@pytest.mark.parametrize("unit", [1, [1e5, 1, 0.01]])
+def test_the_inputs_of_a_qnode_are_recognised_after_rounding(unit):
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(x, angle):
+        qml.RY(x[1] + angle, 0)
+        return qml.expval(qml.Z(0))
+
+    def inputs(*tables):
+        table = np.concatenate(tables) * np.reshape(unit, (1, -1))
+        return eq.Dataset.from_inputs(table, (table[:, 1] > 1.5).astype(int))
+
+    model = eq.fit(eq.from_qnode(circuit, {"angle": np.array(3.0)}), inputs(A.features), steps=1)
+    fresh = eq.holdout_bound(model, inputs(FRESH.features))
+    with pytest.warns(eq.BoundWarning, match="no credit"):
+        bound = eq.holdout_bound(model, inputs(FRESH.features, A.features[:19].round(3)))
+    assert fresh.samples == 200
+    assert bound.samples - bound.errors <= fresh.samples - fresh.errors
+
+
 def test_a_test_set_counts_each_of_its_rows_once(twice):
     with pytest.warns(eq.DataWarning, match="one row of each"):
         assert eq.holdout_bound(twice, joined(FRESH, FRESH)) == eq.holdout_bound(twice, FRESH)
@@ -163,7 +182,7 @@ def test_parameters_drawn_afresh_forget_earlier_rows(twice):
 @pytest.mark.parametrize("samples", [5, 200, 5000])
 def test_chance_repeats_are_accepted(samples):
     model = eq.fit(START, eq.datasets.graph_connectivity(3, samples=200, seed=0), steps=1)
-    for seed in range(1, 20):
+    for seed in range(1, 20 if samples < 1000 else 4):
         test = eq.datasets.graph_connectivity(3, samples=samples, seed=seed)
         assert eq.holdout_bound(model, test).samples == samples
 

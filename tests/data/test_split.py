@@ -127,3 +127,23 @@ def test_a_split_is_a_partition_that_depends_on_the_data():
     assert 2 < np.std(firsts) < 4.5
     with pytest.raises(ValueError, match="none for testing"):
         split(table(ANGLES), 0.001)
+
+
+def invariant():
+    return eq.Model([eq.EquivariantLayer(C6.natural(), C6.trivial(1))])
+
+
+DOORS = {
+    "certificate": lambda data: eq.certify(invariant(), data),
+    "shots": lambda data: eq.certify(invariant(), data, shots=10),
+    "compression": lambda data: eq.certify(eq.pick_to_learn(data, C6, max_picks=3), data),
+    "layer-wise": lambda data: eq.layerwise_certificate(invariant(), data),
+    "hold-out": lambda data: eq.holdout_bound(invariant(), data),
+    "learn": lambda data: eq.learn(data, C6).bound,
+}
+
+
+@pytest.mark.parametrize("name", DOORS)
+def test_no_bound_counts_more_rows_than_were_drawn(name):
+    with pytest.warns(eq.DataWarning, match="one row of each"):
+        assert DOORS[name](table(ROTATED)).samples in (50, 100)

@@ -95,7 +95,7 @@ class ChannelBounds(AbstractCertification):
         )
         loss, samples = float(model.losses(data).mean()), len(data)
         steps = min(_SIGN_STEPS, _SIGN_WORK // sum(m**3 for m in irreps.multiplicities))
-        has_signs = steps >= _LEAST_STEPS and not irreps.input.in_spin_basis
+        has_signs = steps >= _LEAST_STEPS
         delta, kappa = request.delta / (1 + has_signs), sum(irreps.input.multiplicities)
         cost = math.log(sum(irreps.multiplicities) / delta) - _entropy(model.layers, irreps)
         first = concentration_bound(loss, samples, kappa, cost)
