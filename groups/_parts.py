@@ -25,7 +25,7 @@ def tiled(rep: Representation, copies: int, margin: int = 0) -> Representation:
     if copies == 1 and not margin:
         return rep
     ends = [np.arange(-margin, 0) % size, np.arange(margin) % size]
-    margins = [[_on_wires(unitary, wires) for wires in ends] for unitary in rep._unitaries]
+    margins: Any = [[_on_wires(unitary, wires) for wires in ends] for unitary in rep._unitaries]
     is_split = not any(part is None for pair in margins for part in pair)
     images = []
     for unitary, pair in zip(rep._unitaries, margins, strict=True):

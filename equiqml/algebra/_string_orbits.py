@@ -84,7 +84,9 @@ class StringOrbits:
                     found = found[kept]
                     yield Strings(wires[kept], letters[kept], abs(found) - 1, np.sign(found))
 
-    def sources(self, other: "StringOrbits", move: tuple) -> tuple[np.ndarray, np.ndarray]:
+    def sources(
+        self, other: "StringOrbits", move: tuple[np.ndarray, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For each orbit, that of `other` which one of `letter_moves` takes over it, and a factor.
 
         The factor is the product of the two orbits' unit vectors, after the move.

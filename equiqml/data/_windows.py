@@ -58,12 +58,8 @@ class Windows(AbstractInputs):
     rows: slice | np.ndarray = dataclasses.field(default_factory=lambda: slice(None))
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            {
-                name: getattr(self.source, name)
-                for name in ("noun", "kind", "holds_states", "is_chain", "padded")
-            }
-        )
+        for name in ("noun", "kind", "is_chain", "padded"):
+            vars(self)[name] = getattr(self.source, name)
 
     @property
     def chains(self) -> AbstractInputs:

@@ -30,5 +30,6 @@ class BuiltLayer(CircuitLayer):
     @classmethod
     def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
         function = cls._function(*unpack(record["structure"]))
-        rep_in, rep_out = [*map(Representation.from_record, record.get("reps", ()))] or [None] * 2
-        return cls(function, *unpack(record["arguments"]), rep_in=rep_in, rep_out=rep_out)
+        reps = map(Representation.from_record, record.get("reps", ()))
+        declared = dict(zip(("rep_in", "rep_out"), reps, strict=False))
+        return cls(function, *unpack(record["arguments"]), **declared)  # type: ignore[arg-type]

@@ -56,7 +56,7 @@ def symmetrised_ansatz(
     outputs = [*_invariant_wires(rep, keep), *ansatz.ancillas]
     rep_out = rep.group.trivial(len(outputs)) if outputs else rep
     wires, kept = range(rep.qubits), outputs or None
-    return SymmetrisedLayer(ansatz, params, wires, kept, rep_in=rep, rep_out=rep_out)
+    return SymmetrisedLayer(ansatz, params, wires, kept, rep_in=rep, rep_out=rep_out)  # type: ignore[arg-type, call-arg]
 
 
 @dataclasses.dataclass(frozen=True)

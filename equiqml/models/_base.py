@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import equinox as eqx
 import jax
@@ -39,7 +39,7 @@ class AbstractModel(eqx.Module, AbstractPredictor):
     schema: Schema | None = eqx.field(static=True)
     # The certificate that the model was made for, if it is not the default one.
     certification: Any = eqx.field(static=True)
-    shots: ClassVar[tuple[int, ...]] = ()
+    shots = ()
 
     @property
     def parameter_count(self) -> int:
