@@ -183,11 +183,12 @@ class _Search:
             self.found.qnodes.append(value)
             yield name, value.func
             for each in value.compile_pipeline:
-                yield f"{name}.transforms", [*each.args, *each.kwargs.values()]
+                yield "transforms", [*each.args, *each.kwargs.values()]
         elif isinstance(value, functools.partial):
             yield from [(name, value.func), *self._passed(value.keywords).items()]
             with contextlib.suppress(TypeError, ValueError):
-                yield from inspect.signature(value.func).bind_partial(*value.args).arguments.items()
+                named = inspect.signature(value.func).bind_partial(*value.args).arguments
+                yield from named.items() if value is self.root else ()
             yield f"{name}.args", value.args
         elif isinstance(value, types.FunctionType):
             yield from self._variables(value)
@@ -247,6 +248,9 @@ class _Search:
     ) -> Iterator[tuple[str, Any, bool]]:
         """The variables that an instruction reads, and whether the next ones act on each."""
         names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
+        if step.opname == "LOAD_GLOBAL" and step.argval == "globals":
+            yield from ((name, outside[name], False) for name in outside if name in code.co_consts)
+            return
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             scope = outside
         elif step.opname == "IMPORT_NAME" and not self._is_library(step.argval):

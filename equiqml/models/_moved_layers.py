@@ -32,7 +32,10 @@ def layer_outputs_under(model: Any, action: Action, samples: Any) -> Iterator[np
             yield outputs(as_inputs(action.moved(generator, inputs.dense())), None)
         else:
             _check_wires(action, inputs.qubits)
-            yield outputs(DenseStates(action.moved_states(generator, inputs.dense())), moved)
+            if (moves := action.rep.wire_permutations) is not None:
+                yield outputs(inputs.permuted(np.argsort(moves[generator])), moved)
+            else:
+                yield outputs(DenseStates(action.moved_states(generator, inputs.dense())), moved)
 
 
 def averaged_layers(model: Any, action: Action) -> tuple[AveragedLayer]:

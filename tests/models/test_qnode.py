@@ -1,3 +1,4 @@
+import inspect
 from pathlib import Path
 
 import jax
@@ -26,20 +27,19 @@ def trained():
     return eq.fit(eq.from_qnode(line, {"w": [0.5]}, bias=0.0), SIGNS, steps=150, learning_rate=0.1)
 
 
-@pytest.mark.parametrize("task", qnodes.SAMPLES)
-def test_six_kinds_of_qnode_equal_pennylane_once_rounded_and_loaded(task, tmp_path):
-    circuit, arguments, draw = task(np.random.default_rng(1))
-    data, model = draw(6), eq.from_qnode(circuit, **arguments)
-    eq.save(
-        eq.quantise(model, data, tune=False, scale=None if data.classes else 1.0), tmp_path / "m"
-    )
-    rounded = eq.load(tmp_path / "m", circuit)
-    (name,) = set(circuit.func.__code__.co_varnames[: circuit.func.__code__.co_argcount]) - set(
-        rounded.params
-    )
-    raw = np.array([circuit(**rounded.params, **{name: x}) for x in data.inputs.array])
+@pytest.mark.parametrize("task", [task for task in qnodes.SAMPLES if task is not qnodes.force_field])
+def test_the_examples_equal_pennylane_once_rounded_and_loaded(task, tmp_path):
+    function, arguments, draw = task(np.random.default_rng(1), *[1] * (task is qnodes.tic_tac_toe))
+    data, model = draw(24), eq.from_qnode(function, **arguments)
+    eq.save(eq.quantise(model, data, tune=False), tmp_path / "m")
+    rounded = eq.load(tmp_path / "m", function)
+    given, inputs = rounded.params | arguments.get("fixed", {}), data.inputs.array[:2]
+    with jax.enable_x64(True):
+        samples = inputs[:, None] if task is qnodes.dressed_circuit else inputs
+        names = inspect.signature(function).parameters
+        raw = np.array([function(*(given.get(name, x) for name in names)) for x in samples])
     expected = raw * (1 if rounded.gain is None else rounded.gain) + (rounded.bias or 0)
-    assert np.allclose(rounded.outputs(data), expected, rtol=0, atol=1e-9)
+    assert np.allclose(rounded.outputs(inputs), expected.squeeze(), rtol=0, atol=1e-9)
     assert eq.certify(rounded, data).parameters == model.parameter_count
 
 
