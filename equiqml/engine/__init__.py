@@ -5,20 +5,11 @@ from typing import TYPE_CHECKING, Any
 from equiqml.engine._channel_forms import read_channel
 from equiqml.engine._gates import CONSTANTS, Gate, GateList, chain, store
 from equiqml.engine._lock import using_pennylane
-from equiqml.engine._noise import into_range
 from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._program import Program
 from equiqml.engine._qnode import QNodeProgram
 from equiqml.engine._samples import QUICK_COMPILATION, sample_expectations
-from equiqml.engine._simulation import (
-    factors,
-    frobenius_sq,
-    ptm,
-    pull_back,
-    push_forward,
-    real_form,
-    without_outer_unitaries,
-)
+from equiqml.engine._simulation import pull_back, real_form
 from equiqml.engine.compiled._processor import WIDTH, aligned_zeros
 
 if TYPE_CHECKING:
@@ -34,13 +25,8 @@ __all__ = [
     "QNodeProgram",
     "aligned_zeros",
     "chain",
-    "factors",
-    "frobenius_sq",
     "from_paulis",
-    "into_range",
-    "ptm",
     "pull_back",
-    "push_forward",
     "read_channel",
     "real_form",
     "record",
@@ -48,7 +34,6 @@ __all__ = [
     "store",
     "to_paulis",
     "using_pennylane",
-    "without_outer_unitaries",
 ]
 
 

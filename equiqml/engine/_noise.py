@@ -40,13 +40,13 @@ def clipped(name: str, data: Sequence[Array]) -> list[Array]:
 
 
 @double_precision
-def into_range(operations: Callable[[Any], list[Any]], params: Any) -> Any:
+def into_range(recording_at: Callable[[Any], Any], params: Any) -> Any:
     """Move `params` just enough for the circuit's probabilities to be the clipped ones."""
     flat, unravel = ravel_pytree(params)
 
     def excess(point: Array) -> Array:
         misses = [jnp.zeros(())]
-        for operation in operations(unravel(point)):
+        for operation, _ in recording_at(unravel(point)).instructions:
             name, data = getattr(operation, "base", operation).name, operation.data
             targets = jax.lax.stop_gradient(clipped(name, data))[: _PROBABILITIES.get(name, 0)]
             misses += [jnp.where(p == q, 0, p - q) for p, q in zip(data, targets, strict=False)]

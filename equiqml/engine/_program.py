@@ -10,9 +10,11 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from equiqml._core import double_precision, is_traced
+from equiqml._core import Array, double_precision, is_traced
 from equiqml.engine._gates import GateList, light_cone
 from equiqml.engine._labels import read_labels
+from equiqml.engine._noise import into_range
+from equiqml.engine._simulation import frobenius_sq, ptm, pull_back, push_forward
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,11 +97,30 @@ class Program:
         """PennyLane's `Shots`, if the function is a QNode."""
         return {self.qfunc.shots} if hasattr(self.qfunc, "shots") else set()
 
-    def operations(self, argument: Any) -> list[Any]:
-        """The PennyLane operations that the function applies."""
+    def pull_back(self, argument: Any, effects: Array, read: tuple[int, ...] | None) -> Array:
+        """φ†(M), for effects on the outputs at the positions `read`, or on all."""
+        return self._evaluate(pull_back, read, argument, effects)
+
+    def push_forward(self, argument: Any, states: Array) -> Array:
+        return self._evaluate(push_forward, None, argument, states)
+
+    def push_forward_each(self, arguments: Array, states: Array) -> Array:
+        """Row n of `arguments` on density matrix n. One that gives no channel gives NaN."""
+        return double_precision(_push_forward_each)(self.current(), arguments, states)
+
+    def ptm(self, argument: Any) -> Array:
+        return self._evaluate(ptm, None, argument)
+
+    def frobenius_sq(self, argument: Any) -> Array:
+        return self._evaluate(frobenius_sq, None, argument)
+
+    def into_range(self, argument: Any) -> Any:
+        """The argument, with any noise probability that is out of range moved back."""
         from equiqml.engine._reading import trace
 
-        return [operation for operation, _ in trace(self.qfunc, argument).instructions]
+        if self.fault(argument) is None:
+            return argument
+        return into_range(functools.partial(trace, self.qfunc), argument)
 
     def circuit(self, argument: Any, clip: bool = True) -> GateList:
         """The gates. Concrete values are checked; traced probabilities are clipped, or give NaN."""
@@ -131,9 +152,16 @@ class Program:
 
         self._variables().require_repeatable(read)
 
+    def _evaluate(self, function: Callable[..., Array], read: Any, *arguments: Any) -> Array:
+        # Under `jax.grad` alone PennyLane takes tracers for numbers, and fails to check them.
+        if is_traced(arguments):
+            return _evaluate_traced(function, self.current(), read, *arguments)
+        return double_precision(_evaluate)(function, self, read, *arguments)
+
     @property
     def _is_built_in(self) -> bool:
-        return str(getattr(self.qfunc, "__module__", "")).startswith("equiqml.")
+        function = getattr(self.qfunc, "func", self.qfunc)
+        return str(getattr(function, "__module__", "")).startswith("equiqml.")
 
     def _variables(self) -> Any:
         from equiqml.engine._variables import Variables
@@ -148,6 +176,29 @@ class Program:
         """Why a concrete argument gives no channel, or None if it gives one."""
         try:
             double_precision(lambda concrete: self.circuit(concrete).inputs)(argument)
-        except ValueError as error:
+        except (ValueError, LookupError) as error:
             return str(error)
         return None
+
+    def faulty_row(self, arguments: np.ndarray) -> int | None:
+        """A trace checks no range, so this tries the rows with the least and the greatest entry."""
+        rows = {int(arguments.min(axis=1).argmin()), int(arguments.max(axis=1).argmax())}
+        return next((row for row in sorted(rows) if self.fault(arguments[row])), None)
+
+
+def _evaluate(function: Callable[..., Array], program: Program, read: Any, argument: Any, *arrays: Array) -> Array:
+    circuit = program.circuit(argument)
+    if read is not None:
+        circuit = circuit._replace(outputs=tuple(circuit.outputs[i] for i in read))
+    return function(circuit, *arrays)
+
+
+_evaluate_traced = jax.jit(_evaluate, static_argnums=(0, 1, 2))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _push_forward_each(program: Program, arguments: Array, states: Array) -> Array:
+    def one(argument: Array, state: Array) -> Array:
+        return push_forward(program.circuit(argument, clip=False), state[None])[0]
+
+    return jax.vmap(one)(arguments, states)

@@ -132,12 +132,8 @@ class QNodeProgram:
             try:
                 call.outputs(params, x[None])
             except ValueError:
-
-                def operations(params: dict, call: Any = call, x: Array = x) -> list[Any]:
-                    recording = call.apply(functools.partial(record, call.qnode), params, x)
-                    return [operation for operation, _ in recording.instructions]
-
-                return into_range(operations, params)
+                run = functools.partial(record, call.qnode)
+                return into_range(functools.partial(call.apply, run, x=x), params)
         return params
 
     def tape(self, params: dict, x: Array) -> Any:

@@ -4,9 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from equiqml import engine
-from equiqml._core import Array, namespace
-from equiqml.engine import GateList
+from equiqml._core import Array
 from equiqml.layers._built_layer import BuiltLayer
 from equiqml.layers._circuit_layer import CircuitLayer
 
@@ -66,10 +64,6 @@ class DynamicPQCLayer(BuiltLayer):
 
     __init__ = CircuitLayer.__init__
 
-    def _wire_ptms(self) -> Array:
-        """The PTM of the two dynamic operations on each wire: (qubits, 4, 4)."""
-        return self._evaluate(_wire_ptms)
-
 
 class QCNNLayer(BuiltLayer):
     """One layer of `qcnn`."""
@@ -90,11 +84,6 @@ def qcnn_layer(width: int, params: Mapping[str, Array]) -> QCNNLayer:
     dropped = {control for _, control in _pools(width)}
     keep = [wire for wire in range(width) if wire not in dropped]
     return QCNNLayer(_QCNNBlock(width, ring), params, range(width), keep)
-
-
-def _wire_ptms(circuit: GateList) -> Array:
-    parts = engine.factors(engine.without_outer_unitaries(circuit))
-    return namespace(parts).stack(parts)
 
 
 def _brick_wall(qubits: int) -> Pairs:

@@ -70,7 +70,7 @@ def trimmed(effects: Array) -> tuple[Array, tuple[int, ...] | None]:
 
 def encoder_wires(program: Program, features: Array | None) -> int | None:
     """An encoder is read only once there are features. Density matrices report what goes wrong."""
-    if features is None or is_traced(features):
+    if features is None or is_traced(features) or program.faulty_row(features) is not None:
         return None
     try:
         return Program.read(

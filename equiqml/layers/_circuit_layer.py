@@ -7,10 +7,9 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from equiqml import engine
-from equiqml._core import Array, Record, assemble, double_precision, is_traced, widen
+from equiqml._core import Array, Record, assemble, widen
 from equiqml.algebra import ptm_to_choi
-from equiqml.engine import Program, into_range
+from equiqml.engine import Program
 from equiqml.layers import _circuit_records as records
 from equiqml.layers._circuit_chain import chain_expectations, is_cheaper_on_vectors, trimmed
 from equiqml.layers._layer import AbstractLayer
@@ -107,12 +106,10 @@ class CircuitLayer(AbstractProgramLayer):
 
     def pull_back(self, effects: Array) -> Array:
         effects, read = trimmed(check_operators("effects", effects, self.qubits_out))
-        return self._evaluate(engine.pull_back, effects, read=read)
+        return self.program.pull_back(self.params, effects, read)
 
     def push_forward(self, states: Array) -> Array:
-        return self._evaluate(
-            engine.push_forward, check_operators("states", states, self.qubits_in)
-        )
+        return self.program.push_forward(self.params, check_operators("states", states, self.qubits_in))
 
     def __repr__(self) -> str:
         return f"CircuitLayer({records.function_name(self.qfunc)}, {self._summary()})"
@@ -130,28 +127,18 @@ class CircuitLayer(AbstractProgramLayer):
         return chain_expectations([self], effects, vectors)
 
     def to_choi(self) -> Array:
-        return ptm_to_choi(self._evaluate(engine.ptm), (2**self.qubits_in, 2**self.qubits_out))
+        return ptm_to_choi(self.program.ptm(self.params), (2**self.qubits_in, 2**self.qubits_out))
 
     def frobenius_sq(self) -> Array:
-        return self._evaluate(engine.frobenius_sq)
-
-    def _evaluate(
-        self, function: Callable[..., Any], *arrays: Array, read: tuple[int, ...] | None = None
-    ) -> Any:
-        """`function(circuit, *arrays)`, with only the outputs at the positions `read` kept."""
-        # Under `jax.grad` alone PennyLane takes tracers for numbers, and fails to check them.
-        if is_traced(self, arrays):
-            return _evaluate_traced(function, self.program.current(), read, self.params, *arrays)
-        return _evaluate_concrete(function, self.program, read, self.params, *arrays)
+        return self.program.frobenius_sq(self.params)
 
     def _with_params(self, params: Any) -> Self:
         return jax.tree.unflatten(jax.tree.structure(self), jax.tree.leaves(params))
 
     def with_valid_parameters(self) -> Self:
         """The same layer, with any noise probability that training took out of range put back."""
-        if self.program.fault(self.params) is None:
-            return self
-        return self._with_params(into_range(self.program.operations, self.params))
+        params = self.program.into_range(self.params)
+        return self if params is self.params else self._with_params(params)
 
     def with_fresh_parameters(self, rng: np.random.Generator) -> Self:
         for _ in range(_DRAWS):
@@ -227,18 +214,3 @@ def _read(qfunc: Any, params: Any, wires: Any, keep: Any, strict: bool) -> Progr
         raise ValueError(f"`qfunc` reads more than `params` holds: {error!r}.") from error
 
 
-def _evaluate(
-    function: Callable[..., Any],
-    program: Program,
-    read: tuple[int, ...] | None,
-    params: Any,
-    *arrays: Array,
-) -> Any:
-    circuit = program.circuit(params)
-    if read is not None:
-        circuit = circuit._replace(outputs=tuple(circuit.outputs[i] for i in read))
-    return function(circuit, *arrays)
-
-
-_evaluate_concrete = double_precision(_evaluate)
-_evaluate_traced = jax.jit(_evaluate, static_argnums=(0, 1, 2))

@@ -1,14 +1,11 @@
 """A fixed encoding of a sample's features, applied between layers."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NoReturn, Self
 
-import jax
 import numpy as np
 
-from equiqml import engine
 from equiqml._core import Array, Record, assemble, double_precision, is_traced, widen
 from equiqml.engine import Program
 from equiqml.layers import _circuit_records as records
@@ -62,11 +59,13 @@ class Reupload(AbstractProgramLayer):
                 f"shape {features.shape}."
             )
         self._check_width(features.shape[1])
-        if not is_traced(features):
-            self.program.require_repeatable(features[0])
-        encoded = double_precision(_encode)(self.program.current(), states, features)
+        if is_traced(features):
+            return self.program.push_forward_each(features, states)
+        self.program.require_repeatable(features[0])
+        encoded, row = self.program.push_forward_each(features, states), None
         if not is_traced(encoded) and not (valid := np.isfinite(encoded).all((1, 2))).all():
             row = int(np.argmin(valid))
+        if (row := self.program.faulty_row(features) if row is None else row) is not None:
             fault = self.program.fault(features[row]) or "The result is not finite."
             raise ValueError(f"Row {row} of `features` cannot be encoded. {fault}")
         return encoded
@@ -141,14 +140,6 @@ class Reupload(AbstractProgramLayer):
         records.check_fingerprint(encoder._fingerprint(features), record)
         program = encoder.program.declaring(None, record.get("declared", ()))
         return assemble(cls, **vars(encoder) | {"program": program})
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _encode(program: Program, states: Array, features: Array) -> Array:
-    def encode_one(state: Array, row: Array) -> Array:
-        return engine.push_forward(program.circuit(row, clip=False), state[None])[0]
-
-    return jax.vmap(encode_one)(states, features)
 
 
 def _sample_features(rows: int, count: int) -> np.ndarray:

@@ -65,7 +65,6 @@ def test_dynamic_pqc_norm_has_the_closed_form_at_fifty_qubits():
     s1, s2 = (np.sin(theta) * np.sin(phi)) ** 2
     purities = 1 - (s1 + s2) / 2 + s1 * s2 * (1 + np.cos(psi[0] - psi[1]) ** 2) / 4
     assert layer.frobenius_sq() == pytest.approx(4.0**50 * purities.prod() - 1, rel=1e-11)
-    assert (layer._wire_ptms() ** 2).sum((1, 2)) / 4 == pytest.approx(purities)
 
 
 def test_depolarising_dynamic_pqc_has_no_weight():

@@ -60,3 +60,13 @@ def test_an_encoder_has_no_parameters_and_no_single_channel():
     assert ENCODER.parameter_count == 0
     with pytest.raises(ValueError, match="different channel for each sample"):
         ENCODER.channel()
+
+
+def test_a_row_that_only_pennylane_refuses_is_named():
+    def encoder(bits):
+        qml.BasisState(bits, "ancilla")
+        qml.CNOT(["ancilla", 0])
+
+    model = eq.Model([eq.Reupload(encoder, [0]), eq.ChannelLayer(1, 1, seed=0)])
+    with pytest.raises(ValueError, match="Row 1"):
+        model.predict([[1, 0]] * 3, [[0], [2], [1]])
