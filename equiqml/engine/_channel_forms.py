@@ -64,7 +64,8 @@ def read_channel(
 def _connect(circuit: GateList) -> _Kets:
     fresh = itertools.count()
     ends = {wire: next(fresh) for wire in circuit.inputs}
-    inputs, tensors, noise = tuple(ends.values()), [], []
+    inputs, noise = tuple(ends.values()), []
+    tensors: list[Operand] = []
     used = {wire for gate in circuit.gates for wire in gate.wires}
     idle = [(wire,) for wire in {*circuit.inputs, *circuit.outputs} - used]
     operators = matrices(circuit.values, circuit.gates) + [np.eye(2)[None]] * len(idle)

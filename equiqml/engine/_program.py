@@ -186,7 +186,9 @@ class Program:
         return next((row for row in sorted(rows) if self.fault(arguments[row])), None)
 
 
-def _evaluate(function: Callable[..., Array], program: Program, read: Any, argument: Any, *arrays: Array) -> Array:
+def _evaluate(
+    function: Callable[..., Array], program: Program, read: Any, argument: Any, *arrays: Array
+) -> Array:
     circuit = program.circuit(argument)
     if read is not None:
         circuit = circuit._replace(outputs=tuple(circuit.outputs[i] for i in read))

@@ -100,9 +100,8 @@ class Call:
         given[self.sample_name] = _as_batch(x) if self.is_batched else x
         leading = []
         for p in self.signature.parameters.values():
-            if p.kind != p.POSITIONAL_ONLY and (
-                p.kind != p.POSITIONAL_OR_KEYWORD or p.name not in given
-            ):
+            is_given = p.kind == p.POSITIONAL_OR_KEYWORD and p.name in given
+            if not (is_given or p.kind == p.POSITIONAL_ONLY):
                 break
             leading.append(given.pop(p.name, p.default))
         return function(*leading, **given)
@@ -153,7 +152,8 @@ class Call:
         rewrite: Rewrite | None = None,
     ) -> np.ndarray:
         """(rows, M), one sample at a time. One that gives no real numbers is refused."""
-        found, result = [], functools.partial(self.result, rewrite=rewrite)
+        found: list[np.ndarray] = []
+        result = functools.partial(self.result, rewrite=rewrite)
         for row in range(len(inputs)) if rows is None else rows:
             with naming_row(row):
                 values = np.asarray(self.concretely(result, params, inputs[row]))
@@ -170,12 +170,8 @@ class Call:
             if not self.is_qnode:
                 self.concretely(self.parts, params, inputs[0])
                 return self
-            if (
-                self.concretely(
-                    functools.partial(self.tape, level="top"), params, inputs[0]
-                ).batch_size
-                or 1
-            ) == 1:
+            tape = self.concretely(functools.partial(self.tape, level="top"), params, inputs[0])
+            if tape.batch_size in (None, 1):
                 return self
         batched = dataclasses.replace(self, is_batched=True)
         for pair in (inputs[[0, -1]], inputs[[0, 0]]):  # the last sample may be a bad one
@@ -231,7 +227,9 @@ def _as_batch(x: Any) -> Array:
 
 
 def _leaves(result: Any) -> list[Array]:
-    leaves = jax.tree.leaves(result)
+    """In the user's order, where JAX would sort the keys of a dict."""
+    parts = jax.tree.leaves(result, is_leaf=lambda node: isinstance(node, dict))
+    leaves = [x for p in parts for x in (_leaves(list(p.values())) if isinstance(p, dict) else [p])]
     if not leaves or any(isinstance(each, qml.measurements.MeasurementProcess) for each in leaves):
         raise ValueError(
             "It returns no numbers. Make a QNode of a quantum function, with "

@@ -28,7 +28,9 @@ def outputs_on_host(call: Call, params: dict, inputs: Array, width: int) -> Arra
 
     def unravel(flat: Array) -> dict:
         parts = zip(ends, ends[1:], shapes, strict=False)
-        return structure.unflatten([flat[a:b].reshape(s) if s else flat[a] for a, b, s in parts])
+        return jax.tree.unflatten(
+            structure, [flat[a:b].reshape(s) if s else flat[a] for a, b, s in parts]
+        )
 
     def evaluate(flat: Array, rows: Array) -> Array:
         like = jax.ShapeDtypeStruct((len(rows), width), flat.dtype)

@@ -86,7 +86,7 @@ class _Measured(NamedTuple):
         circuit, values = to_sample_circuit(recording, inputs, keep, clip, reads_sample)
         number = dict(zip(keep, circuit.outputs, strict=True))
         terms, weights = zip(*map(_terms, recording.measurements, wires), strict=True)
-        observables = [(tuple(map(number.get, on)), m) for each in terms for on, m in each]
+        observables = [(tuple(map(number.__getitem__, on)), m) for each in terms for on, m in each]
         widths = [each.shape[1] for each in weights]
         measured = cls(
             circuit._replace(values=None), observables, scipy.linalg.block_diag(*weights), widths
@@ -213,9 +213,8 @@ def _clamped(for_one: Callable[..., Any], params: dict, x: Array) -> Callable[..
         error, _ = checkify.checkify(for_one, checkify.index_checks)(params, x)
         return jnp.any(jnp.array([f.any() for f in jax.tree.leaves(error) if f.dtype == bool]))
 
-    if not _has_computed_index(
-        jax.make_jaxpr(for_one)(params, x).jaxpr, [False] * len(jax.tree.leaves(params)) + [True]
-    ):
+    is_sample = [False] * len(jax.tree.leaves(params)) + [True]
+    if not _has_computed_index(jax.make_jaxpr(for_one)(params, x).jaxpr, is_sample):
         return lambda *_: ()
     run = _in_chunks(
         None,
@@ -223,7 +222,7 @@ def _clamped(for_one: Callable[..., Any], params: dict, x: Array) -> Callable[..
         _CHUNK_ENTRIES // x.size,
         _UNOPTIMISED,
     )
-    return lambda params, inputs: np.flatnonzero(run(params, inputs)[1])
+    return lambda params, inputs: np.flatnonzero(run(params, inputs)[1]).tolist()
 
 
 def _has_computed_index(jaxpr: Any, varies: list[bool]) -> bool:

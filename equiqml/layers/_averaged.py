@@ -21,17 +21,16 @@ class AveragedLayer(AbstractLayer):
 
     record_kind: ClassVar[str] = "averaged"
 
+    qubits_in: int = eqx.field(static=True)
+    qubits_out: int = eqx.field(static=True)
     layers: tuple[AbstractLayer, ...]
     rep: Representation = eqx.field(static=True)
     on_classes: Any = eqx.field(static=True)
 
-    @property  # type: ignore[misc]
-    def qubits_in(self) -> int:  # type: ignore[override]
-        return self.layers[0].qubits_in
-
-    @property  # type: ignore[misc]
-    def qubits_out(self) -> int:  # type: ignore[override]
-        return self.on_classes.qubits if self.on_classes else self.layers[-1].qubits_out
+    def __init__(self, layers: tuple[AbstractLayer, ...], rep: Any, on_classes: Any) -> None:
+        self.layers, self.rep, self.on_classes = layers, rep, on_classes
+        self.qubits_in = layers[0].qubits_in
+        self.qubits_out = on_classes.qubits if on_classes else layers[-1].qubits_out
 
     @property
     def rep_in(self) -> Representation:

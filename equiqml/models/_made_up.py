@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class MadeUp:
         drawn = drawn + 1j * _drawn(flat.imag, count, rng) if np.iscomplexobj(flat) else drawn
         drawn, some = drawn.reshape(count, *inputs.shape[1:]), inputs[:_FEWEST] + 0.0
         is_square = inputs.ndim == 3 and inputs.shape[1] == inputs.shape[2]
-        rules = [_hermitian, _density, _unitary] if is_square else []
+        rules: list[Any] = [_hermitian, _density, _unitary] if is_square else []
         rules += [_unit_norm, _unit_sum] if flat.shape[1] > 1 else []
         with np.errstate(all="ignore"):
             for rule in rules if inputs.dtype.kind in "fc" else rules[:is_square]:

@@ -292,7 +292,7 @@ class QNodeModel(AbstractModel):
     def _adapted(self, inputs: Array, data: Any = None) -> Self:
         if self.schema is not None:
             return self
-        for_targets, labels = getattr(data, "targets", None), getattr(data, "labels", None)
+        for_targets, labels = getattr(data, "targets", None), getattr(data, "labels", ())
         return self._with_readout(inputs, for_targets is not None, *np.shape(labels)[1:])
 
     def _with_readout(self, inputs: Array, for_targets: bool, labels: int = 1) -> Self:

@@ -147,3 +147,13 @@ def test_energies_and_forces_are_learned_together():
     model = eq.fit(eq.from_qnode(field, W), data, steps=200, learning_rate=0.1)
     assert np.allclose(np.abs(model.params["w"]), truth, atol=1e-3)
     assert np.allclose(model.predict(X), data.targets, atol=1e-2)
+
+
+def test_returned_dictionaries_keep_their_order():
+    model = eq.from_qnode(lambda x, w: dict(zip("za", CIRCUIT(x, w), strict=True)), W)
+    assert np.allclose(model.outputs(X), EXPECTED)
+
+
+def test_targets_come_back_in_their_shape():
+    data = eq.Dataset.from_inputs(X, targets=EXPECTED[:, None])
+    assert eq.from_qnode(CIRCUIT, W).predict(data).shape == (60, 1, 2)
