@@ -8,12 +8,16 @@ data. Usage: python benchmarks/plain_loops.py [task ...]
 import inspect
 import itertools
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+
+import equiqml as eq
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from examples import qnodes
@@ -22,19 +26,19 @@ SEEDS, RATES, SHARPNESS = range(3), (0.05, 0.2), 8
 STEPS, BATCH = qnodes.STEPS, qnodes.BATCH
 
 
-def batch_function(task, function, arguments):
+def batch_function(task: Callable, function: Callable, arguments: dict) -> Callable:
     """From all the parameters and a batch to the outputs (N, M)."""
     given = arguments["params"] | arguments.get("fixed", {})
     names = list(inspect.signature(function).parameters)
 
-    def call(params, x):
+    def call(params: dict, x: jax.Array) -> Any:
         values = given | params
         return function(*(values.get(name, x) for name in names))
 
-    def row(params, x):
+    def row(params: dict, x: jax.Array) -> jax.Array:
         return jnp.concatenate([jnp.ravel(part) for part in jax.tree.leaves(call(params, x))])
 
-    def outputs(trained, inputs):
+    def outputs(trained: tuple, inputs: jax.Array) -> jax.Array:
         params, gain, bias = trained
         is_batched = task is qnodes.dressed_circuit
         found = call(params, inputs) if is_batched else jax.vmap(row, (None, 0))(params, inputs)
@@ -43,11 +47,11 @@ def batch_function(task, function, arguments):
     return outputs
 
 
-def plain_loop(outputs, data):
+def plain_loop(outputs: Callable, data: eq.Dataset) -> Callable:
     """The compiled step, which takes the choice of the loss as an argument."""
     is_signed = data.targets is None and data.classes == 2
 
-    def loss(trained, inputs, answers, is_square):
+    def loss(trained: tuple, inputs: jax.Array, answers: jax.Array, is_square: bool) -> jax.Array:
         found = outputs(trained, inputs)
         if data.targets is not None:
             return ((found - answers) ** 2).mean()
@@ -60,7 +64,14 @@ def plain_loop(outputs, data):
         return jnp.where(is_square, square.mean(), logistic.mean())
 
     @jax.jit
-    def step(trained, state, inputs, answers, is_square, rate):
+    def step(
+        trained: tuple,
+        state: Any,
+        inputs: jax.Array,
+        answers: jax.Array,
+        is_square: bool,
+        rate: float,
+    ) -> tuple:
         way, state = optax.scale_by_adam().update(
             jax.grad(loss)(trained, inputs, answers, is_square), state
         )
@@ -69,7 +80,7 @@ def plain_loop(outputs, data):
     return step
 
 
-def mean_loss(found, test, scale):
+def mean_loss(found: np.ndarray, test: eq.Dataset, scale: float | None) -> float:
     if scale is not None:
         return np.minimum(((found - test.targets) / scale) ** 2, 1).mean()
     if found.size == test.labels.size:
@@ -77,7 +88,7 @@ def mean_loss(found, test, scale):
     return (found.argmax(axis=1) != test.labels).mean()
 
 
-def measure(task):
+def measure(task: Callable) -> None:
     scale, step, ours, theirs = qnodes.SCALES.get(task), None, [], []
     # On nine wires the plain loops take minutes for each seed.
     for seed in SEEDS[:1] if task is qnodes.tic_tac_toe else SEEDS:
@@ -98,7 +109,9 @@ def measure(task):
                 rows = rng.permutation(len(train))[:BATCH]
                 batch = train.inputs.array[rows], train.answers[rows]
                 trained, state = step(trained, state, *batch, is_square, pace)
-            theirs[-1].append(mean_loss(np.asarray(evaluate(trained, test.inputs.array)), test, scale))
+            theirs[-1].append(
+                mean_loss(np.asarray(evaluate(trained, test.inputs.array)), test, scale)
+            )
     print(
         f"| {task.__name__} | {np.mean(ours):.3f} | {np.mean(theirs, axis=0).min():.3f} | "
         f"{np.round(ours, 3)} | {np.round(np.mean(theirs, axis=0), 3)} |",

@@ -142,10 +142,10 @@ def dressed_circuit(rng):
 
     @qml.qnode(DEVICE, interface="jax")
     def circuit(angles, weights):
-        for wire in range(2):
+        for wire in range(4):
             qml.RY(angles[:, wire], wire)
-        qml.BasicEntanglerLayers(weights, range(2), rotation=qml.RY)
-        return [qml.expval(qml.Z(wire)) for wire in range(2)]
+        qml.BasicEntanglerLayers(weights, range(4), rotation=qml.RY)
+        return [qml.expval(qml.Z(wire)) for wire in range(4)]
 
     @eqx.filter_jit
     def dressed(points, front, weights, head):
@@ -157,8 +157,8 @@ def dressed_circuit(rng):
         return eq.Dataset.from_inputs(points, (points > 0) @ [1, 2])
 
     keys = jax.random.split(jax.random.key(rng.integers(2**31)))
-    front, head = eqx.nn.Linear(2, 2, key=keys[0]), eqx.nn.Linear(2, 4, key=keys[1])
-    params = {"front": front, "weights": rng.normal(size=(1, 2)), "head": head}
+    front, head = eqx.nn.Linear(2, 4, key=keys[0]), eqx.nn.Linear(4, 4, key=keys[1])
+    params = {"front": front, "weights": rng.normal(size=(1, 4)), "head": head}
     return dressed, {"params": params}, draw
 
 

@@ -109,7 +109,9 @@ class CircuitLayer(AbstractProgramLayer):
         return self.program.pull_back(self.params, effects, read)
 
     def push_forward(self, states: Array) -> Array:
-        return self.program.push_forward(self.params, check_operators("states", states, self.qubits_in))
+        return self.program.push_forward(
+            self.params, check_operators("states", states, self.qubits_in)
+        )
 
     def __repr__(self) -> str:
         return f"CircuitLayer({records.function_name(self.qfunc)}, {self._summary()})"
@@ -212,5 +214,3 @@ def _read(qfunc: Any, params: Any, wires: Any, keep: Any, strict: bool) -> Progr
         return Program.read(qfunc, params, wires, keep, strict)
     except LookupError as error:
         raise ValueError(f"`qfunc` reads more than `params` holds: {error!r}.") from error
-
-

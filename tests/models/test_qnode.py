@@ -27,7 +27,9 @@ def trained():
     return eq.fit(eq.from_qnode(line, {"w": [0.5]}, bias=0.0), SIGNS, steps=150, learning_rate=0.1)
 
 
-@pytest.mark.parametrize("task", [task for task in qnodes.SAMPLES if task is not qnodes.force_field])
+@pytest.mark.parametrize(
+    "task", [task for task in qnodes.SAMPLES if task is not qnodes.force_field]
+)
 def test_the_examples_equal_pennylane_once_rounded_and_loaded(task, tmp_path):
     function, arguments, draw = task(np.random.default_rng(1), *[1] * (task is qnodes.tic_tac_toe))
     data, model = draw(24), eq.from_qnode(function, **arguments)
