@@ -32,7 +32,10 @@ def main(depth=6, samples=2000, steps=500, margin=0.1):
     error = np.mean(model.predict(test) != test.labels)
     loss = np.mean(model.margins(train) <= margin)
     bound = eq.layerwise_bound(model, "ptm", samples=samples, margin=margin, margin_loss=loss)
-    print(f"test error {error:.3f}", bound, eq.holdout_bound(model, test), sep="\n")
+    print("The paper's own bound:", bound, sep="\n")
+    print(
+        f"test error {error:.3f}", eq.certify(model, train), eq.holdout_bound(model, test), sep="\n"
+    )
     return error, bound
 
 

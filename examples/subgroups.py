@@ -14,20 +14,19 @@ def main(vertices=6, sizes=(100, 300, 1000, 3000), steps=500):
     certificates = {}
     for colour, group in enumerate(chain):
         model = eq.Model([eq.EquivariantLayer(group.natural(), group.trivial(1))])
-        reports = [eq.compare_bounds(eq.fit(model, data, steps=steps), data) for data in samples]
-        certificates[group.name] = [report.certificate.risk for report in reports]
-        print(*(report.certificate for report in reports), sep="\n")
+        fitted = [(eq.fit(model, data, "layerwise", steps=steps), data) for data in samples]
+        bounds = [eq.layerwise_certificate(*pair) for pair in fitted]
+        certificates[group.name] = [bound.risk for bound in bounds]
+        print(bounds[-1])
 
         left.semilogx(sizes, certificates[group.name], f"C{colour}o-", label=group.name)
-        for formalism, style in [("equivariant", "o-"), ("ptm", "x:")]:
-            printed = [report.layerwise[formalism].printed for report in reports]
-            right.loglog(sizes, printed, f"C{colour}{style}", label=f"{group.name}, {formalism}")
+        ptm = [eq.layerwise_certificate(*pair, "ptm").risk for pair in fitted]
+        right.semilogx(sizes, ptm, f"C{colour}o-")
 
-    left.axhspan(0.5, 1, color="tab:red", alpha=0.08, label="vacuous")
-    left.set(xlabel="samples N", title="Certificate")
-    right.set(xlabel="samples N", title="Layer-wise bounds as printed (vacuous)")
+    for axes, formalism in [(left, "equivariant"), (right, "PTM")]:
+        axes.axhspan(0.5, 1, color="tab:red", alpha=0.08, label="vacuous")
+        axes.set(xlabel="samples N", ylim=(0, 1.03), title=f"Layer-wise certificate, {formalism}")
     left.legend()
-    right.legend(fontsize=8)
     figure.savefig("subgroups.png")
     return certificates
 

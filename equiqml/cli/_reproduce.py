@@ -35,6 +35,7 @@ def figure3(
             "By default figure3/MODE."
         ),
     ] = None,
+    force: ForceFlag = False,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     as_json: JsonFlag = False,
@@ -52,6 +53,7 @@ def figure3(
             first_seed=first_seed,
             gap=gap.lower(),
             regularise=regulariser,
+            force=force,
             executor=executor,
         )
     emit(text, summary, as_json=as_json)
@@ -173,6 +175,7 @@ def koopman(
         Path,
         typer.Option(help="A folder for the tables, the figure and finished runs, to resume from."),
     ] = Path("koopman"),
+    force: ForceFlag = False,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     as_json: JsonFlag = False,
@@ -184,6 +187,6 @@ def koopman(
     chosen = [name.lower() for name in experiment or EXPERIMENTS]
     with open_executor(workers, scheduler) as executor:
         results = reproduce_koopman(
-            chosen, runs=runs, epochs=epochs, mnist=mnist, out=out, executor=executor
+            chosen, runs=runs, epochs=epochs, mnist=mnist, out=out, force=force, executor=executor
         )
     emit(f"{results}\nTables and the figure are in {out}", results.to_dict(), as_json=as_json)

@@ -19,10 +19,11 @@ def claim_folder(
     """
     check_folder(folder, kinds)
     for table in (Path(folder, name) for name in kinds if name.endswith(".csv")):
-        runs = checkpoints.get(table.stem, table.with_suffix(".jsonl"))
+        beside = table.with_suffix(".jsonl")
+        runs = checkpoints.get(table.stem, beside)
         if force and is_of_kind(runs, _CHECKPOINT):
             runs.unlink()
-        if not force and is_of_kind(table, kinds[table.name]) and not runs.exists():
+        if not (force or runs.exists() or beside.exists()) and is_of_kind(table, kinds[table.name]):
             raise FileExistsError(
                 f"{table} holds the results of an earlier run, which would be lost. Choose another "
                 "folder, or pass --force (`force=True`) to replace them."

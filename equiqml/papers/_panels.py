@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from equiqml._core import check_folder
+from equiqml.papers._folder import claim_folder
 from equiqml.papers.figure3._reproduce import panel_files, reproduce_figure3
 from equiqml.papers.figure3._settings import ARCHITECTURES
 
@@ -18,7 +18,7 @@ def reproduce_panels(
     out = out or Path("figure3", options["mode"] + variant)
     chosen = list(ARCHITECTURES) if architecture is None else [architecture]
     for name in chosen[1:]:  # before the first panel is trained
-        check_folder(out, panel_files(name))
+        claim_folder(out, panel_files(name), options["force"])
     results = {name: reproduce_figure3(name, out=out, **options) for name in chosen}
     others = [file for name in ARCHITECTURES if name not in chosen for file in panel_files(name)]
     if kept := ", ".join(name for name in others if (out / name).exists()):

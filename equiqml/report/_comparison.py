@@ -26,17 +26,7 @@ from equiqml.report._findings import Findings
 from equiqml.report._invariance import Invariance
 from equiqml.report._provenance import Provenance
 from equiqml.report._table import AbstractComparison
-from equiqml.report._wording import (
-    ASSUMPTIONS,
-    TERMS,
-    certificates_note,
-    certificates_table,
-    errors_table,
-    layerwise_note,
-    setting,
-    symmetry_note,
-    verdict,
-)
+from equiqml.report._wording import layerwise_note, short_report, symmetry_note, verdict
 from groups import Group, Representation
 
 _MARGINS = 2.0 ** -np.arange(1, 13)
@@ -113,16 +103,10 @@ class BoundComparison(Findings, AbstractComparison):
         note = "" if self.shots else symmetry_note(self)
         note = getattr(self.certificate or certification_of(self.model), "advice", "") or note
         if self.certificate is None and not note:
-            note = "This model has no certificate until `quantise` rounds its parameters."
-        parts = [
-            self.verdict,
-            certificates_table(self.reports),
-            f"{self.invariance or ''} {certificates_note(self)}".strip(),
-            errors_table(f"Model: {setting(self)}", self.reports),
-            f"{note} {TERMS}".strip(),
-            f"{ASSUMPTIONS} `details()` shows every term.",
-        ]
-        return [part for part in parts if part]
+            other = "other " * bool(self.layerwise_certificates)
+            note = f"This model has no {other}certificate until `quantise` rounds its parameters."
+        closing = ["", "`details()` shows every term."]
+        return short_report("Model", self.reports, self.reports, [note], closing)
 
 
 def compare_bounds(

@@ -1,26 +1,52 @@
 """The sentences and tables of the short report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from equiqml._core import Table, bound_text, confidence, is_vacuous, rounded_up
+from equiqml._core import Document, Table, bound_text, confidence, is_vacuous, rounded_up
 from equiqml.bounds import true_loss
 from equiqml.report._findings import FORMALISM_NAMES, Findings
 
 _THEOREMS = {"equivariant": 6, "ptm": 4, "pm": 3}
 
-TERMS = (
+_TERMS = (
     "A certificate bounds the error on new samples from the training data alone, and the hold-out "
-    "bound from the test data. Each holds on its own: for the best of L, use δ/L. The PTM (Pauli "
-    "transfer matrix) form ignores the symmetry. Vacuous means no better than guessing."
+    "bound from the test data. Each holds on its own: for the best of L, use δ/L. Vacuous means no "
+    "better than guessing."
 )
-ASSUMPTIONS = (
-    "The bounds assume independent draws (no augmented copies), a symmetry, encoding and "
-    "preprocessing fixed before the data was seen, and no device noise beyond the model's own."
+_PTM = "The PTM (Pauli transfer matrix) form ignores any symmetry."
+_ASSUMPTIONS = (
+    "The bounds assume independent draws, a symmetry, encoding and preprocessing fixed before the "
+    "data was seen, and no device noise beyond the model's own."
 )
+TERMS, ASSUMPTIONS = _TERMS, _ASSUMPTIONS
 
 # A model tuned for one certificate flatters it a little, so a small gain is no evidence.
 _NOTICEABLE = 0.75
+
+
+def short_report(
+    title: str,
+    reports: Mapping[str, Findings],
+    layered: Mapping[str, Findings],
+    notes: Sequence[str],
+    closing: Sequence[str],
+) -> Document:
+    """The first of `reports`' guarantee, the certificates of `layered`, and then every error.
+
+    `notes` explain the tables. The assumptions go after the first of the `closing` sentences.
+    """
+    (name, first), lead = next(iter(reports.items())), next(iter(layered.values()))
+    certificates = certificates_table(layered)
+    parts = [
+        verdict(first, name),
+        certificates,
+        f"{lead.invariance or ''} {certificates_note(lead)}".strip(),
+        errors_table(f"{title}: {setting(lead)}", reports),
+        " ".join(filter(None, [*notes, _TERMS, _PTM if certificates else ""])),
+        " ".join(filter(None, [closing[0], _ASSUMPTIONS, *closing[1:]])),
+    ]
+    return [part for part in parts if part]
 
 
 def verdict(report: Findings, name: str = "") -> str:
@@ -34,11 +60,13 @@ def verdict(report: Findings, name: str = "") -> str:
     subject += f" of the {name} model" if name else ""
     about = f" about {subject}" if report.shots or name else ""
     given = [(source, risk) for source, risk in report.guarantees.items() if risk is not None]
+    if not given and not report.shots and "ptm" in report.layerwise_certificates:
+        given = [("layer-wise PTM certificate", report.layerwise_certificates["ptm"].risk)]
     if not given:
         return f"Nothing is guaranteed{about}, since there is no certificate and no test data."
     source, risk = given[0]
     if is_vacuous(risk, report.model.outcomes):
-        data = "training data alone" if source == "certificate" else "test data"
+        data = "test data" if source == "hold-out bound" else "training data alone"
         return f"The {data} guarantees nothing{about}, since the {source} is vacuous."
     if source == "certificate" and report.certificate and report.certificate.form == "hold-out":
         source = "hold-out bound of `learn`"
@@ -93,7 +121,9 @@ def certificates_table(reports: Mapping[str, Findings]) -> Table | None:
 
 
 def certificates_note(report: Findings) -> str:
-    """Why a layer-wise certificate is missing."""
+    """Why a layer-wise certificate is missing, where such a model and such data may have one."""
+    if not report.model.can("layerwise certificate"):
+        return ""
     if len(reasons := set(report.uncertified.values())) < len(report.uncertified):
         return f"No layer-wise certificate: {reasons.pop()}"
     return " ".join(
@@ -138,7 +168,8 @@ def setting(report: Findings) -> str:
     widths = [model.qubits_in, *(layer.qubits_out for layer in model.trainable_layers)]
     rep = model.trainable_layers[0].rep_in
     under = f" under {rep.group.title}" if rep else ""
-    return f"{' → '.join(map(str, widths))} qubits{under}, {task}"
+    windows = f"windows at stride {model.stride}, " if model.stride else ""
+    return f"{windows}{' → '.join(map(str, widths))} qubits{under}, {task}"
 
 
 def errors_table(title: str, reports: Mapping[str, Findings]) -> Table:

@@ -423,6 +423,15 @@ def test_a_channel_that_forgets_its_input_gets_1():
     forget = eq.ChannelLayer.from_channel(eq.Channel.from_choi(np.eye(4) / 2, dims=(2, 2)))
     for layers in ([forget], [DAMPING, forget], [forget, DAMPING], [DAMPING, forget, DAMPING]):
         assert eq.layerwise_certificate(eq.Model(layers), BITS).risk >= 0.5
+    # An invariant measurement of one spin sees nothing, so the layer before it has no rows.
+    spins = eq.su2(1)
+    blind = eq.Model(
+        [
+            equivariant(spins.natural(), spins.natural()),
+            equivariant(spins.natural(), spins.trivial(1)),
+        ]
+    )
+    assert eq.layerwise_certificate(blind, BITS).risk >= 0.5
 
 
 @pytest.mark.parametrize(

@@ -227,7 +227,7 @@ def starting_noise(evidence: Evidence, unit: int) -> tuple[LayerNoise, ...]:
         size = math.sqrt(np.quantile(layer.energies @ stage.units[choice] ** 2, 0.9) + 1e-300)
         sigma = typical / size
         if j:
-            rows = evidence.stages[j - 1].rows
+            rows = max(evidence.stages[j - 1].rows, 1)
             sigma = min(sigma, 1 / math.sqrt(rows) / stage.units[choice].max()) / 8
         offsets = [_clipped(round(-4 * math.log2(value))) for value in (typical / 8, sigma)]
         noise.append(LayerNoise(choice, (offsets[0], *[offsets[1]] * len(stage.sizes))))

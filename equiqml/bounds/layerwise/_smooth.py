@@ -123,4 +123,4 @@ def _is_tied(stage: Stage) -> bool:
 
 def _kl(distances: Array, entries: np.ndarray) -> Array:
     """The divergence from the prior of the best width."""
-    return entries / 2 * jnp.log1p(distances / entries)
+    return entries / 2 * jnp.log1p(distances / np.maximum(entries, 1))

@@ -7,8 +7,9 @@ from concurrent.futures import Executor
 from pathlib import Path
 from types import MappingProxyType
 
-from equiqml._core import PNG, check_choice, check_count, check_folder, replacing_run
+from equiqml._core import PNG, check_choice, check_count, replacing_run
 from equiqml.papers._csv import write_csv
+from equiqml.papers._folder import claim_folder
 from equiqml.papers.figure3._result import GAPS, Figure3Result
 from equiqml.papers.figure3._settings import ARCHITECTURES, LARGEST_SEED, MODES, RUNS
 from equiqml.sweeps import sweep
@@ -26,6 +27,7 @@ def reproduce_figure3(
     gap: str = "squared",
     regularise: bool = True,
     out: str | os.PathLike[str] | None = None,
+    force: bool = False,
     executor: Executor | None = None,
     progress: bool = True,
 ) -> Figure3Result:
@@ -40,6 +42,7 @@ def reproduce_figure3(
         regularise: False is the other control: training never sees the complexity.
         out: A folder for the table, the plots and the finished runs, from which the same call
             goes on after an interruption.
+        force: Start afresh, in place of an earlier run in `out`.
         executor: Where the runs take place, as in `sweep`. The results do not depend on it.
         progress: Whether to draw a bar on standard error.
     """
@@ -50,7 +53,7 @@ def reproduce_figure3(
         raise TypeError(f"`regularise` must be True or False, but got {regularise!r}.")
     seeds = _seeds(check_count("first_seed", first_seed, 0), check_count("runs", runs, 2))
     if out is not None:
-        check_folder(out, panel_files(architecture))
+        claim_folder(out, panel_files(architecture), force)
     from equiqml.papers.figure3._run import timed_run  # loads numba
 
     results = sweep(
