@@ -85,10 +85,11 @@ class AmplitudeStates(AbstractTwirledStates):
         return namespace(total).transpose(total)
 
     def keys(self) -> np.ndarray:
-        return sum(
-            (abs(overlaps(vectors, probes(f"irrep {irrep}", vectors.shape[2]))) ** 2).sum(axis=1)
+        parts = [
+            overlaps(vectors, probes(f"irrep {irrep}", vectors.shape[2]))
             for irrep, vectors in enumerate(self.amplitudes)
-        )
+        ]
+        return (abs(np.concatenate(parts, axis=1)) ** 2).sum(axis=1)
 
     def purity(self) -> np.ndarray:
         total = np.zeros(len(self))

@@ -282,7 +282,7 @@ def _window_roots(
     root, site, half = np.ones((1, 1)), 0, width // 2
     for start in starts:
         for tensor in sites[site:start]:
-            root = np.linalg.qr(_joined(root, [tensor]), "r")
+            root = np.asarray(np.linalg.qr(_joined(root, [tensor]), "r"))
         left, site = _joined(root, sites[start : start + half]), start
         right = _joined(np.eye(left.shape[1]), sites[start + half : start + width])
         theta = (left @ right.reshape(left.shape[1], -1)).reshape(len(root), 2**width, -1)

@@ -146,6 +146,15 @@ def fresh_rows(
     return test, stale
 
 
+def stale_in_split(
+    data: Dataset, rows: Fingerprints, train: np.ndarray, test: np.ndarray
+) -> np.ndarray:
+    """Which `test` rows may copy one of `train`. A few copies pass the audit before a split."""
+    is_continuous = _is_continuous(data)
+    found = [overlap(keys[train], keys[test], is_continuous).rows for keys in rows.keys.values()]
+    return np.any(found, axis=0)
+
+
 def unseen_states(others: AbstractInputs, data: Dataset, commutant: Commutant) -> AbstractInputs:
     """`others` without the few rows that copy one of `data`. More copies are refused."""
     ours, theirs = (Fingerprints.of("", commutant, inputs) for inputs in (data.inputs, others))

@@ -63,7 +63,7 @@ def from_record(
             f"but the model needs {len(functions) - unused}."
         )
     schema = schema and dataclasses.replace(schema, seen=tuple(seen))
-    predictor = _plan(record["plan"], model, schema, made_for) if "plan" in record else model
+    predictor: Any = _plan(record["plan"], model, schema, made_for) if "plan" in record else model
     if schema is not None:
         names = schema.class_names
         if names is not None and len(names) != predictor.classes:

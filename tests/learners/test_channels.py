@@ -1,11 +1,17 @@
 """Learning a channel, against closed forms, dense Choi matrices and PennyLane."""
 
+import json
+
 import jax
 import numpy as np
 import pennylane as qml
 import pytest
+import typer
+from typer.testing import CliRunner
 
 import equiqml as eq
+from equiqml.cli._export import export
+from equiqml.cli._predict import predict
 from equiqml.io import write_dataset
 from examples import purification
 from tests.learners import channel_cases as cases
@@ -176,6 +182,22 @@ def test_the_report_sets_the_group_beside_no_group(capsys):
     assert "the true infidelity of the equivariant model" in " ".join(
         capsys.readouterr().out.split()
     )
+
+
+def test_the_command_line_predicts_and_exports_a_channel(purifier, tmp_path):
+    def run(command, *arguments):
+        (app := typer.Typer()).command()(command)
+        return json.loads(CliRunner().invoke(app, [*map(str, arguments), "--json"]).stdout)
+
+    eq.save(purifier, model := tmp_path / "model")
+    np.savez(
+        pairs := tmp_path / "pairs.npz",
+        states=DATA.states[:3],
+        target_states=DATA.target_states[:3],
+    )
+    states = np.array(run(predict, model, pairs)["predictions"]) @ [1, 1j]
+    np.testing.assert_allclose(states, purifier.predict(DATA[:3]), atol=1e-12)
+    assert len(run(export, model)["output_wires"]) == 1
 
 
 def test_data_and_model_are_stored(purifier, tmp_path):

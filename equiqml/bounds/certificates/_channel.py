@@ -178,7 +178,7 @@ def _irreps(layers: tuple[AbstractLayer, ...], asked: bool | Representation) -> 
     return decompose_layer(*ends)
 
 
-def _symmetry(layers: tuple[AbstractLayer, ...]) -> tuple[Representation, Representation] | None:
+def _symmetry(layers: tuple[Any, ...]) -> tuple[Representation, Representation] | None:
     first: Any = layers[0].rep_in
     arriving = first
     for index, layer in enumerate(layers):
