@@ -7,7 +7,8 @@ import typer
 from equiqml.cli._output import JsonFlag, emit
 
 _GROUP_HELP = (
-    "A name (S6, C4, D5, A4, Z2, U1, SU2), generators ('XX,ZZ', '(0 1 2)') or a .json file."
+    "A name (S6, C4, D5, A4, Z2, U1, SU2), a lattice (4x4), generators ('XX,ZZ', '(0 1 2)') "
+    "or a .json file."
 )
 
 

@@ -1,5 +1,6 @@
 """Sweeps on real processes and a real cluster, with real signals."""
 
+import json
 import os
 import random
 import socket
@@ -29,7 +30,8 @@ def run(seed):
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    print(json.dumps(eq.sweep(run, range(8), workers=2, checkpoint="runs.jsonl")))
+    workers = 1 if sys.argv[1] == "none" else 2
+    print(json.dumps(eq.sweep(run, range(8), workers=workers, checkpoint="runs.jsonl")))
 """
 
 
@@ -56,17 +58,12 @@ def test_local_processes_go_on_after_a_fault(tmp_path, fault, message):
     stopped = run_script(tmp_path, fault)
     assert stopped.returncode != 0
     assert message in stopped.stderr
-    repeated = []
-
-    def run(seed):
-        repeated.append(seed)
-        return random.Random(seed).random()
-
-    run.__qualname__ = "run"
-    table = eq.sweep(run, range(8), checkpoint=tmp_path / "runs.jsonl")
+    before = (tmp_path / "runs.jsonl").read_text()
+    table = json.loads(run_script(tmp_path, "none").stdout)
     assert table == [random.Random(seed).random() for seed in range(8)]
-    assert 5 in repeated
-    assert len(repeated) <= 3
+    after = (tmp_path / "runs.jsonl").read_text()
+    assert after.startswith(before)
+    assert 5 <= before.count("index") < after.count("index") == 8
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(tmp_path):

@@ -75,7 +75,7 @@ class Routine:
         vector, masks = self._register(gates, wires, circuit.inputs), _masks(wires)
         self._reads = [
             Instruction(Kind.READ, origin, _reading(masks, reading, cell))
-            for reading, cell in zip(readings, result, strict=True)
+            for reading, cell in zip(readings, result.tolist(), strict=True)
         ]
         self._result = result if readings else origin + span(masks.values())
         self._sources = [2 * shared + np.arange(own), vector]
@@ -163,7 +163,8 @@ class Routine:
 
     def _code(self, program: list[Stretch], cells: int, ports: list[np.ndarray]) -> Code:
         tables = [np.concatenate([*self._ones, *ports])]
-        at, rows, bounds, work = len(tables[0]), [], [], 0
+        rows: list[list[int]] = []
+        at, bounds, work = len(tables[0]), [], 0
         for stretch in filter(None, program):
             bounds.append([len(rows), len(rows) + len(stretch), len(stretch[0].matrix.jumps)])
             for kind, origin, (entries, offsets, steps, jumps) in stretch:
