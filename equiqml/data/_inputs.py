@@ -34,8 +34,6 @@ class AbstractInputs(abc.ABC):
     noun: ClassVar[str]
     # Its row in the table of what combines: "states", "shadows" or "classical".
     kind: ClassVar[str] = "states"
-    # False for records of measurements, whose features are estimates that no state need have.
-    holds_states = True
     # True if the wires of every sample are independent.
     is_product = False
     # True if the wires are known to lie in a row.

@@ -31,7 +31,6 @@ class Shadows(AbstractCompactInputs):
     recipes: np.ndarray
     noun = "shadows"
     kind = "shadows"
-    holds_states = False
 
     @classmethod
     def checked(cls, bits: Any, recipes: Any) -> Self:
