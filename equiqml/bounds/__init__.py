@@ -23,27 +23,11 @@ from equiqml.bounds.certificates._certify import (
     model_certificate,
 )
 from equiqml.bounds.certificates._effects import effects_certificate
-from equiqml.bounds.certificates._norms import grid_share, in_norms, norm_of
-from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior, PacBayes, prior_rows
-from equiqml.bounds.certificates._shots import (
-    BUDGETS,
-    Majority,
-    VoteBound,
-    by_drawn_margins,
-    counted_vote,
-    shots_needed,
-    vote_error,
-)
-from equiqml.bounds.certificates._symmetry import certified_commutant, counted_symmetry
-from equiqml.bounds.certificates._terms import (
-    AbstractNoise,
-    budget,
-    noise_of,
-    normal_cdf,
-    standard_scores,
-    weight,
-)
-from equiqml.bounds.certificates._unlabelled import checked_unlabelled
+from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior
+from equiqml.bounds.certificates._shots import CountedRows, vote_error
+from equiqml.bounds.certificates._smooth import SmoothCertificate
+from equiqml.bounds.certificates._symmetry import counted_symmetry
+from equiqml.bounds.certificates._terms import noise_of
 from equiqml.bounds.layerwise._bound import (
     EVERY_ENTRY,
     LayerwiseBound,
@@ -65,68 +49,52 @@ from equiqml.bounds.layerwise._smooth import SmoothLayerwiseBound
 
 __all__ = [
     "AVERAGED",
-    "BUDGETS",
     "EVERY_ENTRY",
     "AbstractCertificate",
     "AbstractCertification",
-    "AbstractNoise",
     "Certificate",
     "CertificateSet",
     "ComparisonTerm",
     "Complexity",
+    "CountedRows",
     "HoldoutBound",
     "KrausPerturbationBound",
     "LayerwiseBound",
     "LayerwiseCertificate",
     "LearnedPrior",
-    "Majority",
-    "PacBayes",
     "PerturbationBound",
     "Request",
     "SamplesNeeded",
+    "SmoothCertificate",
     "SmoothLayerwiseBound",
-    "VoteBound",
     "audited",
     "averaged_certificate",
     "best_channel",
     "binary_kl",
     "binomial_bound",
-    "budget",
-    "by_drawn_margins",
     "certificate_from_record",
     "certificate_survey",
     "certificate_to_record",
     "certification_of",
-    "certified_commutant",
     "checked_request",
-    "checked_unlabelled",
     "comparison_terms",
     "complexity",
     "counted_symmetry",
-    "counted_vote",
     "dimensions",
     "effects_certificate",
     "exact_certificate",
     "gain",
-    "grid_share",
     "holdout_beyond",
     "holdout_of",
-    "in_norms",
     "kraus_perturbation_bound",
     "layerwise_bound",
     "layerwise_certificate",
     "loss_bound",
     "model_certificate",
     "noise_of",
-    "norm_of",
-    "normal_cdf",
     "perturbation_bound",
-    "prior_rows",
     "require_covered",
     "scale_for",
-    "shots_needed",
-    "standard_scores",
     "true_loss",
     "vote_error",
-    "weight",
 ]

@@ -9,16 +9,11 @@ import numpy as np
 from equiqml._core import Record, check_count, check_interval
 from equiqml.algebra import Commutant
 from equiqml.bounds import (
-    BUDGETS,
     AbstractCertificate,
     AbstractCertification,
     CertificateSet,
-    Majority,
+    CountedRows,
     Request,
-    VoteBound,
-    by_drawn_margins,
-    counted_vote,
-    shots_needed,
 )
 from equiqml.data import (
     Dataset,
@@ -150,10 +145,9 @@ class Compression(AbstractCertification):
     def survey(self, model: Model, data: Dataset, request: Request) -> CertificateSet:
         run = self._verified(model, data, request)
         exact = request._replace(margin=0.0, shots=None)
-        needed = shots_needed(lambda *a: run.vote(*a).risk, run.bound, request.delta)
+        needed, paid = run.counted.at_needed_shots(request.delta)
         device = run.certificate(request._replace(margin=0.0)) if request.shots else None
         if needed and not device:
-            paid = run.vote(needed, request.delta / len(BUDGETS))
             device = run.certificate(request._replace(shots=needed), paid)
         return CertificateSet((run.certificate(exact),), None, device, needed)
 
@@ -211,17 +205,14 @@ class _VerifiedRun:
     def bound(self, margin: Any, delta: float) -> float:
         return self.stop.bound(self.violations(margin), delta)
 
-    def vote(self, shots: int, delta: float) -> VoteBound:
-        # The picks never depend on the draws, so it is all one which rows they are dealt to.
-        vote = Majority(shots, self.model.classes, self.digest)
-        return by_drawn_margins(self.bound, len(self.margins), vote, delta)
+    @property
+    def counted(self) -> CountedRows:
+        # The picks never depend on a vote's draws, so it is all one which rows they are dealt to.
+        return CountedRows(self.bound, len(self.margins), self.model.classes, self.digest)
 
-    def certificate(
-        self, request: Request, found: VoteBound | None = None
-    ) -> CompressionCertificate:
+    def certificate(self, request: Request, found: Any = None) -> CompressionCertificate:
         shots, classes = request.shots, self.model.classes
-        vote, rows = Majority(shots, classes, self.digest) if shots else None, len(self.margins)
-        found = found or counted_vote(self.bound, rows, request.margin, vote, request.delta)
+        found = found or self.counted.at(request.margin, shots, request.delta)
         rep = self.model.commutant.symmetry
         return CompressionCertificate(
             risk=min(found.risk, 1.0),

@@ -13,11 +13,10 @@ from equiqml.bounds import (
     AbstractCertificate,
     AbstractCertification,
     CertificateSet,
-    Majority,
+    CountedRows,
     Request,
     audited,
     binary_kl,
-    counted_vote,
     loss_bound,
     scale_for,
     true_loss,
@@ -148,8 +147,8 @@ class Rounded(AbstractCertification):
             wrong = ~(margins > np.maximum(margin, TIE))
             return RoundedCertificate.of(integers, self.bits, wrong, delta=delta, **common)
 
-        vote = Majority(request.shots, model.classes, data.digest) if request.shots else None
-        best = counted_vote(lambda *a: at(*a).risk, len(data), request.margin, vote, request.delta)
+        counted = CountedRows(lambda *a: at(*a).risk, len(data), model.classes, data.digest)
+        best = counted.at(request.margin, request.shots, request.delta)
         return dataclasses.replace(
             at(best.margin, best.delta),
             risk=min(best.risk, 1.0),

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from equiqml import engine
 from equiqml._core import Array, progress_bar, widen_leaves
+from equiqml.bounds import Request
 from equiqml.data import Dataset
 from equiqml.models import Model
 from groups import Representation
@@ -48,6 +49,12 @@ class Settings(NamedTuple):
     norm: str | None = None
     formalism: str | None = None
     objective_takes: str = "probabilities"
+
+    @property
+    def request(self) -> Request:
+        """What `certify` would be asked."""
+        asked = self.margin or 0, self.delta, self.symmetry, self.unlabelled
+        return Request(*asked, shots=None, norm=self.norm)
 
 
 class AbstractObjective(eqx.Module):

@@ -3,7 +3,7 @@
 import dataclasses
 
 from equiqml._core import private_stream
-from equiqml.bounds import LearnedPrior, Request, prior_rows
+from equiqml.bounds import LearnedPrior
 from equiqml.data import Dataset
 from equiqml.models import Model, uncounted
 from equiqml.training._certificate import CertificateLoss, Logistic, trains_in_span
@@ -29,12 +29,14 @@ def fit_with_prior(
             "or none as evidence."
         )
     loss = CertificateLoss.of(model, data, settings)
-    rng, rows = private_stream("learned prior", seed, data.digest), prior_rows(data, count, seed)
+    rng = private_stream("learned prior", seed, data.digest)
     own = Schedule(_PRIOR_STEPS, _PRIOR_RATE, _PRIOR_BATCH, rng, schedule.progress, None)
     # The model passed in may have seen the evidence, so the prior starts from fresh parameters.
     # It has no KL to pay, so it trains for accuracy alone.
     start, plain = model.with_fresh_parameters(rng), Settings("certificate", _PRIOR_BATCH)
-    prior_model = Logistic.train(start, data[rows], plain, own)
+    prior_model = Logistic.train(
+        start, data[LearnedPrior.drawn_rows(data, count, seed)], plain, own
+    )
     centre = prior_model.centred_effects()
     effects = tuple(model.commutant.unstack(centre))
     prior = LearnedPrior(effects, None, seed, data.digest, _BINOMIAL_SHARE, count)
@@ -42,10 +44,12 @@ def fit_with_prior(
     if not schedule.steps or trains_in_span(model, settings):
         return prior_model, prior
 
-    loss = dataclasses.replace(loss, centre=centre, samples=float(len(data) - count), warm_up=0.0)
+    loss = dataclasses.replace(
+        loss.changed(centre=centre, samples=1.0 * (len(data) - count)), warm_up=0.0
+    )
     gentle = dataclasses.replace(schedule, learning_rate=_FINE_TUNING * schedule.learning_rate)
     tuned = descend(prior_model, loss, len(data), gentle, "Training")
-    asked = settings.margin or 0, settings.delta, settings.symmetry, settings.unlabelled
-    request = Request(*asked, shots=None, norm=settings.norm)
     # One event of probability 1 − δ covers both models, so the choice costs nothing more.
-    return min(tuned, prior_model, key=lambda one: prior.certify(one, data, request).risk), prior
+    return min(
+        tuned, prior_model, key=lambda one: prior.certify(one, data, settings.request).risk
+    ), prior

@@ -74,13 +74,13 @@ def descend_in_span(
     model: Model, objective: Any, count: int, schedule: Schedule, label: str
 ) -> Model:
     """What `descend` does, from the part of the model's effects that the states can see."""
-    states, effects = objective.states, model.centred_effects()
+    states, effects = objective.smooth.states, model.centred_effects()
     span = _covariant_span if model.commutant.moves else _span_of_states
     seen, start, effects_at = span(states, effects, schedule.rng)
     start = start if start.any() else np.ones_like(start)
     # The losses ignore the scale, and from unit length Adam turns the effects soonest.
     surrogate: Any = _SpanModel(start / np.linalg.norm(start), model.readout)
-    surrogate = descend(surrogate, objective.seeing(seen), count, schedule, label)
+    surrogate = descend(surrogate, objective.changed(states=seen), count, schedule, label)
 
     sums = model.commutant.unstack(effects_at(surrogate.effects))
     centred = [with_last(block, axis=0) for block in sums]

@@ -11,7 +11,6 @@ from scipy.special import ndtr, rel_entr
 from scipy.stats import binom
 
 import equiqml as eq
-from equiqml.bounds import prior_rows
 from equiqml.models import remembering
 
 SIGMAS = 2.0 ** (-np.arange(-8, 88) / 4)
@@ -107,7 +106,7 @@ def test_a_learned_prior_is_the_formula_on_the_other_samples(model):
     commutant = fitted.commutant
     partial = commutant.operators(commutant.stack(fitted.certification.effects))
     m0 = np.concatenate([partial, -partial.sum(axis=0, keepdims=True)]) + np.eye(8) / 3
-    evidence = DATA[np.setdiff1d(np.arange(300), prior_rows(DATA, 120, 0))]
+    evidence = DATA[np.setdiff1d(np.arange(300), fitted.certification.drawn_rows(DATA, 120, 0))]
     certificate = eq.certify(fitted, DATA)
     assert (certificate.form, certificate.samples, certificate.sigma) == ("learned prior", 180, 0)
     errors = (fitted.margins(evidence) <= 0).sum()

@@ -123,7 +123,7 @@ class LearnedPrior(PacBayes):
 
     # The blocks of the centred effects of M0, one (K − 1, m, m) array for each irrep.
     effects: Sequence[np.ndarray]
-    # Earlier releases listed the rows. Now `prior_rows` draws `count` of them again.
+    # Earlier releases listed the rows. Now `drawn_rows` draws `count` of them again.
     rows: np.ndarray | None
     seed: int
     data_digest: str
@@ -138,10 +138,16 @@ class LearnedPrior(PacBayes):
                 "that `fit` was given, in the same order. For other data use `holdout_bound`, or "
                 "forget the prior with `fit(model, data, steps=0)`."
             )
-        rows = prior_rows(data, self.count, self.seed) if self.rows is None else self.rows
+        rows = self.drawn_rows(data, self.count, self.seed) if self.rows is None else self.rows
         unseen = np.setdiff1d(np.arange(len(data)), rows)
         evidence = Evidence.collect(model, data, *settings, prior=self.effects, rows=unseen)
         return dataclasses.replace(evidence, binomial_share=self.binomial_share)
+
+    @staticmethod
+    def drawn_rows(data: Dataset, count: int, seed: int) -> np.ndarray:
+        """The rows on which a prior is learned."""
+        order = private_stream("rows of a prior", seed, data.digest).permutation(len(data))
+        return np.sort(order[:count])
 
     def fits(self, model: Model) -> bool:
         shapes = [block.shape for block in model.commutant.unstack(model.centred_effects())]
@@ -163,12 +169,6 @@ class LearnedPrior(PacBayes):
         arrays = b"".join(np.asarray(a, complex).tobytes() for a in (self.rows, *self.effects))
         settings = f"{self.seed} {self.data_digest} {self.binomial_share} {self.count}"
         return hashlib.sha256(arrays + settings.encode()).hexdigest()
-
-
-def prior_rows(data: Dataset, count: int, seed: int) -> np.ndarray:
-    """The rows on which a prior is learned."""
-    order = private_stream("rows of a prior", seed, data.digest).permutation(len(data))
-    return np.sort(order[:count])
 
 
 def _on_a_device(evidence: Evidence, request: Request) -> tuple[Certificate | None, int | None]:

@@ -88,12 +88,6 @@ def at_margin(bound: MarginBound, margin: float, vote: Majority | None, delta: f
     return VoteBound(bound(margin, delta) + tail, margin, delta, tail)
 
 
-def by_drawn_margins(bound: MarginBound, rows: int, vote: Majority, delta: float) -> VoteBound:
-    """The exact vote, for a bound that counts rows."""
-    margins = vote.drawn_margins(rows)
-    return VoteBound(bound(margins, delta), margins, delta, 0.0)
-
-
 def best_margin(bound: MarginBound, vote: Majority, delta: float, rival: VoteBound) -> VoteBound:
     """Hoeffding's form at the best listed margin, unless `rival` is no larger."""
     tails = np.array([vote_error(margin, vote.shots, vote.classes) for margin in MARGINS])
@@ -108,13 +102,29 @@ def best_margin(bound: MarginBound, vote: Majority, delta: float, rival: VoteBou
     return best
 
 
-def counted_vote(
-    bound: MarginBound, rows: int, margin: float, vote: Majority | None, delta: float
-) -> VoteBound:
-    """The form that the arguments of `certify` ask for. Of two, each gets half of δ."""
-    if margin or not vote:
-        return at_margin(bound, margin, vote, delta)
-    return best_margin(bound, vote, delta / 2, by_drawn_margins(bound, rows, vote, delta / 2))
+class CountedRows(NamedTuple):
+    """A `bound` that counts which of so many `rows` of some data have too low a margin."""
+
+    bound: MarginBound
+    rows: int
+    classes: int
+    digest: str
+
+    def at(self, margin: float, shots: int | None, delta: float) -> VoteBound:
+        """The form that the arguments of `certify` ask for. Of two, each gets half of δ."""
+        vote = Majority(shots, self.classes, self.digest) if shots else None
+        if margin or not vote:
+            return at_margin(self.bound, margin, vote, delta)
+        return best_margin(self.bound, vote, delta / 2, self._exact(vote.shots, delta / 2))
+
+    def at_needed_shots(self, delta: float) -> tuple[int | None, VoteBound | None]:
+        """`shots_needed`, and the bound there, which pays for that choice."""
+        shots = shots_needed(lambda *a: self._exact(*a).risk, self.bound, delta)
+        return shots, self._exact(shots, delta / len(BUDGETS)) if shots else None
+
+    def _exact(self, shots: int, delta: float) -> VoteBound:
+        margins = Majority(shots, self.classes, self.digest).drawn_margins(self.rows)
+        return VoteBound(self.bound(margins, delta), margins, delta, 0.0)
 
 
 def shots_needed(
