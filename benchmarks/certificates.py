@@ -26,6 +26,7 @@ def guarantees(draw: int) -> Iterator[tuple[str, eq.Model, float]]:
     def certified(name: str, model: eq.Model, **options: object) -> tuple[str, eq.Model, float]:
         return name, model, eq.certify(model, data, **options).risk
 
+    yield certified("learn", eq.learn(data, rep).model)
     yield certified(
         "hold-out, same learner", eq.pick_to_learn(data, rep, pretrain=0.5, max_picks=0)
     )

@@ -36,6 +36,7 @@ from equiqml.data._split import (
     independent,
     split,
     split_rows,
+    stale_in_split,
     unseen_states,
     without_copies,
 )
@@ -90,6 +91,7 @@ __all__ = [
     "spelled",
     "split",
     "split_rows",
+    "stale_in_split",
     "unseen_states",
     "warn_if_labels_contradict",
     "warn_if_labels_move",

@@ -11,7 +11,7 @@ from equiqml.bounds import (
     Request,
     holdout_of,
 )
-from equiqml.data import Dataset, independent, split_rows
+from equiqml.data import Dataset, independent, split_rows, stale_in_split
 from equiqml.devices import run_of
 from equiqml.models import AbstractModel, checked_scale, matched
 
@@ -27,7 +27,7 @@ class SplitBound(AbstractCertificate):
             bounds the true mean of min(1, (residual / `scale`)²).
         bounded: What `risk` bounds, in words, with any shots and noise.
         errors: The errors and ties on those rows, or the sum of that loss.
-        samples: How many rows were held out.
+        samples: How many rows were held out, but for copies of training rows that it gets right.
         trained_on: How many others there were.
         candidates: How many models were compared on the held-out rows. Each had an equal share of
             `delta`.
@@ -107,13 +107,14 @@ class HeldOut(AbstractCertification):
         else:
             losses = run.losses(data, scale, self.seed)
         train, test = split_rows(data, self.test_share, self.seed)
-        found = holdout_of(losses[test], data, request.delta / self.candidates, scale)
+        stale = stale_in_split(data, predictor.fingerprints(data), train, test)
+        found = holdout_of(losses[test], data, request.delta / self.candidates, scale, stale)
         at_margin = f"at margin {request.margin:g}" if request.margin else ""
         return SplitBound(
             risk=found.risk,
             bounded=f"{found.subject} {run.device or at_margin}".rstrip(),
             errors=found.errors,
-            samples=len(test),
+            samples=found.samples,
             trained_on=len(train),
             candidates=self.candidates,
             classes=predictor.outcomes,
