@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import equiqml as eq
-from equiqml.data import independent, split
+from equiqml.data import independent, split, split_rows
 
 RNG = np.random.default_rng(0)
 ANGLES, COINS = RNG.uniform(0, np.pi, (100, 6)), RNG.integers(2, size=100)
@@ -147,3 +147,14 @@ DOORS = {
 def test_no_bound_counts_more_rows_than_were_drawn(name):
     with pytest.warns(eq.DataWarning, match="one row of each"):
         assert DOORS[name](table(ROTATED)).samples in (50, 100)
+
+
+def test_a_few_copies_earn_no_credit_in_the_split_of_learn():
+    data = table(ANGLES)[[*range(100), *range(12)]]
+    assert independent(data) is data
+    train, test = split_rows(data, 0.5, 0)
+    parted = np.isin(test % 100, train % 100)
+    result = eq.learn(data)
+    credited = (result.model.losses(data)[test] == 0) & ~parted
+    assert parted.any()
+    assert result.bound.samples - result.bound.errors == credited.sum()

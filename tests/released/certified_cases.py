@@ -12,6 +12,7 @@ from equiqml.sklearn import EquivariantClassifier
 with np.load(Path(__file__).with_name("samples.npz")) as stored:
     GRAPHS = eq.Dataset.from_graphs(stored["graphs"], stored["connected"])
     POINTS = eq.Dataset.from_inputs(stored["points"], stored["sides"])
+PAIRS = eq.Dataset(GRAPHS, target_states=np.eye(2)[GRAPHS.labels])
 S5 = eq.symmetric(5).natural()
 
 
@@ -32,6 +33,12 @@ def _rounded():
     return eq.quantise(eq.fit(model, POINTS, steps=100), POINTS)
 
 
+def _network():
+    tile = eq.EquivariantLayer(eq.su2(2).natural(), eq.su2(1).natural())
+    last = eq.EquivariantLayer(eq.su2(2).natural(), eq.su2(2).trivial(1))
+    return eq.fit(eq.Model([eq.TiledLayer(tile, 2), last], stride=1), GRAPHS, "logistic", steps=50)
+
+
 # For each name, what makes the model, its data, and the functions that `load` needs.
 MODELS = {
     "compression": (lambda: eq.pick_to_learn(GRAPHS, S5, seed=3), GRAPHS, []),
@@ -40,6 +47,10 @@ MODELS = {
     "readout": (lambda: eq.pick_to_learn(GRAPHS, S5, max_weight=3), GRAPHS, []),
     "prior": (lambda: eq.fit(_layer(), GRAPHS, prior_fraction=0.5, steps=150), GRAPHS, []),
     "rounded": (_rounded, POINTS, [circuit]),
+    # From format 3 on.
+    "learned": (lambda: eq.learn(GRAPHS, S5), GRAPHS, []),
+    "channel": (lambda: eq.optimal_channel(PAIRS, S5).model, PAIRS, []),
+    "network": (_network, GRAPHS, []),
 }
 CLASSIFIERS = {
     "compression": {"objective": "compression", "prior_fraction": 0.3},

@@ -71,30 +71,31 @@ def test_a_new_pickle_names_no_private_module(name):
 
 
 CERTIFIED = sorted(path.parent for path in FOLDER.parent.glob("*/expected.json"))
-each_release = pytest.mark.parametrize("folder", CERTIFIED, ids=lambda folder: folder.name)
 
 
 def assert_as_stored(folder, name, model, data):
     expected = json.loads((folder / "expected.json").read_text())[name]
-    np.testing.assert_allclose(model.probabilities(data[:3]), expected["probabilities"], atol=1e-9)
+    outputs = model.probabilities(data[:3]) if model.classes else model.losses(data[:3])
+    np.testing.assert_allclose(outputs, expected["probabilities"], atol=1e-9)
     found = eq.certify(model, data).to_dict()
     for key, value in expected["certificate"].items():
         assert found[key] == (pytest.approx(value, rel=1e-6) if type(value) is float else value)
 
 
-@each_release
-@pytest.mark.parametrize("name", certified_cases.MODELS)
-def test_a_stored_model_gives_its_certificate(folder, name, tmp_path):
-    _, data, functions = certified_cases.MODELS[name]
-    stored = eq.load(folder / f"{name}.equiqml", functions)
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.parent.glob("*/*.equiqml")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_a_stored_model_gives_its_certificate(path, tmp_path):
+    _, data, functions = certified_cases.MODELS[path.stem]
+    stored = eq.load(path, functions)
     eq.save(stored, tmp_path / "model")
     for model in (stored, eq.load(tmp_path / "model", functions)):
-        assert_as_stored(folder, name, model, data)
+        assert_as_stored(path.parent, path.stem, model, data)
         with pytest.raises(ValueError, match="repeats"):
             eq.holdout_bound(model, data[50:150])
 
 
-@each_release
+@pytest.mark.parametrize("folder", CERTIFIED, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("name", certified_cases.CLASSIFIERS)
 def test_a_pickled_classifier_gives_its_certificate(folder, name):
     classifier = pickle.loads((folder / f"{name}.pickle").read_bytes())
