@@ -38,6 +38,7 @@ nav:
       - models.md
       - qnodes.md
       - large-registers.md
+      - moving-outputs.md
       - devices.md
       - saving.md
       - tools.md
