@@ -13,7 +13,17 @@ def compare(
     data: Annotated[Path | None, typer.Argument(help=_options.DATA_HELP)] = None,
     group: Annotated[
         str | None,
-        typer.Option(help="A name (S6, C4, D5, SU2), generators ('XX,ZZ', '(0 1 2)') or a .json."),
+        typer.Option(
+            help="A name (S6, C4, D5, SU2), a lattice (4x4), "
+            "generators ('XX,ZZ', '(0 1 2)') or a .json."
+        ),
+    ] = None,
+    class_action: Annotated[
+        str | None,
+        typer.Option(
+            help="For labels that move: `wires`, or each generator's permutation of the classes, "
+            "as in '1,0,2; 1,2,0'."
+        ),
     ] = None,
     label: _options.LabelOption = None,
     target: _options.TargetOption = None,
@@ -89,6 +99,7 @@ def compare(
         chosen_problem,
         compare_models,
         require_same_problem,
+        written_class_action,
     )
 
     inputs = [Path(path) for path in (data, test, data and unlabelled) if path]
@@ -121,6 +132,9 @@ def compare(
         problem.train,
         problem.group,
         problem.test,
+        class_action=None
+        if class_action is None
+        else written_class_action(class_action, problem.group),
         objective=objective,
         unlabelled=problem.unlabelled,
         prior_fraction=prior_fraction,

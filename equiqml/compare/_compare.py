@@ -23,17 +23,12 @@ from equiqml.engine import using_pennylane
 from equiqml.learners import pick_to_learn, quantise
 from equiqml.models import Model
 from equiqml.report import (
-    ASSUMPTIONS,
-    TERMS,
     AbstractComparison,
     BoundComparison,
-    certificates_note,
-    certificates_table,
     checked_report_inputs,
     compare_bounds,
     effect,
-    errors_table,
-    setting,
+    short_report,
     verdict,
 )
 from equiqml.training import fit
@@ -167,22 +162,15 @@ class ModelComparison(AbstractComparison):
         }
 
     def _document(self) -> Document:
-        notes = [self.symmetry, self.readouts or _LEARNERS * bool(self.compression), TERMS]
+        notes = [self.symmetry, self.readouts or _LEARNERS * bool(self.compression)]
         certificate = self.equivariant.certificate
         if self.objective == "certificate" and certificate and certificate.vacuous:
             notes.append(
                 "Descent on a vacuous certificate can cost accuracy: try the logistic objective."
             )
-        parts = [
-            self.verdict,
-            certificates_table(self._layered),
-            certificates_note(self.equivariant),
-            errors_table(f"Two models: {setting(self.equivariant)}", self.reports),
-            " ".join(filter(None, notes)),
-            f"{_circuit_note(self.circuit_error)}{ASSUMPTIONS} `--details` shows every term.",
-            plan_note(self.plan, self.plan_bound),
-        ]
-        return [part for part in parts if part]
+        closing = [_circuit_note(self.circuit_error).strip(), "`--details` shows every term."]
+        parts = short_report("Two models", self.reports, self._layered, notes, closing)
+        return [*parts, *filter(None, [plan_note(self.plan, self.plan_bound)])]
 
 
 def compare_models(
@@ -190,6 +178,7 @@ def compare_models(
     group: Group,
     test: Dataset | None = None,
     *,
+    class_action: Any = None,
     objective: str | None = None,
     unlabelled: Any = None,
     prior_fraction: float = 0,
@@ -210,6 +199,8 @@ def compare_models(
     `margin`, `delta` and `shots` go to `compare_bounds`. The general model trains on the
     logistic loss, since on its own certificate it often stays near chance.
 
+    `class_action` is for labels that move with the group, as in `learn`.
+
     `hidden` lists the qubits of registers between the input and the output, on which the group does
     nothing. The models from `fit` then have a layer more for each, and by default the equivariant
     one trains on its layer-wise certificate.
@@ -224,12 +215,15 @@ def compare_models(
     if getattr(data, "target_states", None) is not None:
         unused = {"hidden": hidden, "max_weight": max_weight, "margin": margin, "shots": shots}
         unused |= {"unlabelled": unlabelled is not None, "prior_fraction": prior_fraction}
+        unused |= {"class_action": class_action is not None}
         unused |= {"scale": scale, "objective": objective not in (None, "infidelity")}
         return ModelComparison(
             *channel_reports(data, group, test, delta, **unused), None, "infidelity"
         )
-    start = model = equivariant_model(data, group, seed, max_weight, hidden)
-    data = independent(data, group)
+    start = model = equivariant_model(data, group, seed, max_weight, hidden, class_action)
+    data = independent(
+        data, model.commutant if model.commutant.moves and not model.stride else group
+    )
     is_deep = len(model.layers) > 1 and unlabelled is None and not prior_fraction
     default = "layerwise" if is_deep else "certificate"
     objective = objective or (default if data.classes else "squared_error")
@@ -254,12 +248,12 @@ def compare_models(
         options |= {"delta": delta, "steps": min(steps, _PTM_STEPS), "formalism": "ptm"}
         with _naming("The model tuned for the PTM"):
             tuned = bounds(fit(start, data, "layerwise", **options))
-    sides: dict[str, Any] = {"equivariant": (group.natural(), weight_of(model))}
-    sides |= {"general": (None, weight_of(rival))} if rival else {}
+    sides: dict[str, Any] = {"equivariant": (group.natural(), weight_of(model), class_action)}
+    sides |= {"general": (None, weight_of(rival), None)} if rival else {}
     compression = {}
-    for side, (symmetry, weight) in sides.items() if data.classes else ():
+    for side, (symmetry, *settings) in sides.items() if data.classes else ():
         try:
-            compression[side] = bounds(compressed_model(data, symmetry, seed, weight))
+            compression[side] = bounds(compressed_model(data, symmetry, seed, *settings))
         except TooLargeError as error:
             warn(f"There is no {side} compression model. {error}", ModelWarning)
     plan = device_plan(
@@ -278,10 +272,21 @@ def compare_models(
 
 
 def compressed_model(
-    data: Dataset, symmetry: Representation | None, seed: int, max_weight: int | None = None
+    data: Dataset,
+    symmetry: Representation | None,
+    seed: int,
+    max_weight: int | None = None,
+    class_action: Any = None,
 ) -> Model:
     pretrain = min(0.5, _PRETRAIN_ROWS / len(data))
-    return pick_to_learn(data, symmetry, pretrain=pretrain, max_weight=max_weight, seed=seed)
+    return pick_to_learn(
+        data,
+        symmetry,
+        class_action=class_action,
+        pretrain=pretrain,
+        max_weight=max_weight,
+        seed=seed,
+    )
 
 
 def _fit_general(model: Model, data: Dataset, steps: int, seed: int, progress: bool) -> Model:

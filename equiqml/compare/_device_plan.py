@@ -22,7 +22,8 @@ def device_plan(
     """The fields `plan` and `plan_bound`, for the shots and the δ of the report's first model."""
     if lead.shots is None:
         return {}
-    is_full = not lead.model.can("pauli plan")
+    # A trained plan is for labels that stay put.
+    is_full = not (lead.model.can("pauli plan") or lead.model.commutant.moves)
     if is_full and rep.wire_permutations and (rep.has_spin_blocks or data.qubits <= _SCORED_QUBITS):
         # The samples may be too many for it, or half of them too few.
         with contextlib.suppress(ValueError):

@@ -1,6 +1,7 @@
 """Which two models a comparison trains. Sizes and the kind of input decide, and never a value."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ def equivariant_model(
     seed: int,
     max_weight: int | None = None,
     hidden: Sequence[int] = (),
+    class_action: Any = None,
 ) -> Model:
     """That of `default_model`, but for targets none with too many parameters to round."""
     if not isinstance(data, Dataset) or not isinstance(group, Group):
@@ -33,7 +35,26 @@ def equivariant_model(
     if not data.classes and data.qubits > _ROUNDED_QUBITS and group.natural().has_spin_blocks:
         max_weight = max_weight or usual_weight(data, group.natural())
     hidden = tuple(check_count("hidden", qubits) for qubits in hidden)
-    return default_model(data, group, max_weight=max_weight, hidden=hidden, seed=seed)
+    options: dict[str, Any] = {"max_weight": max_weight, "hidden": hidden, "seed": seed}
+    return default_model(data, group, class_action=class_action, **options)
+
+
+def written_class_action(text: str, group: Group) -> Any:
+    """Permutations such as "1,0,2; 1,2,0", or "wires" for classes that move as the wires do."""
+    if text.strip().lower() == "wires":
+        if (moves := group.natural().wire_permutations) is None:
+            raise ValueError(
+                f"{group.name} does more than move wires, so list a permutation of the classes for "
+                "each generator, as in `--class-action '0,1; 1,0'`."
+            )
+        return moves
+    rows = [row.replace(",", " ").split() for row in re.split(r"[][;]", text)]
+    if not all(number.isdecimal() for row in rows for number in row):
+        raise ValueError(
+            "--class-action is `wires`, or for each generator the class numbers to which it takes "
+            f"0, 1, 2, …, as in `--class-action '1,0,2; 1,2,0'`. It is {text!r}."
+        )
+    return [list(map(int, row)) for row in rows if row]
 
 
 def general_model(data: Dataset, ours: Model, samples: int, seed: int) -> Model | None:

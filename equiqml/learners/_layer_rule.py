@@ -73,7 +73,7 @@ def default_model(
         classes, action = 2 ** sizes[0] if hidden else outcomes, moving and moving.class_action
         first = PauliReadout(rep, weight, classes=classes, class_action=action, seed=seed)
     later = [ChannelLayer(*sizes[i : i + 2], seed=seed + i + 1) for i in range(len(hidden))]
-    return Model([first, *later], outcomes, stride=cell and cell.qubits)
+    return Model([first, *later], outcomes, stride=None if cell is None else cell.qubits)
 
 
 def _on_classes(

@@ -28,7 +28,6 @@ _SLOPES, _FLIPPED = 2.0 ** np.arange(-2, 5, 0.25), 0.02
 # A harder ridge is still tried after one that costs so many nats more than the best.
 _PATIENCE = 4
 _ENTRIES_AT_ONCE = 2**24
-_KEPT_PAIRS = 3072
 
 
 class Kernel:
@@ -85,6 +84,10 @@ class RowGram:
 
     # The factor on how many rows are learned at a time.
     pace: ClassVar[float] = 1.0
+    # How many pairs of a row and a wrong class may enter the problem at once.
+    most_joining: ClassVar[int | None] = None
+    # With more supports than this, no softer ridge is tried, which would have several times more.
+    softens_up_to: ClassVar[float] = np.inf
 
     _kernel: Kernel
     rows: np.ndarray
@@ -119,6 +122,8 @@ class ClassGram:
 
     That is K² numbers for two rows, so only those of the latest supports are computed and kept.
     """
+
+    most_joining, softens_up_to = 256, _SUPPORTS // 3
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel, self._states, self.rows = kernel, kernel._states, np.zeros(0, dtype=int)
@@ -160,7 +165,7 @@ class ClassGram:
     def _positions(self, needed: np.ndarray) -> np.ndarray:
         """Where these pairs are in the matrix, once it has them."""
         if (new := np.setdiff1d(needed, self._pairs)).size:
-            kept = np.isin(self._pairs, needed) | (len(self._pairs) + len(new) <= _KEPT_PAIRS)
+            kept = np.isin(self._pairs, needed) | (len(self._pairs) <= needed.size)
             self._pairs, old = np.append(self._pairs[kept], new), int(kept.sum())
             self._matrix = np.pad(self._matrix[np.ix_(kept, kept)], (0, len(new)))
             lines, classes = np.divmod(self._pairs, self._moves.classes)
@@ -197,10 +202,14 @@ class Solution(NamedTuple):
     multipliers: np.ndarray
     factor: np.ndarray
 
-    def left_out_margins(self) -> np.ndarray:
-        """The margin of each support if it were left out, and the others stayed supports."""
+    def left_out_margins(self, *, by_row: bool = False) -> np.ndarray:
+        """The margin of each support if it, or its row, were left out, and the others stayed."""
         inverse = scipy.linalg.lapack.dtrtri(self.factor)[0]
-        return 1 - self.multipliers / np.einsum("ij,ij->i", inverse, inverse)
+        if not by_row:
+            return 1 - self.multipliers / np.einsum("ij,ij->i", inverse, inverse)
+        starts = np.flatnonzero(np.diff(self.supports)) + 1
+        rows = zip(np.split(inverse, starts), np.split(self.multipliers, starts), strict=True)
+        return 1 - np.concatenate([np.linalg.solve(own @ own.T, each) for own, each in rows])
 
 
 class SupportVectorMachine:
@@ -255,6 +264,8 @@ class SupportVectorMachine:
         variance = self._gram.variance(self._labels[self.rows])
         ridges = np.unique(np.maximum(variance * _RIDGES, least_ridge))[::-1]
         while True:
+            # Few rows of classes that move are always separable, and say nothing of the ridge.
+            level = min(level, _FIRST_LEVEL) if self._kernel.moves_classes else level
             level = self._best_level(rows[:size], ridges, min(level, len(ridges) - 1))
             room = min(_GROWTH, 0.9 * _SUPPORTS / self.supports)
             if size == len(rows) or room < 1.25:
@@ -280,7 +291,7 @@ class SupportVectorMachine:
             if is_settled or costs[level] > min(costs.values()) + _PATIENCE:
                 break
         best = min(costs, key=lambda level: (costs[level], -level))
-        while 0 < best == min(costs):
+        while 0 < best == min(costs) and self.supports <= self._gram.softens_up_to:
             visit(best - 1, coefficients[best])
             best -= costs[best - 1] < costs[best]
         self.ridge, self.left_out_loss = ridges[best], costs[best] / len(rows)
@@ -291,9 +302,9 @@ class SupportVectorMachine:
         """The loss on leaving out each row in turn. A count of errors would be noisier."""
         left_out = np.full(len(self._labels), np.inf)
         left_out[rows] = margins
-        np.minimum.at(
-            left_out, self.rows[self._solution.supports], self._solution.left_out_margins()
-        )
+        # Where the classes move, each support of a row teaches much the same as its others.
+        found = self._solution.left_out_margins(by_row=self._kernel.moves_classes)
+        np.minimum.at(left_out, self.rows[self._solution.supports], found)
         chances = _FLIPPED + (1 - 2 * _FLIPPED) * scipy.special.expit(
             np.outer(_SLOPES, left_out[rows])
         )
@@ -315,17 +326,40 @@ def minimise(
     The loss is piecewise quadratic, so Newton's method ends on the exact minimum. It starts from
     the last one: the solvers in SciPy start afresh, which costs a factor of the number of rows.
     """
-    classes = start.shape[1]
-    wrong = labels[:, None] != np.arange(classes)
+    listed, wrong = start < 0, labels[:, None] != np.arange(start.shape[1])[None]
+    current, scores = start, gram.scores(start)
+    while True:
+        # The wrong classes with the most slack join, so that Newton's matrix stays small.
+        ranks = np.where(wrong & ~listed, -_slacks(scores, labels), np.inf).ravel()
+        listed.flat[ranks.argsort(kind="stable")[: gram.most_joining]] = True
+        listed &= wrong
+        found, scores = _newton(gram, labels, listed, current, scores, ridge)
+        if not (_slacks(scores, labels)[wrong & ~listed] > 1e-15 / ridge).any():
+            return found
+        current = found.coefficients
+
+
+def _slacks(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return 1 - (np.take_along_axis(scores, labels[:, None], axis=1) - scores) / 2**0.5
+
+
+def _newton(
+    gram: RowGram | ClassGram,
+    labels: np.ndarray,
+    listed: np.ndarray,
+    current: np.ndarray,
+    scores: np.ndarray,
+    ridge: float,
+) -> tuple[Solution, np.ndarray]:
+    """The minimum over the `listed` pairs of a row and a wrong class, and its scores."""
+    classes = current.shape[1]
 
     def slacks(scores: np.ndarray) -> np.ndarray:
-        own = np.take_along_axis(scores, labels[:, None], axis=1)
-        return wrong * (1 - (own - scores) / 2**0.5)
+        return listed * _slacks(scores, labels)
 
     def loss(coefficients: np.ndarray, scores: np.ndarray) -> float:
         return (coefficients * scores).sum() + (slacks(scores).clip(0) ** 2).sum() / ridge
 
-    current, scores = start, gram.scores(start)
     for _ in range(_NEWTON_STEPS):
         active = slacks(scores) > 0
         rows, rivals = np.nonzero(active)
@@ -337,7 +371,7 @@ def minimise(
         multipliers = scipy.linalg.cho_solve(
             (factor, False), np.ones(len(rows)), check_finite=False
         )
-        target = np.zeros_like(start)
+        target = np.zeros_like(current)
         np.add.at(target, rows, multipliers[:, None] * directions)
         reached = gram.scores(target)
         if (np.where(active, 1, -1) * slacks(reached) > -1e-15 / ridge).all():
@@ -347,4 +381,4 @@ def minimise(
             for step in 0.5 ** np.arange(16)
         ]
         current, scores = min(trials, key=lambda trial: loss(*trial))
-    return Solution(target, rows, multipliers, factor)
+    return Solution(target, rows, multipliers, factor), reached

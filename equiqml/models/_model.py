@@ -219,9 +219,7 @@ class Model(AbstractModel):
     def readout(self) -> AbstractReadout:
         if self.classes is not None:
             return ClassReadout(self.classes, self._shares_spare)
-        return (
-            StateReadout(self.qubits_out) if self.gives_states else ValueReadout(np.size(self.bias))
-        )
+        return StateReadout(self.qubits_out) if self.bias is None else ValueReadout(self.bias.size)
 
     @property
     def gives_states(self) -> bool:
@@ -422,7 +420,8 @@ class Model(AbstractModel):
 
     def with_valid_parameters(self) -> Self:
         layers = tuple(layer.with_valid_parameters() for layer in self.layers)
-        gain, bias = given = self.gain, self.bias
+        given: Any = self.gain, self.bias
+        gain, bias = given
         # Tied values stay as they are, bit for bit, since they may lie on a grid.
         if self._ties and not np.allclose(tied := self._ties.applied(*given), given, ROUNDING, 0):
             gain, bias = tied

@@ -11,6 +11,8 @@ import scipy.stats
 
 import equiqml as eq
 from equiqml.bounds import noise_of
+from equiqml.cli import main
+from equiqml.compare import written_class_action
 from equiqml.data import as_inputs
 from equiqml.learners._svm import Kernel, SupportVectorMachine
 
@@ -397,3 +399,41 @@ def test_refusals():
     for message, call in calls.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_the_command_line_takes_an_action(tmp_path, capsys):
+    data, path = turned_wire(150, 3), tmp_path / "ring.npz"
+    np.savez(path, states=data.states, labels=data.labels)
+    command = ["compare", str(path), "--group", "C3", "--max-weight", "1", "--steps", "20"]
+    assert main([*command, "--class-action", "wires", "--out", str(tmp_path / "out")]) == 0
+    assert_covariant(eq.load(tmp_path / "out" / "equivariant-compression.equiqml"), *shift(3))
+    assert main([*command, "--class-action", "(0 1 2)"]) == 2
+    assert "--class-action is `wires`, or" in capsys.readouterr().err
+    for text in ("0,1; 0 1;1,0", "[[0, 1], [0, 1], [1, 0]]"):
+        assert written_class_action(text, FLIP) == FLIPPED
+
+
+def test_a_flip_moves_the_labels_of_a_long_chain():
+    rng, cell = np.random.default_rng(0), eq.Group(["XX"])
+    labels = rng.integers(2, size=80)
+    bloch = rng.normal(0, 0.4, (80, 16, 3)) + np.outer(1 - 2 * labels, [0, 0, 1])[:, None]
+    bloch /= np.linalg.norm(bloch, axis=2, keepdims=True)
+    data, flipped = (eq.Dataset.from_bloch(b, labels) for b in (bloch, bloch * [1, -1, -1]))
+    model = eq.pick_to_learn(data, cell, class_action=[[1, 0]])
+    assert model.stride == 2
+    assert eq.certify(model, data).risk < 0.15
+    assert np.allclose(model.probabilities(flipped), model.probabilities(data)[:, ::-1], 0, 1e-12)
+
+
+def test_a_prior_may_be_learned_and_a_readout_trained_on_shadows():
+    (group, action), data = shift(3), turned_wire(300, 3)
+    rng = np.random.default_rng(0)
+    recipes = rng.integers(3, size=(300, 60, 3))
+    means = data.inputs.bloch[np.arange(300)[:, None, None], np.arange(3), recipes]
+    shadows = eq.Dataset.from_shadows(
+        1 * (rng.uniform(-1, 1, means.shape) > means), recipes, data.labels
+    )
+    assert eq.learn(shadows, group, class_action=action).bound.risk < 0.25
+    model = eq.fit(layered(group, action), data, prior_fraction=0.5)
+    assert_covariant(model, group, action)
+    assert eq.certify(model, data).risk < 0.06
