@@ -14,7 +14,7 @@ from equiqml._core import private_stream
 from equiqml.algebra import Blocks, Commutant
 from equiqml.bounds import binomial_bound
 from equiqml.data import Dataset
-from equiqml.learners._svm import RIDGE, Kernel, SupportVectorMachine
+from equiqml.learners._svm import RIDGE, Kernel, SupportVectorMachine, tuned_machine
 
 # Saved certificates are verified by running this again, so other constants need a new revision.
 REVISION = 2
@@ -144,9 +144,11 @@ def _stops(kernel: Kernel, data: Dataset, classes: int, recipe: Recipe) -> Itera
     is_test_set = not needs_classes or np.isin(labels, labels[free]).all()
     if cap == 0 and not is_test_set:
         return
-    machine = SupportVectorMachine(kernel, labels, classes)
-    # A harder ridge would magnify rounding, and other hardware could not verify the run.
-    taught = machine.tune(free, RIDGE) if recipe.revision > 1 and len(free) else free
+    if recipe.revision > 1 and len(free):
+        # A harder ridge would magnify rounding, and other hardware could not verify the run.
+        machine, taught = tuned_machine(kernel, labels, classes, free, RIDGE)
+    else:
+        machine, taught = SupportVectorMachine(kernel, labels, classes), free
     machine.learn_hardest(taught)
     picks: list[int] = []
 

@@ -15,7 +15,7 @@ from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan, 
 from equiqml.layers import EquivariantLayer
 from equiqml.learners._optimal_channel import optimal_channel
 from equiqml.learners._regression import ridge_regression
-from equiqml.learners._svm import DAMPING, Kernel, SupportVectorMachine, centred_effects
+from equiqml.learners._svm import DAMPING, Kernel, centred_effects, tuned_machine
 from equiqml.models import losses, remembering, uncounted
 from equiqml.training import fit
 from groups import Representation, TooLargeError, cyclic
@@ -87,13 +87,13 @@ def _by_margin(task: Task) -> Trained | None:
     tuned = []
     # In spin blocks, damping costs far more than all the rest, so it is tried without first.
     for damping in (1, DAMPING) if task.model.commutant.in_spin_basis else (DAMPING,):
-        machine = SupportVectorMachine(task.kernel(damping), task.data.labels, task.model.classes)
-        tuned.append((machine, len(machine.tune(task.rows))))
-        if machine.left_out_loss < _GOOD_ENOUGH:
+        kernel = task.kernel(damping)
+        tuned.append(tuned_machine(kernel, task.data.labels, task.model.classes, task.rows))
+        if tuned[-1][0].left_out_loss < _GOOD_ENOUGH:
             break
     machine, used = min(tuned, key=lambda each: each[0].left_out_loss)
     model = task.measuring(centred_effects(task.model.commutant, machine.operators)[0])
-    part = f", of which it had room for {used}" * (used < len(task.rows))
+    part = f", of which it kept {len(used)}" * (len(used) < len(task.rows))
     return Trained(model, f"a support vector machine, tuned on the training rows{part}")
 
 

@@ -27,6 +27,9 @@ _FEW_ROWS, _FIRST_ROWS, _GROWTH = 24, 128, 8
 _SLOPES, _FLIPPED = 2.0 ** np.arange(-2, 5, 0.25), 0.02
 # A harder ridge is still tried after one that costs so many nats more than the best.
 _PATIENCE = 4
+# A row counts as mislabelled if it is wrong by this share of the median margin. Below the second
+# share of all rows, they do little harm.
+_PLAINLY_WRONG, _HARMLESS = 0.3, 0.01
 _ENTRIES_AT_ONCE = 2**24
 
 
@@ -316,6 +319,22 @@ class SupportVectorMachine:
         self._coefficients, self.supports = self._solution[0], len(self._solution.supports)
         used = np.unique(self._solution.supports)
         self.operators = self._gram.operators(self.rows[used], self._coefficients[used])
+
+
+def tuned_machine(
+    kernel: Kernel, labels: np.ndarray, classes: int, rows: np.ndarray, least_ridge: float = 0
+) -> tuple[SupportVectorMachine, np.ndarray]:
+    """A machine tuned on `rows`, and then anew without the plainly mislabelled; the rows used."""
+    first = SupportVectorMachine(kernel, labels, classes)
+    used = first.tune(rows, least_ridge)
+    margins = first.margins(rows)
+    clean = rows[margins >= -_PLAINLY_WRONG * np.median(np.abs(margins))]
+    if len(clean) > (1 - _HARMLESS) * len(rows):
+        return first, used
+    second = SupportVectorMachine(kernel, labels, classes)
+    used = second.tune(clean, least_ridge)
+    second.left_out_loss = first.left_out_loss  # Its own would leave out the hard rows.
+    return second, used
 
 
 def minimise(

@@ -183,7 +183,7 @@ def test_many_noisy_labels_give_a_good_model():
     data, test = noisy_angles(20_000, 0), noisy_angles(5000, 1)
     model = eq.pick_to_learn(data, eq.symmetric(4))
     assert 0.05 < eq.certify(model, data).risk < 0.08
-    assert model.losses(test).mean() < 0.07
+    assert model.losses(test).mean() < 0.062
 
 
 def failure_rate(noise, pretrain_rows=0, copies=1, draws=40, delta=0.2):
