@@ -70,7 +70,7 @@ def pick_to_learn(
     True
     """
     # Built first, so that a layer past the memory limit is refused before the work.
-    blank = default_model(data, symmetry, class_action=class_action, max_weight=max_weight)
+    blank: Any = default_model(data, symmetry, class_action=class_action, max_weight=max_weight)
     if data.labels is None:
         raise ValueError("`pick_to_learn` needs class labels. For anything else, use `learn`.")
     require_two_classes(data)
@@ -164,7 +164,7 @@ class Compression(AbstractCertification):
         recipe = Recipe(**record["recipe"])
         if recipe.revision == 1 and "pretrained" not in record:  # It listed the picks.
             record = record | {"picks": len(record["picks"]), "pretrained": recipe.pretrain_rows}
-        return cls(**record | {"recipe": recipe})
+        return cls(recipe, record["picks"], record["pretrained"], record["data_digest"])
 
     def _verified(self, model: Model, data: Dataset, request: Request) -> "_VerifiedRun":
         _refuse_unusable(model, request)
@@ -217,7 +217,7 @@ class _VerifiedRun:
         return CompressionCertificate(
             risk=min(found.risk, 1.0),
             form="compression",
-            symmetry=rep and rep.group.title,
+            symmetry=None if rep is None else rep.group.title,
             samples=self.stop.samples,
             classes=classes,
             delta=request.delta,

@@ -48,6 +48,11 @@ def default_model(
     """
     if not isinstance(data, Dataset):
         raise TypeError(f"`data` must be a Dataset(states, labels), but got {type(data).__name__}.")
+    if data.labels is None and data.targets is None:
+        raise ValueError(
+            "`data` has neither labels nor real-valued targets to learn. For target states, use "
+            "`learn` or `optimal_channel`."
+        )
     rep = None if symmetry is None else representation_of(symmetry)
     cell = None if rep is None or max_weight is not None else _cell_of_chain(data, rep)
     if cell is None and rep is not None and rep.dim != 2**data.qubits:
@@ -70,7 +75,8 @@ def default_model(
     if first is None:
         rep = rep or cyclic(1).trivial(data.qubits)
         weight = usual_weight(data, rep, moving) if max_weight is None else max_weight
-        classes, action = 2 ** sizes[0] if hidden else outcomes, moving and moving.class_action
+        classes = 2 ** sizes[0] if hidden else outcomes
+        action = None if moving is None else moving.class_action
         first = PauliReadout(rep, weight, classes=classes, class_action=action, seed=seed)
     later = [ChannelLayer(*sizes[i : i + 2], seed=seed + i + 1) for i in range(len(hidden))]
     return Model([first, *later], outcomes, stride=None if cell is None else cell.qubits)

@@ -116,7 +116,7 @@ def _by_regression(task: Task) -> Trained | None:
 
 
 def _by_solver(task: Task) -> Trained | None:
-    layers = task.model.layers if task.model.gives_states and task.model.stride is None else ()
+    layers: Any = task.model.layers if task.model.gives_states and task.model.stride is None else ()
     if len(layers) != 1 or type(layers[0]) is not EquivariantLayer or not layers[0].has_full_rank:
         return None
     best = optimal_channel(task.train, layers[0].rep_in, layers[0].rep_out, tolerance=1e-6)

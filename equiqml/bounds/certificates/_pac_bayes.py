@@ -156,7 +156,7 @@ class LearnedPrior(PacBayes):
         return is_shaped and has_rows and 0 <= self.binomial_share < 1
 
     def __str__(self) -> str:
-        return f"prior learned from {self.count or np.size(self.rows)} samples"
+        return f"prior learned from {self.count if self.rows is None else len(self.rows)} samples"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, LearnedPrior) and self._digest == other._digest
