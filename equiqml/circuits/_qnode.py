@@ -84,6 +84,8 @@ def qnode_bases(model: Any, x: Any) -> list[Basis]:
         group[0].update(term.axes)
         group[1].append(term)
     width = max(term.first + term.values.shape[1] for term in terms)
+    if width != model.program.width(model.params, np.asarray(x)[None]):
+        raise ValueError("The QNode's device reads other wires than its gates show. Name them.")
     return [
         _basis(tape.operations, [*axes] or [*tape.wires[:1]], members, width)
         for axes, members in groups

@@ -156,6 +156,7 @@ def _with_own_gates(model: Any, method: str, as_measurement: Any, x: Any) -> Cir
                 'Use method "gates", without `as_measurement`.'
             )
         method = "dynamic" if method == "dynamic" else "gates"
+        x = model.schema.conformed_sample(x) if model.schema else x
         if isinstance(model, Model):
             return layered_circuit(model, method, as_measurement, x)
         return qnode_circuit(model, method, x)

@@ -30,10 +30,10 @@ def name_key(name: str) -> str:
 
 
 def frame_names(table: Any) -> Names:
-    """The names of a DataFrame's columns, if they are distinct words."""
+    """The names of a DataFrame's columns, if they are distinct and not their positions."""
     own = tuple(getattr(table, "columns", ()))
-    named = own and all(isinstance(name, str) for name in own) and len(set(own)) == len(own)
-    return own if named else None
+    names = tuple(map(str, own))
+    return names if own != tuple(range(len(own))) and len(set(names)) == len(own) else None
 
 
 def column_places(wanted: Sequence[str], held: Sequence[str], holder: str) -> list[int]:
@@ -62,9 +62,10 @@ def feature_columns(table: Any, columns: Any, answers: Any) -> Any:
             raise TypeError("`columns` picks from a DataFrame whose columns have distinct names.")
         return table
     if columns is not None:
-        return table[[own[place] for place in column_places(columns, own, "the DataFrame")]]
-    for name in own:
-        values = np.asarray(table[name])
+        places = column_places(columns, own, "the DataFrame")
+        return table[[table.columns[place] for place in places]]
+    for name, key in zip(own, table.columns, strict=True):
+        values = np.asarray(table[key])
         is_named_so = name == "index" and values.dtype.kind in "iu"
         if is_named_so or is_index_name(name):
             raise _no_feature(name, "is a row index")
@@ -107,15 +108,23 @@ def refuse_totals(name: str, table: np.ndarray) -> None:
     # A sum may be followed by a mean and a spread.
     for row in range(max(3, len(table) - 3), len(table)):
         with np.errstate(over="ignore", invalid="ignore"):
-            if word := _summary(table[:row], table[row]):
+            # A final 0 shows only beside longer cells, in its row and in its column.
+            own, above = _decimals(table[row]), _decimals(table[:row][-_ENOUGH_ROWS:]).max(axis=0)
+            shown = (own, np.maximum(own, np.minimum(above, own.max())))
+            if word := next(
+                filter(None, (_summary(table[:row], table[row], d) for d in shown)), ""
+            ):
                 fault = f"is the {word} of the rows before it. Remove it, or if it is a sample"
                 raise RowError(name, row, f"{fault}, move it to the top.")
 
 
-def _summary(others: np.ndarray, last: np.ndarray) -> str | None:
+def _decimals(numbers: np.ndarray) -> np.ndarray:
+    return np.array([numbers != numbers.round(places) for places in range(6)]).sum(axis=0)
+
+
+def _summary(others: np.ndarray, last: np.ndarray, decimals: np.ndarray) -> str | None:
     spread, mean = others.std(axis=0), others.mean(axis=0)
     # A spreadsheet writes the digits that it shows, so the last one may be off.
-    decimals = np.array([last != last.round(places) for places in range(6)]).sum(axis=0)
     digit = np.maximum(10.0**-decimals, 1e-6 * abs(last))
     added = digit * np.where(decimals > 0, len(others) ** 0.5, 0.5)
     stands_out = len(others) >= _ENOUGH_ROWS and (abs(last - mean) > 10 * (spread + digit)).any()
@@ -127,7 +136,7 @@ def _summary(others: np.ndarray, last: np.ndarray) -> str | None:
 
 
 def _holds_answers(values: np.ndarray, name: str, answers: Any) -> bool:
-    if name in (frame_names(answers) or ()):
+    if name in getattr(answers, "columns", ()):
         answers = answers[name]
     is_named_so = getattr(answers, "name", None) == name
     if np.shape(answers) != values.shape or not (is_named_so or len(values) >= _ENOUGH_ROWS):

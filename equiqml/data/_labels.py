@@ -155,6 +155,8 @@ def _distinct(argument: str, names: Any, convert: Any) -> tuple[Any, ...] | None
 def _class_name(name: Any) -> Any:
     if isinstance(name, bool | np.bool):
         return bool(name)
+    if isinstance(name, bytes):
+        return name.decode()
     is_whole = isinstance(name, Real) and float(name).is_integer()
     return int(name) if is_whole else str(name)
 

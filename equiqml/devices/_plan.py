@@ -70,6 +70,7 @@ class MeasurementPlan(AbstractPredictor):
 
     def at(self, x: Any) -> "MeasurementPlan":
         """For the plan of a QNode: that of one sample, which its circuits encode."""
+        x = self.schema.conformed_sample(x) if self.schema else x
         measurement, shots, scores = self.measurement.at(x, sum(self.shots))
         counts = tuple(map(int, shots))
         return dataclasses.replace(self, measurement=measurement, shots=counts, scores=scores)

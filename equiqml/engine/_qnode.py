@@ -149,7 +149,10 @@ class QNodeProgram:
         """What a measurement that names no wires reads."""
         from equiqml.engine._qnode_call import measured_wires
 
-        return measured_wires(type(tape)(), tuple(tape.wires), self._call.qnode.device)
+        # A device drops these marks before it counts the wires.
+        gates = [each for each in tape.operations if each.name not in ("Barrier", "WireCut")]
+        used = tape.copy(operations=gates).wires
+        return measured_wires(type(tape)(), tuple(used), self._call.qnode.device)
 
     def is_tape_exact(self, params: dict, x: Array) -> bool:
         """Whether the tape alone, without device or post-processing, gives the QNode's outputs."""

@@ -3,6 +3,8 @@
 PennyLane is loaded with this module, so import it inside a function.
 """
 
+import array
+import collections
 import contextlib
 import dataclasses
 import dis
@@ -13,9 +15,10 @@ import random
 import sys
 import sysconfig
 import types
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, MappingView, Set
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import scipy.sparse
@@ -27,6 +30,7 @@ Named = Iterator[tuple[str, Any]]
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 # What can be asked of a container without reading its numbers.
 _OUTSIDES = frozenset({"shape", "ndim", "size", "dtype", "keys", "append", "extend"})
+_LISTS = (list, tuple, Set, MappingView, collections.deque, array.array)
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _SEEDED = (np.random.default_rng, np.random.RandomState, random.Random)
 
@@ -103,7 +107,8 @@ class Search:
             self.found.generators.append(value)
         elif isinstance(value, Mapping):
             yield from ((f"{name}[{key!r}]", item) for key, item in value.items())
-        elif isinstance(value, list | tuple | set | frozenset):
+            yield name, [key for key in value if not isinstance(key, str | int)]
+        elif isinstance(value, _LISTS):
             yield from ((f"{name}[{index}]", item) for index, item in enumerate(value))
         elif isinstance(value, qml.operation.Operator | qml.measurements.MeasurementProcess):
             yield from ((name, leaf) for leaf in [type(value), *qml.pytrees.flatten(value)[0]])
@@ -130,15 +135,15 @@ class Search:
             return
         # Keys of `jax.random` are no NumPy arrays.
         with contextlib.suppress(TypeError):
-            array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
-            if array.dtype == object:
-                yield name, array.ravel().tolist()
+            held = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+            if held.dtype == object or held.dtype.names:
+                yield name, held.ravel().tolist()
                 return
-            is_float = array.dtype.kind in "fc"
-            content = np.asarray(array + 0.0, complex) if is_float else array
+            is_float = jnp.issubdtype(held.dtype, jnp.inexact)
+            content = np.asarray(held + 0.0, complex) if is_float else held
             digest = hashlib.sha256(content.tobytes()).hexdigest()[:32]
             self.found.contents.append(digest)
-            if is_float and array.size:
+            if is_float and held.size:
                 self.found.floats.setdefault(digest, (name, value))
 
     def _is_own(self, function: Any) -> bool:

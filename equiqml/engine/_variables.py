@@ -20,6 +20,8 @@ from equiqml.engine._reach import Reached, Search
 
 # So many numbers like 0.5 or π/3 are settings. More of them may be rounded weights.
 _MOST_SETTINGS = 8
+_UNITS = (1, math.pi, 1 / math.pi, math.e, math.log(2))
+_LARGEST_WHOLE = 2**16
 _SOUNDS_RANDOM = re.compile("rand|rng|secret", re.IGNORECASE)
 
 
@@ -38,7 +40,12 @@ class Variables(Reached):
     def undeclared(self, declared: Collection[str]) -> list[str]:
         """The names of the floats that may have been fitted, but for those with these digests."""
         found = [each for digest, each in self.floats.items() if digest not in declared]
-        others = [name for name, value in found if not _is_setting(value)]
+        # The entries of a list may be weights that were rounded for print.
+        others = [
+            name
+            for name, value in found
+            if not _is_setting(value, digits=2 if re.search(r"\[\d+\]$", name) else 4)
+        ]
         return [name for name, _ in found] if len(found) - len(others) > _MOST_SETTINGS else others
 
     def require_repeatable(
@@ -92,20 +99,26 @@ def uncounted_message(names: Collection[str]) -> str | None:
     )
 
 
-def _is_setting(value: Any) -> bool:
-    """Whether it is a single number that one would type: 0.25, 1e-8, 1/3, π/8 or √2."""
+def _is_setting(value: Any, digits: int) -> bool:
+    """Whether it is a single number that one would type: 0.25, 1e-8, 1/3, π/180, √2 or e."""
     if not isinstance(value, float | complex | np.inexact):
         return False
-    parts = [part for part in (complex(value).real, complex(value).imag) if math.isfinite(part)]
+    number = complex(str(value))  # as it was typed, if it is in single precision
     return all(
-        float(f"{part:.4g}") == part
-        or any(
-            abs(form - Fraction(form).limit_denominator(100)) < NEGLIGIBLE
-            for form in (part, part / math.pi, part * math.pi, part * part)
-            if 0.01 <= abs(form) < 100
-        )
-        for part in parts
+        float(f"{part:.{digits}g}") == part
+        or any(map(_is_simple, [part * part, *(part / unit for unit in _UNITS)]))
+        for part in (number.real, number.imag)
+        if math.isfinite(part)
     )
+
+
+def _is_simple(number: float) -> bool:
+    """Whether it is a fraction with a small denominator, a whole number, or one over that."""
+    size = abs(number)
+    if 0.01 <= size < 100:
+        return abs(size - Fraction(size).limit_denominator(100)) < NEGLIGIBLE
+    size = max(size, 1 / size) if size else math.inf
+    return size < _LARGEST_WHOLE and abs(size - round(size)) < NEGLIGIBLE * size
 
 
 def _is_close(first: Any, second: Any) -> bool:

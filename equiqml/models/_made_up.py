@@ -13,6 +13,9 @@ _MOST, _FEWEST, _ENTRIES = 96, 4, 2**16
 _SIZES = (*range(1, 17), 32, 64, 128, 256)
 # A value that so many rows share is a category, and tells nothing about any one of them.
 _CATEGORY = 3
+# Each run of so many samples has one from each of as many parts of every entry's range.
+_PARTS = 16
+_SORTED_ROWS = 1024
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,10 +62,27 @@ def _drawn(columns: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
     width = np.maximum(high - low, np.maximum(np.abs(low), np.abs(high)) / 4096)
     step = 2 ** np.floor(np.log2(np.where(width > 0, width, 1)) - 3)
     ends = np.round(np.stack([low, high]) / step[None]) * step[None]
-    shares = rng.random((count, len(low)))
+    parts = min(count, _PARTS)
+    runs = rng.random((-(-count // parts), parts, len(low))).argsort(axis=1)
+    shares = (runs.reshape(-1, len(low))[:count] + rng.random((count, len(low)))) / parts
     drawn = ends[:1] + shares * (ends[1:] - ends[:1] + is_whole[None])
+    if len(columns) >= _CATEGORY:
+        is_typical = np.arange(count) // parts % 2 == 1
+        drawn[is_typical] = _typical(columns, shares[is_typical], rng)
     drawn = np.where(is_whole[None], np.floor(drawn), drawn)
     return np.where(is_flag[None], np.where(shares < 0.5, low[None], high[None]), drawn)
+
+
+def _typical(columns: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Entries about these quantiles, which find the bulk of a skewed column and its categories.
+
+    Each lies between two that are a tenth of the rows apart, so it is real only if many share it.
+    """
+    ordered = np.sort(columns[rng.permutation(len(columns))[:_SORTED_ROWS]], axis=0)
+    apart = max(_CATEGORY - 1, len(ordered) // 10)
+    places = (shares * (len(ordered) - apart)).astype(int)
+    low, high = (np.take_along_axis(ordered, places + step, axis=0) for step in (0, apart))
+    return low + rng.random(shares.shape) * (high - low)
 
 
 def _hermitian(matrices: np.ndarray) -> np.ndarray:

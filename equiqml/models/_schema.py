@@ -70,6 +70,12 @@ class Schema:
             self._check_encoding(samples)
         return in_columns(samples, self.feature_names)
 
+    def conformed_sample(self, sample: Any) -> Any:
+        """One sample. A row of a DataFrame is matched by name."""
+        if not hasattr(sample, "to_frame"):
+            return sample
+        return self.conformed(sample.to_frame().T).infer_objects().to_numpy()[0]
+
     def spelled(self, answers: np.ndarray) -> np.ndarray:
         """Class numbers as the labels of training, or outputs in the shape of its targets."""
         if self.target_shape:

@@ -1,6 +1,7 @@
 """Labels come back as they were given, and a list of classes is complete, named or paid for."""
 
 import numpy as np
+import pandas as pd
 import pennylane as qml
 import pytest
 import scipy.stats
@@ -110,3 +111,16 @@ def test_the_price_covers_a_case_in_which_the_list_is_not_free():
     assert (
         (1 - 0.031 * (1 - 1 / others)) ** rows < 0.05 < scipy.stats.binom.pmf(1, rows, 0.031) / 2.5
     )
+
+
+def test_class_names_may_be_bytes():
+    data = eq.Dataset(np.eye(2), [0, 1], class_names=np.array([b"dog", b"cat"]))
+    assert data.class_names == ("dog", "cat")
+
+
+def test_a_rounded_row_of_means_is_refused_though_a_cell_ends_in_0():
+    table = pd.DataFrame(np.random.default_rng(0).random((200, 4)), columns=list("abce"))
+    table = (table - table.mean() + [0.5, 0.47, 0.6, 0.53]).round(2)
+    table.loc["Mean"] = table.mean().round(2)
+    with pytest.raises(ValueError, match=r"Row 200 .* is the mean"):
+        eq.Dataset.from_features(table[list("abc")], targets=table.e, encoding="angle")

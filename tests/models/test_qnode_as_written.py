@@ -1,5 +1,6 @@
 """A model is the QNode that its user wrote, or it is refused."""
 
+import array
 import collections
 import functools
 import random
@@ -73,6 +74,31 @@ HIDDEN = {
 @pytest.mark.parametrize("name", HIDDEN)
 def test_floats_outside_params_are_named(name):
     assert f"`{name}" in uncounted(eq.from_qnode(HIDDEN[name], W))
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        collections.deque(TRAINED),
+        array.array("d", TRAINED),
+        dict.fromkeys(TRAINED),
+        dict(enumerate(TRAINED)).values(),
+        jnp.asarray(TRAINED, jnp.bfloat16),
+        np.array([(each, 1) for each in TRAINED], [("angle", float), ("wire", int)]),
+        TRAINED.round(3).tolist(),
+    ],
+    ids=lambda held: type(held).__name__,
+)
+def test_no_container_hides_floats(held):
+    circuit = qnode(lambda x, w: turn(w[0] * x[0] + np.asarray([*held]).tolist().count(0)))
+    assert "`held" in uncounted(eq.from_qnode(circuit, W))
+
+
+@pytest.mark.parametrize(
+    "factor", [np.pi / 180, 180 / np.pi, np.pi / 255, 1 / 255, np.e, np.log(2), np.float32(0.1)]
+)
+def test_constants_that_one_types_need_no_declaration(factor):
+    assert uncounted(eq.from_qnode(qnode(lambda x, w: turn(w[0] * x[0] * factor)), W)) is None
 
 
 @pytest.mark.parametrize(
@@ -293,20 +319,26 @@ def test_the_gradient_in_the_sample_is_pennylanes(circuit, slope):
     assert np.allclose(found, [[slope(*x), 0] for x in X[:4]], atol=1e-5)
 
 
-def test_columns_are_matched_by_name():
-    table = pd.DataFrame(X, columns=["mass", "charge"])
+@pytest.mark.parametrize("names", [["mass", "charge"], [450, 650]])
+def test_columns_are_matched_by_name(names):
+    table = pd.DataFrame(X, columns=names)
     model = eq.fit(eq.from_qnode(PLAIN, W), eq.Dataset.from_inputs(table, X[:, 0] > 0), steps=0)
-    assert np.allclose(model.outputs(table[["charge", "mass"]]), model.outputs(X))
+    assert np.allclose(model.outputs(table[names[::-1]]), model.outputs(X))
+    row, plan = table[names[::-1]].iloc[0], eq.measurement_plan(model, 10)
+    assert eq.to_openqasm(model, input=row) == eq.to_openqasm(model, input=X[0])
+    assert plan.at(row).to_openqasm() == plan.at(X[0]).to_openqasm()
     assert model.predict(table).dtype == bool
 
 
 @quiet
-@pytest.mark.parametrize("flags", [(0, 1), (0, np.pi), (2019, 2020)])
+@pytest.mark.parametrize(
+    "flags", [(0, 1), (0, np.pi), (2019, 2020), (0, 200, 10, 999), (0, 0.7, 1, 2)]
+)
 def test_a_file_holds_no_row_and_still_tells_qnodes_apart(flags, tmp_path):
     def circuit(way):
         return qnode(lambda x, w: turn(w[0] * x[0] * (way if x[1] == flags[1] else 1) + w[1]))
 
-    rows = np.column_stack([X[:, 0], np.repeat(flags, 20)])
+    rows = np.column_stack([X[:, 0], np.repeat(flags, len(X) // len(flags))])
     model = eq.fit(eq.from_qnode(circuit(1), W), eq.Dataset.from_inputs(rows, X[:, 0] > 0), steps=0)
     eq.save(model, tmp_path / "m")
     with zipfile.ZipFile(tmp_path / "m") as archive:
@@ -315,6 +347,24 @@ def test_a_file_holds_no_row_and_still_tells_qnodes_apart(flags, tmp_path):
     assert np.allclose(eq.load(tmp_path / "m", circuit(1)).outputs(rows), model.outputs(rows))
     with pytest.raises(ValueError, match="does not give the saved"):
         eq.load(tmp_path / "m", circuit(-1))
+
+
+def test_a_file_tells_qnodes_apart_on_the_bulk_of_a_skewed_column(tmp_path):
+    data = eq.Dataset.from_inputs(np.vstack([[1000, 0], X[1:]]), X[:, 0] > 0)
+    eq.save(eq.fit(eq.from_qnode(PLAIN, W), data, steps=0), tmp_path / "m")
+    with pytest.raises(ValueError, match="does not give the saved"):
+        eq.load(tmp_path / "m", qnode(lambda x, w: turn(w[0] * abs(x[0]) + w[1])))
+
+
+@quiet
+def test_the_export_reads_no_wire_that_only_a_barrier_names():
+    def circuit(x, w):
+        qml.RY(w[0] + x[0], 1), qml.RX(w[1], 0), qml.Barrier([5, 0])
+        return qml.probs()
+
+    exported = eq.to_pennylane(eq.from_qnode(qnode(circuit), W), "gates", input=X[0])
+    found = qnode(lambda: (exported(), qml.probs(exported.output_wires))[1])()
+    assert np.allclose(found, qnode(circuit)(X[0], **W))
 
 
 def test_an_encoder_is_checked_on_negative_features_too(tmp_path):
