@@ -107,9 +107,10 @@ class Call:
         return function(*leading, **given)
 
     def tape(self, params: dict, x: Any, level: str = "user") -> Any:
-        """What the QNode applies and measures, by default after its transforms."""
+        """What the QNode applies and measures, by default as its device runs it."""
         with using_pennylane():
-            return self.apply(qml.workflow.construct_tape(self.qnode, level=level), params, x)
+            tape = self.apply(qml.workflow.construct_tape(self.qnode, level=level), params, x)
+        return as_the_device_runs(tape, self.qnode.device) if level == "user" else tape
 
     def concretely(self, function: Callable[[dict, Any], Any], params: dict, x: Any) -> Any:
         """`function(params, x)` in double precision, on the first kind of array that it takes."""

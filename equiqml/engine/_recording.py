@@ -284,7 +284,8 @@ def as_the_device_runs(tape: Any, device: Any) -> Any:
     """The tape with each fractional power as the device takes it.
 
     A gate has several roots. `default.qubit` takes the principal one, as `qml.matrix` does, and a
-    device that decomposes the power may get another.
+    device that decomposes the power may get another. A device also drops barriers, and with them
+    wires that a bare `qml.probs()` would otherwise read.
     """
 
     def has_root(operation: Any) -> bool:
@@ -292,15 +293,22 @@ def as_the_device_runs(tape: Any, device: Any) -> Any:
             return True
         return any(map(has_root, _inner(operation)))
 
+    reads_all = not device.wires and not all(each.wires for each in tape.measurements)
+
+    def is_left_to_device(operation: Any) -> bool:
+        if operation.name in ("Barrier", "WireCut"):
+            return reads_all
+        return device.name != "default.qubit" and has_root(operation)
+
     def applied(operation: Any) -> list[Any]:
-        if not has_root(operation):
+        if not is_left_to_device(operation):
             return [operation]
         if isinstance(operation, Conditional):
             return [Conditional(operation.meas_val, part) for part in applied(operation.base)]
         alone = qml.tape.QuantumScript([operation], [qml.probs(wires=operation.wires)])
         return device.preprocess_transforms()([alone])[0][0].operations
 
-    if device.name == "default.qubit" or not any(map(has_root, tape.operations)):
+    if not any(map(is_left_to_device, tape.operations)):
         return tape
     return tape.copy(operations=[part for each in tape.operations for part in applied(each)])
 

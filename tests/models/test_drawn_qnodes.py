@@ -111,3 +111,26 @@ def test_outputs_gradients_and_exports(kind, seed):
         lambda: (circuit(), qml.probs(circuit.output_wires))[1], qml.device("default.qubit")
     )
     np.testing.assert_allclose(exported() @ circuit.outcome_values, values[0], atol=1e-7)
+
+
+@pytest.mark.parametrize("device", ["default.qubit", "default.mixed"])
+def test_layers_and_exports_drop_barriers_and_take_roots_as_the_device_does(device):
+    @qml.qnode(qml.device(device))
+    def node(x, w):
+        qml.Barrier([5, "b", "a"])
+        qml.RY(x, "a")
+        qml.RY(w, "b")
+        qml.pow(qml.CPhase(4.0, ["a", "b"]), 0.5)
+        qml.RX(w, "b")
+        return qml.probs()
+
+    model, inputs = eq.from_qnode(node, {"w": 0.8}), np.array([0.4, 2.0])
+    expected = np.array([node(x, 0.8) for x in inputs])
+    circuit = eq.to_pennylane(model, "gates", input=inputs[0])
+    exported = qml.QNode(
+        lambda: (circuit(), qml.probs(circuit.output_wires))[1], qml.device("default.qubit")
+    )
+    np.testing.assert_allclose(exported() @ circuit.outcome_values, expected[0], atol=1e-7)
+    data = eq.Dataset.from_inputs(inputs, [0, 3])
+    layers, _ = model.layered(data)
+    np.testing.assert_allclose(layers.probabilities(model.layer_inputs(data)), expected, atol=1e-9)
