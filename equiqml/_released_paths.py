@@ -11,7 +11,8 @@ _MOVED = {
     "equiqml.models._channel_layer": ["equiqml.layers._channel_layer"],
     "equiqml.models._commutant": ["equiqml.algebra._commutant"],
     "equiqml.models._equivariant": ["equiqml.layers._equivariant"],
-    "equiqml.models._memory": ["equiqml.models._schema", "equiqml.bounds.certificates._pac_bayes"],
+    "equiqml.models._memory": ["equiqml.data._schema", "equiqml.bounds.certificates._pac_bayes"],
+    "equiqml.models._schema": ["equiqml.data._schema"],
 }
 
 

@@ -26,7 +26,7 @@ class BoundWarning(EquiqmlWarning):
     """A bound holds, but it is weaker than it could be, or covers less than was asked."""
 
 
-def warn(message: str, kind: type[EquiqmlWarning] = EquiqmlWarning) -> None:
+def warn(message: str, kind: type[EquiqmlWarning]) -> None:
     """Warn at the first caller outside this library, however deep the cause lies."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):

@@ -27,7 +27,6 @@ from equiqml._core._rounding import bound_text, confidence, guessing_error, is_v
 from equiqml._core._tables import Document, Table
 from equiqml._core._tolerances import (
     ACCUMULATED,
-    CHANNEL_DEFECT,
     DECOMPOSED,
     DECOMPOSED_SINGLE,
     NEGLIGIBLE,
@@ -37,7 +36,6 @@ from equiqml._core._tolerances import (
 
 __all__ = [
     "ACCUMULATED",
-    "CHANNEL_DEFECT",
     "DECOMPOSED",
     "DECOMPOSED_SINGLE",
     "NEGLIGIBLE",

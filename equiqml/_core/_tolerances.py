@@ -8,9 +8,6 @@ ROUNDING = 1e-12
 ACCUMULATED = 1e-9
 # Left by a decomposition of a large matrix, or by a circuit synthesised from one.
 DECOMPOSED = 1e-8
-# By which a channel may miss complete positivity or the preservation of the trace. It admits
-# entries typed to eight digits.
-CHANNEL_DEFECT = 1e-7
 # By which input in single precision may miss a norm or an identity, directly and once decomposed.
 SINGLE_PRECISION = 1e-5
 DECOMPOSED_SINGLE = 1e-4

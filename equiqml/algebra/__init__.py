@@ -13,9 +13,7 @@ from equiqml.algebra._commutant import (
 )
 from equiqml.algebra._conversions import (
     check_trace_preserving,
-    choi_to_kraus,
     choi_to_process_matrix,
-    fewest_kraus,
     kraus_to_choi,
     process_matrix_to_choi,
     renormalise,
@@ -55,12 +53,10 @@ __all__ = [
     "adjoint",
     "by_chunks",
     "check_trace_preserving",
-    "choi_to_kraus",
     "choi_to_process_matrix",
     "choi_to_ptm",
     "class_moves",
     "damping_map",
-    "fewest_kraus",
     "from_pauli_rows",
     "from_real_form",
     "from_spin_blocks",

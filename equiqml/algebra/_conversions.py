@@ -1,39 +1,18 @@
 """Conversions between the forms of a channel, as plain array functions, and one check.
 
-Those that need no eigenvalues can be traced by JAX. Choi matrices must be Hermitian.
+The conversions can be traced by JAX. Choi matrices must be Hermitian.
 """
 
 import numpy as np
 
 from equiqml._core import Array
 from equiqml.algebra._pauli_transform import from_pauli_rows, to_pauli_rows, y_counts
-from equiqml.algebra._ptm import choi_to_ptm as choi_to_ptm
-from equiqml.algebra._ptm import ptm_to_choi as ptm_to_choi
 
 
 def kraus_to_choi(kraus: Array) -> Array:
     """J = Σ |K⟩⟩⟨⟨K| with ⟨i, a|K⟩⟩ = K[a, i], from operators of shape (count, d_out, d_in)."""
     vectors = kraus.transpose(0, 2, 1).reshape(len(kraus), -1)
     return vectors.T @ vectors.conj()
-
-
-def choi_to_kraus(choi: np.ndarray, dims: tuple[int, int], noise: float = 0) -> np.ndarray:
-    """One Kraus operator per eigenvalue above rounding and `noise`: (rank, d_out, d_in)."""
-    weights, vectors = np.linalg.eigh(choi if choi.imag.any() else choi.real)
-    kept = np.flatnonzero(_above_rounding(weights, len(choi)) & (weights > noise))[::-1]
-    vectors = (vectors[:, kept] * np.sqrt(weights[kept])).T
-    return np.ascontiguousarray(vectors.reshape(-1, *dims).transpose(0, 2, 1), dtype=complex)
-
-
-def fewest_kraus(kraus: np.ndarray) -> np.ndarray:
-    """As `choi_to_kraus`, but from any Kraus operators, and with no Choi matrix if they are few."""
-    count, d_out, d_in = kraus.shape
-    if count > d_in * d_out:
-        return choi_to_kraus(kraus_to_choi(kraus), (d_in, d_out))
-    vectors = kraus.reshape(count, -1)
-    weights, mixing = np.linalg.eigh(vectors @ vectors.conj().T)
-    kept = np.flatnonzero(_above_rounding(weights, count))[::-1]
-    return (mixing[:, kept].conj().T @ vectors).reshape(-1, d_out, d_in)
 
 
 def renormalise(kraus: np.ndarray) -> np.ndarray:
@@ -60,10 +39,6 @@ def process_matrix_to_choi(process_matrix: Array) -> Array:
     phases = _y_phases(len(process_matrix), process_matrix.dtype)
     half = from_pauli_rows(phases * process_matrix.T)
     return from_pauli_rows(phases.conj() * half.T)
-
-
-def _above_rounding(eigenvalues: np.ndarray, size: int) -> np.ndarray:
-    return eigenvalues > max(size, 1000) * np.finfo(float).eps * eigenvalues.max()
 
 
 def _y_phases(strings: int, dtype: np.dtype) -> np.ndarray:

@@ -27,7 +27,6 @@ from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior
 from equiqml.bounds.certificates._shots import CountedRows, vote_error
 from equiqml.bounds.certificates._smooth import SmoothCertificate
 from equiqml.bounds.certificates._symmetry import counted_symmetry
-from equiqml.bounds.certificates._terms import noise_of
 from equiqml.bounds.layerwise._bound import (
     EVERY_ENTRY,
     LayerwiseBound,
@@ -91,7 +90,6 @@ __all__ = [
     "layerwise_certificate",
     "loss_bound",
     "model_certificate",
-    "noise_of",
     "perturbation_bound",
     "require_covered",
     "scale_for",

@@ -125,7 +125,3 @@ def holdout_of(
     samples = int(np.where(stale, losses, 1).sum())
     loss = next(filter(kinds.get, kinds), "error")
     return HoldoutBound._of(min(losses.sum(), samples), samples, delta, loss, scale)
-
-
-def stale_rows(seen: Iterable[Fingerprints], model: Any, test: Dataset) -> None:
-    fresh_rows(test, seen, model.fingerprints)

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from equiqml import algebra
-from equiqml._core import CHANNEL_DEFECT
 from equiqml.channels._checks import (
+    CHANNEL_DEFECT,
     check_completely_positive,
     check_dims,
     check_pauli_shape,
     read_array,
 )
+from equiqml.channels._kraus import choi_to_kraus, fewest_kraus
 from equiqml.engine import read_channel
 from groups import require_memory
 
@@ -144,7 +145,7 @@ class Channel:
 
         Those computed from another form are as few as possible, orthogonal and largest first.
         """
-        return _read_only(algebra.choi_to_kraus(self.choi, self.dims))
+        return _read_only(choi_to_kraus(self.choi, self.dims))
 
     @cached_property
     def ptm(self) -> np.ndarray:
@@ -193,7 +194,7 @@ class Channel:
             if count <= d_in * d_out:
                 require_memory(what, count * d_in * d_out)
                 products = (other.kraus[:, None] @ self.kraus[None]).reshape(-1, d_out, d_in)
-                return self._unchecked((d_in, d_out), kraus=algebra.fewest_kraus(products))
+                return self._unchecked((d_in, d_out), kraus=fewest_kraus(products))
         require_memory(what, (d_in * d_out) ** 2)
         images = self.choi.reshape(d_in, d_mid, d_in, d_mid).transpose(0, 2, 1, 3)
         choi = other(images).transpose(0, 2, 1, 3).reshape(d_in * d_out, -1)
@@ -228,7 +229,7 @@ class Channel:
         algebra.check_trace_preserving(name, effect, tolerance, hint)
         check_completely_positive(name, choi, tolerance)
         if tolerance > CHANNEL_DEFECT:
-            kraus = algebra.choi_to_kraus(choi, dims, noise=tolerance / 50)
+            kraus = choi_to_kraus(choi, dims, noise=tolerance / 50)
             return cls._unchecked(dims, kraus=algebra.renormalise(kraus))
         return cls._unchecked(dims, choi=choi)
 

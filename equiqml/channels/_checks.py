@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from equiqml._core import CHANNEL_DEFECT, check_count, is_traced
+from equiqml._core import check_count, is_traced
+
+# By which a channel may miss complete positivity or the preservation of the trace. It admits
+# entries typed to eight digits.
+CHANNEL_DEFECT = 1e-7
 
 
 def read_array(name: str, value: Any, ndim: int, expected: str) -> tuple[np.ndarray, float]:

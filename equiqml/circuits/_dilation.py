@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiqml.algebra import fewest_kraus, renormalise
-from equiqml.channels import Channel
+from equiqml.algebra import renormalise
+from equiqml.channels import Channel, fewest_kraus
 from equiqml.models import AbstractModel, Model
 from groups import require_memory
 

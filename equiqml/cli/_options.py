@@ -1,7 +1,6 @@
 """The arguments and options that several commands take."""
 
 import csv
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -32,13 +31,14 @@ def whole_numbers(option: str, text: str | None) -> list[int]:
 
 def warn_unused(option: str, value: object, reason: str) -> None:
     if value is not None:
-        warnings.warn(f"{option} has no effect {reason}.", stacklevel=2)
+        from groups import DataWarning, warn
+
+        warn(f"{option} has no effect {reason}.", DataWarning)
 
 
 DATA_HELP = "An .npz of `states` and `labels`, a .csv or .tsv table, or graph6 lines (.g6)."
 
 ModelArgument = Annotated[Path, typer.Argument(help="A saved model or plan.", show_default=False)]
-DataArgument = Annotated[Path, typer.Argument(help=DATA_HELP, show_default=False)]
 LabelOption = Annotated[str | None, typer.Option(help="The name of a table's label column.")]
 TargetOption = Annotated[
     str | None, typer.Option(help="In place of --label, the name of a column of real numbers.")

@@ -2,8 +2,8 @@
 
 from equiqml.data._class_list import delta_after_classes
 from equiqml.data._columns import column_places, is_index_name, name_key, refuse_counter
-from equiqml.data._compact import PAULIS, reversed_wires
-from equiqml.data._dataset import Dataset, in_columns, require_two_classes
+from equiqml.data._compact import reversed_wires
+from equiqml.data._dataset import Dataset, require_two_classes
 from equiqml.data._described import described_inputs
 from equiqml.data._dicke import DickeStates
 from equiqml.data._encodings import (
@@ -18,26 +18,18 @@ from equiqml.data._encodings import (
 from equiqml.data._fingerprints import Fingerprints, Memory, distinct
 from equiqml.data._graph_states import GraphStates
 from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
-from equiqml.data._labels import (
-    ClassNames,
-    Names,
-    check_class_names,
-    check_names,
-    class_key,
-    list_names,
-    recode,
-    spelled,
-)
+from equiqml.data._labels import Names, check_names, class_key, list_names, recode, spelled
 from equiqml.data._product import encode_features
 from equiqml.data._rows import RowError, detached, frozen
+from equiqml.data._schema import Schema
 from equiqml.data._shadows import Shadows
 from equiqml.data._split import (
+    checked_unlabelled,
     fresh_rows,
     independent,
     split,
     split_rows,
     stale_in_split,
-    unseen_states,
     without_copies,
 )
 from equiqml.data._states import check_states
@@ -47,9 +39,7 @@ from equiqml.data._windows import Window
 __all__ = [
     "ENCODINGS",
     "FEATURE_ENCODINGS",
-    "PAULIS",
     "AbstractInputs",
-    "ClassNames",
     "ClassicalInputs",
     "Dataset",
     "DenseStates",
@@ -59,15 +49,16 @@ __all__ = [
     "Memory",
     "Names",
     "RowError",
+    "Schema",
     "Shadows",
     "Window",
     "amplitude_encode",
     "angle_encode",
     "as_inputs",
-    "check_class_names",
     "check_features",
     "check_names",
     "check_states",
+    "checked_unlabelled",
     "class_key",
     "column_places",
     "delta_after_classes",
@@ -78,7 +69,6 @@ __all__ = [
     "fresh_rows",
     "frozen",
     "graph_encode",
-    "in_columns",
     "independent",
     "is_index_name",
     "list_names",
@@ -92,7 +82,6 @@ __all__ = [
     "split",
     "split_rows",
     "stale_in_split",
-    "unseen_states",
     "warn_if_labels_contradict",
     "warn_if_labels_move",
     "without_copies",

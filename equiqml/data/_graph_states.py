@@ -133,8 +133,7 @@ def _graph_sums(adjacency: np.ndarray, max_weight: int) -> np.ndarray:
 
     def masks(rows: np.ndarray) -> np.ndarray:
         """(n, words, 1, N)."""
-        padded = np.pad(rows != 0, ((0, 0), (0, 0), (0, -n % 64)))
-        return np.packbits(padded, axis=2).view(np.uint64).transpose(1, 2, 0)[:, :, None]
+        return packed_words(rows != 0).transpose(1, 2, 0)[:, :, None]
 
     def ones(bits: np.ndarray) -> np.ndarray:
         return np.bitwise_count(bits).sum(axis=0, dtype=np.int16)

@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 from equiqml._core import check_interval, private_stream
-from equiqml.algebra import Commutant
+from equiqml.algebra import AbstractTwirledStates, Commutant
 from equiqml.data._dataset import Dataset
 from equiqml.data._fingerprints import Fingerprints
 from equiqml.data._inputs import AbstractInputs
@@ -155,8 +156,16 @@ def stale_in_split(
     return np.any(found, axis=0)
 
 
-def unseen_states(others: AbstractInputs, data: Dataset, commutant: Commutant) -> AbstractInputs:
-    """`others` without the few rows that copy one of `data`. More copies are refused."""
+def checked_unlabelled(
+    unlabelled: Any, data: Dataset, twirled: AbstractTwirledStates
+) -> AbstractTwirledStates | None:
+    """Twirl `unlabelled` like `twirled`, the states of `data`, without the few rows that copy them.
+
+    More copies are refused, since the states shape the noise only if they are independent.
+    """
+    if unlabelled is None:
+        return None
+    others, commutant = data.inputs.alike(unlabelled), twirled.commutant
     ours, theirs = (Fingerprints.of("", commutant, inputs) for inputs in (data.inputs, others))
     is_continuous, stale = _is_continuous(data), np.zeros(len(others), dtype=bool)
     for view in ours.views(theirs):
@@ -169,10 +178,10 @@ def unseen_states(others: AbstractInputs, data: Dataset, commutant: Commutant) -
                 "another seed."
             )
         stale |= found.rows & found.is_certain
-    if not stale.any():
-        return others
-    warn(f"`unlabelled` repeats the training states in {stale.sum()} rows, left out.", DataWarning)
-    return others[np.flatnonzero(~stale)]
+    if count := stale.sum():
+        warn(f"`unlabelled` repeats the training states in {count} rows, left out.", DataWarning)
+        others = others[np.flatnonzero(~stale)]
+    return others.twirled(commutant)
 
 
 def _one_of_each(data: Dataset, found: Copies) -> Dataset:

@@ -5,12 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
+from equiqml._core import ROUNDING, SINGLE_PRECISION
 from equiqml.data._rows import RowError, chunks, frozen, numeric_rows, refuse_rows
-
-# Admits the rounding of a single-precision simulation, whatever dtype it was stored in.
-_TOLERANCE = 1e-5
-# States this close to norm 1 are left alone, so that checking twice changes no bit.
-_EXACT = 1e-12
 
 
 def check_states(states: Any, qubits: int | None = None) -> np.ndarray:
@@ -56,7 +52,7 @@ def normalise_vectors(vectors: np.ndarray, name: str) -> None:
             return "is the zero vector, which is no state. Correct or remove that sample."
         return f"has norm {norms[row]:.6g}, but a state's is 1. Normalise each state."
 
-    refuse_rows(name, abs(norms - 1) > _TOLERANCE, fault)
+    refuse_rows(name, abs(norms - 1) > SINGLE_PRECISION, fault)
     _rescale(vectors, norms[:, None])
 
 
@@ -68,13 +64,13 @@ def _normalise_matrices(matrices: np.ndarray) -> None:
         matrices[rows] = (matrices[rows] + adjoint) / 2
     refuse_rows(
         "states",
-        skew > _TOLERANCE,
+        skew > SINGLE_PRECISION,
         lambda row: f"is no density matrix: it misses being Hermitian by {skew[row]:.3g}.",
     )
     traces = np.einsum("nii->n", matrices).real
     refuse_rows(
         "states",
-        abs(traces - 1) > _TOLERANCE,
+        abs(traces - 1) > SINGLE_PRECISION,
         lambda row: f"has trace {traces[row]:.6g}, but a state's is 1. Normalise each state.",
     )
     _rescale(matrices, traces[:, None, None])
@@ -84,7 +80,7 @@ def _normalise_matrices(matrices: np.ndarray) -> None:
 def _check_positive(matrices: np.ndarray) -> None:
     # ρ + εI has a Cholesky factor just when no eigenvalue is below −ε, at a tenth of their cost.
     cholesky = get_lapack_funcs("potrf", (matrices,))
-    shift = _TOLERANCE * np.eye(matrices.shape[1])
+    shift = SINGLE_PRECISION * np.eye(matrices.shape[1])
     for row, matrix in enumerate(matrices):
         _, failed = cholesky((matrix + shift).T, overwrite_a=True, clean=False)
         if failed:
@@ -95,6 +91,7 @@ def _check_positive(matrices: np.ndarray) -> None:
 
 
 def _rescale(states: np.ndarray, sizes: np.ndarray) -> None:
-    inexact = abs(sizes - 1) > _EXACT
+    # The others are left alone, so that checking twice changes no bit.
+    inexact = abs(sizes - 1) > ROUNDING
     if inexact.any():
         states /= np.where(inexact, sizes, 1)

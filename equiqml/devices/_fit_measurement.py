@@ -11,7 +11,7 @@ import scipy.sparse.linalg
 
 from equiqml._core import Array, check_choice, check_interval
 from equiqml.algebra import spin_blocks, spin_coordinates, spin_sides
-from equiqml.data import Dataset, require_two_classes
+from equiqml.data import Dataset, Schema, require_two_classes
 from equiqml.devices._collective import (
     collective_effects,
     depolarised,
@@ -36,7 +36,6 @@ from equiqml.devices._scores import (
     with_whole_shots,
 )
 from equiqml.devices._spin_measurement import Schur
-from equiqml.models import Schema
 from groups import (
     Group,
     Representation,

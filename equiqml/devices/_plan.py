@@ -11,14 +11,14 @@ from equiqml._core import private_stream
 from equiqml.algebra import probes, spin_coordinates
 from equiqml.bounds import AbstractCertificate, Request, audited
 from equiqml.circuits import Circuit, CircuitCost, program
-from equiqml.data import Dataset, Fingerprints, spelled
+from equiqml.data import Dataset, Fingerprints, Schema, spelled
 from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
 from equiqml.devices._noise import QubitNoise
 from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._records import read_record
 from equiqml.devices._sampling import sampled_bits
 from equiqml.devices._twirl import RandomElement
-from equiqml.models import AbstractPredictor, Schema, checked_scale, remembering
+from equiqml.models import AbstractPredictor, checked_scale, remembering
 from groups import Representation
 
 

@@ -12,7 +12,7 @@ from pennylane import measurements as mp
 
 from equiqml.engine._labels import Wires, read_labels, wires_of
 from equiqml.engine._recording import MEASUREMENTS, Instruction, Recording
-from groups import warn
+from groups import ModelWarning, warn
 
 _READS_BITS = (mp.ProbabilityMP, mp.SampleMP, mp.CountsMP, mp.ExpectationMP, mp.StateMP)
 
@@ -58,7 +58,7 @@ def end_wires(
             )
     remarks += itertools.islice(_wiring_slips(recording, used, inputs, outputs), 1)
     for remark in remarks:
-        warn(remark)
+        warn(remark, ModelWarning)
     return inputs, outputs
 
 
@@ -81,7 +81,7 @@ def check_preparations(recording: Recording, inputs: Wires, strict: bool | None 
             if isinstance(operation, qml.StatePrep) or (strict and is_direct and not replaces):
                 raise ValueError(message)
             if strict is not None:
-                warn(message)
+                warn(message, ModelWarning)
 
 
 def _read_wires(recording: Recording, default: Wires) -> Wires | None:

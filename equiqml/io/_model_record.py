@@ -8,10 +8,10 @@ import numpy as np
 
 from equiqml._core import Record, record_kinds
 from equiqml.bounds import AbstractCertification
-from equiqml.data import ENCODINGS, Fingerprints
+from equiqml.data import Fingerprints, Schema
 from equiqml.devices import AbstractMeasurement, MeasurementPlan, QubitNoise
 from equiqml.io._subclasses import check_savable
-from equiqml.models import Model, QNodeModel, Schema, remembering
+from equiqml.models import Model, QNodeModel, remembering
 
 
 class DamagedError(ValueError):
@@ -64,12 +64,8 @@ def from_record(
         )
     schema = schema and dataclasses.replace(schema, seen=tuple(seen))
     predictor: Any = _plan(record["plan"], model, schema, made_for) if "plan" in record else model
-    if schema is not None:
-        names = schema.class_names
-        if names is not None and len(names) != predictor.classes:
-            raise DamagedError(f"it has {len(names)} class names for {predictor.classes} classes")
-        if schema.encoding not in (None, *ENCODINGS):
-            raise DamagedError(f"its encoding {schema.encoding!r} is unknown")
+    if (names := predictor.class_names) is not None and len(names) != predictor.classes:
+        raise DamagedError(f"it has {len(names)} class names for {predictor.classes} classes")
     return predictor
 
 

@@ -12,7 +12,7 @@ from equiqml.circuits import METHODS, circuit_cost, program, to_pennylane
 from equiqml.devices import MeasurementPlan, measurement_plan
 from equiqml.io._model_file import load, model_files, save
 from equiqml.models import require_predictor
-from groups import BoundWarning, read_group, warn
+from groups import BoundWarning, DataWarning, read_group, warn
 
 _PROGRAM = rb"(\s|//[^\n]*\n)*+OPENQASM"
 _RULE, _PLAN = "rule.json", "exported-plan.equiqml"
@@ -43,7 +43,7 @@ def export_saved(
     if any(file.exists() and file.samefile(path) for file in written):
         raise ValueError(f"`--out` would overwrite the model {path}. Choose another path.")
     if dry_run and out is not None:
-        warn("--out has no effect with --dry-run.")
+        warn("--out has no effect with --dry-run.", DataWarning)
     if shots is None and not is_plan:
         if twirl is not None:
             raise ValueError("--twirl belongs to a plan, so it needs --shots.")

@@ -9,7 +9,15 @@ import numpy as np
 from equiqml._core import Array, check_count
 from equiqml.layers._built_layer import BuiltLayer
 from equiqml.layers._pauli_sums import PauliSum, is_parallel, rotate, twirled
-from groups import Group, Representation, SymmetryWarning, label_each, representation_of, warn
+from groups import (
+    Group,
+    ModelWarning,
+    Representation,
+    SymmetryWarning,
+    label_each,
+    representation_of,
+    warn,
+)
 
 
 def symmetrised_ansatz(
@@ -136,7 +144,9 @@ def _observables(rep: Representation, readout: Iterable[Any]) -> tuple[PauliSum,
 
 def _invariant_wires(rep: Representation, keep: Iterable[int]) -> list[int]:
     if isinstance(keep, set | frozenset) and len(keep) > 1:
-        warn("`keep` is a set, but the order of the output wires matters. Pass a list.")
+        warn(
+            "`keep` is a set, but the order of the output wires matters. Pass a list.", ModelWarning
+        )
     wires = [check_count(label, wire, 0) for label, wire in label_each("keep", keep).items()]
     for wire in wires:
         if wire >= rep.qubits:

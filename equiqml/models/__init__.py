@@ -19,7 +19,6 @@ from equiqml.models._model import Model
 from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._qnode import QNodeModel, from_qnode
 from equiqml.models._readout import ClassReadout, gaps, with_last
-from equiqml.models._schema import Schema
 from equiqml.models._states_out import fidelities
 
 __all__ = [
@@ -30,7 +29,6 @@ __all__ = [
     "ClassReadout",
     "Model",
     "QNodeModel",
-    "Schema",
     "checked_scale",
     "dynamic_pqc",
     "equivariance_error",

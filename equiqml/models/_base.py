@@ -11,13 +11,12 @@ import numpy as np
 
 from equiqml import engine
 from equiqml._core import Array, Record, assemble, check_interval, is_traced
-from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, distinct, spelled
+from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, Schema, distinct, spelled
 from equiqml.layers import AbstractLayer
 from equiqml.models._actions import Action
 from equiqml.models._batches import AbstractBatch
 from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._readout import AbstractReadout, gaps
-from equiqml.models._schema import Schema
 from equiqml.models._states_out import fidelities
 
 # What users may rely on. The library's other members serve its packages, and are not listed.

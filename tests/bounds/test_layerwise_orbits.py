@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import equiqml as eq
-from equiqml.algebra import from_spin_blocks
+from equiqml.algebra._spin_states import from_spin_blocks
 from equiqml.bounds.layerwise import _layer_terms
 
 SETTINGS = {"samples": 1000, "margin": 0.1, "margin_loss": 0.0}

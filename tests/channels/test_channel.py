@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from qiskit import quantum_info
 
 import equiqml as eq
-from equiqml.algebra._conversions import choi_to_process_matrix, choi_to_ptm, kraus_to_choi
+from equiqml.algebra._conversions import choi_to_process_matrix, kraus_to_choi
+from equiqml.algebra._ptm import choi_to_ptm
 from tests.channels.sampling import gaussian, random_channel
 
 PAULIS = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], np.diag([1, -1])])

@@ -11,7 +11,8 @@ import pytest
 
 import equiqml as eq
 from equiqml.algebra import Commutant, spin_blocks, spin_features, twirl_states
-from equiqml.data import PAULIS, Fingerprints, fresh_rows
+from equiqml.data import Fingerprints, fresh_rows
+from equiqml.data._compact import PAULIS
 from equiqml.io import write_dataset
 from groups import TooLargeError
 

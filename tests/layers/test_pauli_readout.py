@@ -11,7 +11,7 @@ from sympy.combinatorics import Permutation, PermutationGroup
 
 import equiqml as eq
 from equiqml.algebra import pauli_orbits
-from equiqml.data import PAULIS
+from equiqml.data._compact import PAULIS
 
 REPS = {
     "none": eq.cyclic(1).trivial(5),

@@ -10,7 +10,7 @@ import scipy.optimize
 import scipy.stats
 
 import equiqml as eq
-from equiqml.bounds import noise_of
+from equiqml.bounds.certificates._terms import noise_of
 from equiqml.cli import main
 from equiqml.compare import written_class_action
 from equiqml.data import as_inputs

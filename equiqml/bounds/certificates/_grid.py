@@ -12,8 +12,7 @@ from equiqml.bounds._kl import kl_ceiling, kl_inverse
 from equiqml.bounds.certificates import _terms as terms
 from equiqml.bounds.certificates._norms import grid_share, in_norms, sigmas_for
 from equiqml.bounds.certificates._symmetry import certified_commutant
-from equiqml.bounds.certificates._unlabelled import checked_unlabelled
-from equiqml.data import Dataset
+from equiqml.data import Dataset, checked_unlabelled
 from equiqml.models import Model, gaps, with_last
 from groups import Representation
 

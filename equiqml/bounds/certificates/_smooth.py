@@ -14,8 +14,7 @@ from equiqml.bounds.certificates import _terms as terms
 from equiqml.bounds.certificates._certification import Request
 from equiqml.bounds.certificates._norms import grid_share, in_norms, norm_of
 from equiqml.bounds.certificates._symmetry import certified_commutant
-from equiqml.bounds.certificates._unlabelled import checked_unlabelled
-from equiqml.data import Dataset
+from equiqml.data import Dataset, checked_unlabelled
 from equiqml.models import Model, gaps
 
 _LOG_NOISE = -4.0

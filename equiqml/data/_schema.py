@@ -6,17 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from equiqml._core import Record
-from equiqml.data import (
-    AbstractInputs,
-    ClassNames,
-    Dataset,
-    Fingerprints,
-    Names,
-    check_class_names,
-    class_key,
-    in_columns,
-    spelled,
-)
+from equiqml.data._dataset import Dataset, in_columns
+from equiqml.data._encodings import ENCODINGS
+from equiqml.data._fingerprints import Fingerprints
+from equiqml.data._inputs import AbstractInputs
+from equiqml.data._labels import ClassNames, Names, check_class_names, class_key, spelled
 from groups import BoundWarning, warn
 
 
@@ -134,6 +128,8 @@ class Schema:
         fields: dict[str, Any] = {
             name: _tuples(value) for name, value in record.items() if name in known
         }
+        if record["encoding"] not in (None, *ENCODINGS):
+            raise ValueError(f"its encoding {record['encoding']!r} is unknown")
         fields["class_names"] = check_class_names(record["class_names"])
         return cls(**fields)
 
