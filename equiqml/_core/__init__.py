@@ -28,7 +28,6 @@ from equiqml._core._tables import Document, Table
 from equiqml._core._tolerances import (
     ACCUMULATED,
     DECOMPOSED,
-    DECOMPOSED_SINGLE,
     NEGLIGIBLE,
     ROUNDING,
     SINGLE_PRECISION,
@@ -37,7 +36,6 @@ from equiqml._core._tolerances import (
 __all__ = [
     "ACCUMULATED",
     "DECOMPOSED",
-    "DECOMPOSED_SINGLE",
     "NEGLIGIBLE",
     "PNG",
     "ROUNDING",

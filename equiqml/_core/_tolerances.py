@@ -8,6 +8,5 @@ ROUNDING = 1e-12
 ACCUMULATED = 1e-9
 # Left by a decomposition of a large matrix, or by a circuit synthesised from one.
 DECOMPOSED = 1e-8
-# By which input in single precision may miss a norm or an identity, directly and once decomposed.
+# By which input in single precision may miss a norm or an identity.
 SINGLE_PRECISION = 1e-5
-DECOMPOSED_SINGLE = 1e-4

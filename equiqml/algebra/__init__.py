@@ -5,7 +5,6 @@ from equiqml.algebra._commutant import (
     COMMUTING_TOLERANCE,
     Blocks,
     Commutant,
-    Stack,
     adjoint,
     from_real_form,
     real_form,
@@ -20,7 +19,7 @@ from equiqml.algebra._conversions import (
 )
 from equiqml.algebra._damping import damping_map
 from equiqml.algebra._pauli_orbits import PauliOrbits, pauli_orbits
-from equiqml.algebra._pauli_transform import from_pauli_rows, hadamard, to_pauli_rows, y_counts
+from equiqml.algebra._pauli_transform import from_paulis, hadamard, to_paulis
 from equiqml.algebra._ptm import choi_to_ptm, kraus_to_ptm, ptm_to_choi
 from equiqml.algebra._spin import (
     spin_blocks,
@@ -49,7 +48,6 @@ __all__ = [
     "Commutant",
     "CoordinateStates",
     "PauliOrbits",
-    "Stack",
     "adjoint",
     "by_chunks",
     "check_trace_preserving",
@@ -57,7 +55,7 @@ __all__ = [
     "choi_to_ptm",
     "class_moves",
     "damping_map",
-    "from_pauli_rows",
+    "from_paulis",
     "from_real_form",
     "from_spin_blocks",
     "hadamard",
@@ -81,9 +79,8 @@ __all__ = [
     "spin_features",
     "spin_sides",
     "take",
-    "to_pauli_rows",
+    "to_paulis",
     "to_spin_blocks",
     "twirl_spin_blocks",
     "twirl_states",
-    "y_counts",
 ]

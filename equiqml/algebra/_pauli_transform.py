@@ -27,6 +27,19 @@ def from_pauli_rows(matrix: Array) -> Array:
     return _transform(matrix, 0, *_orders(math.isqrt(len(matrix)))[2:])
 
 
+def to_paulis(operators: Array) -> Array:
+    """Tr[σ_P H] for Hermitian operators: (K, d, d) to (d², K)."""
+    packed = (operators.real + operators.imag).reshape(len(operators), -1).T
+    return to_pauli_rows(packed) * _signs(len(packed))
+
+
+def from_paulis(traces: Array) -> Array:
+    """Undo `to_paulis`."""
+    dim = math.isqrt(len(traces))
+    packed = from_pauli_rows(traces * _signs(len(traces))).T.reshape(-1, dim, dim) / (2 * dim)
+    return (1 + 1j) * packed + (1 - 1j) * packed.mT
+
+
 def y_counts(strings: int) -> np.ndarray:
     """The number of letters Y in each of the 4ⁿ Pauli strings, modulo 4."""
     index = np.arange(strings)
@@ -66,3 +79,8 @@ def _transform(matrix: Array, axis: int, before: np.ndarray, after: np.ndarray) 
     blocks = (math.prod(matrix.shape[:axis]), math.isqrt(len(before)), -1)
     summed = hadamard(matrix.take(before, axis, mode="clip").reshape(blocks))
     return summed.reshape(matrix.shape).take(after, axis, mode="clip")
+
+
+def _signs(strings: int) -> np.ndarray:
+    """Re H + Im H meets a real Pauli string with this sign, set by its number of letters Y."""
+    return np.array([1, 1, -1, -1], np.float32)[y_counts(strings), None]

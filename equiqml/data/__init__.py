@@ -5,7 +5,6 @@ from equiqml.data._columns import column_places, is_index_name, name_key, refuse
 from equiqml.data._compact import reversed_wires
 from equiqml.data._dataset import Dataset, require_two_classes
 from equiqml.data._described import described_inputs
-from equiqml.data._dicke import DickeStates
 from equiqml.data._encodings import (
     ENCODINGS,
     FEATURE_ENCODINGS,
@@ -13,16 +12,14 @@ from equiqml.data._encodings import (
     angle_encode,
     check_features,
     graph_encode,
-    require_states_fit,
 )
-from equiqml.data._fingerprints import Fingerprints, Memory, distinct
+from equiqml.data._fingerprints import Fingerprints, distinct
 from equiqml.data._graph_states import GraphStates
 from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
 from equiqml.data._labels import Names, check_names, class_key, list_names, recode, spelled
 from equiqml.data._product import encode_features
-from equiqml.data._rows import RowError, detached, frozen
+from equiqml.data._rows import RowError, detached
 from equiqml.data._schema import Schema
-from equiqml.data._shadows import Shadows
 from equiqml.data._split import (
     checked_unlabelled,
     fresh_rows,
@@ -43,14 +40,11 @@ __all__ = [
     "ClassicalInputs",
     "Dataset",
     "DenseStates",
-    "DickeStates",
     "Fingerprints",
     "GraphStates",
-    "Memory",
     "Names",
     "RowError",
     "Schema",
-    "Shadows",
     "Window",
     "amplitude_encode",
     "angle_encode",
@@ -67,7 +61,6 @@ __all__ = [
     "distinct",
     "encode_features",
     "fresh_rows",
-    "frozen",
     "graph_encode",
     "independent",
     "is_index_name",
@@ -75,7 +68,6 @@ __all__ = [
     "name_key",
     "recode",
     "refuse_counter",
-    "require_states_fit",
     "require_two_classes",
     "reversed_wires",
     "spelled",

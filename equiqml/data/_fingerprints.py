@@ -68,13 +68,6 @@ def class_keys(inputs: AbstractInputs, commutant: Commutant) -> np.ndarray:
     return inputs._kept("class keys", moves, lambda: moves.class_keys(inputs.twirled(commutant)))
 
 
-@dataclasses.dataclass(frozen=True)
-class Memory:
-    """Samples in a static field. All memories are equal, so training changes no kind of pytree."""
-
-    samples: tuple[Fingerprints, ...] = dataclasses.field(default=(), compare=False)
-
-
 def distinct(samples: Iterable[Fingerprints]) -> tuple[Fingerprints, ...]:
     """Each sample once, however often it was trained on."""
     found: dict[Any, Fingerprints] = {}

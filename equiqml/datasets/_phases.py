@@ -7,7 +7,7 @@ import scipy.linalg
 import scipy.sparse
 
 from equiqml._core import check_count
-from equiqml.data import Dataset, DickeStates, Shadows
+from equiqml.data import Dataset
 from equiqml.datasets._sampling import start_task
 from groups import require_memory
 
@@ -40,7 +40,7 @@ def lmg_phases(qubits: int = 100, *, samples: int = 2000, seed: int = 0) -> Data
         ground = scipy.linalg.eigh_tridiagonal(*bands, select="i", select_range=(0, 0))[1]
         row[::2] = abs(ground[:, 0])  # No entry off the diagonal is positive, so one sign serves.
     features = np.stack([fields, anisotropies], axis=1)
-    return Dataset(DickeStates.checked(amplitudes), fields > 1, features=features)
+    return Dataset(Dataset.from_dicke(amplitudes, fields > 1).inputs, fields > 1, features=features)
 
 
 def ising_shadows(
@@ -66,7 +66,8 @@ def ising_shadows(
     for h, bases in zip(fields, recipes, strict=True):
         ground = scipy.linalg.eigh(-bonds - h * flips, subset_by_index=(0, 0))[1][:, 0]
         bits.append(_measured(basis @ ground, bases, rng))
-    return Dataset(Shadows.checked(bits, recipes), fields > 1, features=fields[:, None])
+    shadows = Dataset.from_shadows(bits, recipes, fields > 1)
+    return Dataset(shadows.inputs, shadows.labels, features=fields[:, None])
 
 
 def _symmetric_sector(n: int) -> tuple[scipy.sparse.csr_array, np.ndarray, np.ndarray]:

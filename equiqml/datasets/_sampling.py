@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from equiqml._core import check_count
-from equiqml.data import require_states_fit
 from groups import require_memory
 
 BATCH = 4096
@@ -19,10 +18,9 @@ def start_task(
     A sample is a state vector, or else takes so many real `entries`.
     """
     samples = check_count("samples", samples)
-    if entries is None:
-        require_states_fit(samples, qubits)
-    else:
-        require_memory(f"{samples} samples on {qubits} qubits", samples * entries, itemsize=8)
+    what = f"{samples} {'samples' if entries else 'states'} on {qubits} qubits"
+    size = samples * (entries or 2 ** min(qubits, 10_000))
+    require_memory(what, size, itemsize=8, remedy="Use fewer of either.")
     return samples, np.random.default_rng(check_count("seed", seed, 0))
 
 

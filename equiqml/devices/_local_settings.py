@@ -14,8 +14,8 @@ import scipy.sparse
 import scipy.sparse.csgraph
 
 from equiqml._core import ROUNDING
+from equiqml.algebra import to_paulis
 from equiqml.data import Dataset
-from equiqml.engine import to_paulis
 from groups import Representation, letter_moves
 
 # Strings are picked from the 4ⁿ Pauli expectations of each class's mean state.

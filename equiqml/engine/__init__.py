@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 from equiqml.engine._channel_forms import read_channel
 from equiqml.engine._gates import CONSTANTS, Gate, GateList, chain, store
 from equiqml.engine._lock import using_pennylane
-from equiqml.engine._paulis import from_paulis, to_paulis
 from equiqml.engine._program import Program
 from equiqml.engine._qnode import QNodeProgram
 from equiqml.engine._samples import QUICK_COMPILATION, sample_expectations
@@ -25,14 +24,12 @@ __all__ = [
     "QNodeProgram",
     "aligned_zeros",
     "chain",
-    "from_paulis",
     "pull_back",
     "read_channel",
     "real_form",
     "record",
     "sample_expectations",
     "store",
-    "to_paulis",
     "using_pennylane",
 ]
 

@@ -1,13 +1,12 @@
 """Operators and gates in the Pauli basis, where both are real."""
 
 import functools
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from equiqml._core import Array, namespace
-from equiqml.algebra import from_pauli_rows, to_pauli_rows, y_counts
+from equiqml.algebra import from_paulis, to_paulis
 from equiqml.engine._gates import (
     CONSTANTS,
     Gate,
@@ -30,19 +29,6 @@ class Step(NamedTuple):
 
     wires: tuple[int, ...]
     matrix: Array
-
-
-def to_paulis(operators: Array) -> Array:
-    """Tr[σ_P H] for Hermitian operators: (K, d, d) to (d², K)."""
-    packed = (operators.real + operators.imag).reshape(len(operators), -1).T
-    return to_pauli_rows(packed) * _signs(len(packed))
-
-
-def from_paulis(traces: Array) -> Array:
-    """Undo `to_paulis`."""
-    dim = math.isqrt(len(traces))
-    packed = from_pauli_rows(traces * _signs(len(traces))).T.reshape(-1, dim, dim) / (2 * dim)
-    return (1 + 1j) * packed + (1 - 1j) * packed.mT
 
 
 def pauli_steps(circuit: GateList) -> list[Step]:
@@ -73,11 +59,6 @@ def apply_kraus(kraus: Array, traces: Array) -> Array:
 
 def _is_narrow(gate: Gate) -> bool:
     return len(gate.wires) <= _WIDEST_PTM
-
-
-def _signs(strings: int) -> np.ndarray:
-    """Re H + Im H meets a real Pauli string with this sign, set by its number of letters Y."""
-    return np.array([1, 1, -1, -1], np.float32)[y_counts(strings), None]
 
 
 @functools.cache

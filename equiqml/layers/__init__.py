@@ -1,6 +1,6 @@
 """`AbstractLayer`, the layers and the ready-made ansätze."""
 
-from equiqml.layers._architectures import DynamicPQC, DynamicPQCLayer, qcnn_layer
+from equiqml.layers._architectures import dynamic_pqc_layer, qcnn_layer
 from equiqml.layers._averaged import AveragedLayer
 from equiqml.layers._channel_layer import ChannelLayer
 from equiqml.layers._circuit_chain import chain_expectations, encoder_wires, vector_depth
@@ -26,8 +26,6 @@ __all__ = [
     "AveragedLayer",
     "ChannelLayer",
     "CircuitLayer",
-    "DynamicPQC",
-    "DynamicPQCLayer",
     "EquivariantLayer",
     "PauliReadout",
     "Reupload",
@@ -36,6 +34,7 @@ __all__ = [
     "chain_expectations",
     "check_fingerprint",
     "checked_parameters",
+    "dynamic_pqc_layer",
     "encoder_wires",
     "fidelity_blocks",
     "function_name",

@@ -79,6 +79,13 @@ class QCNNLayer(BuiltLayer):
         return QCNNLayer(block, self.params, self.wires, self.keep)
 
 
+def dynamic_pqc_layer(width: int, params: Mapping[str, Array], readout: int) -> DynamicPQCLayer:
+    read = range((width - readout) // 2, (width + readout) // 2)
+    # Outcome b is class b mod K, so the middle wires, which are read, go last.
+    keep = [*(wire for wire in range(width) if wire not in read), *read]
+    return DynamicPQCLayer(DynamicPQC(width), params, range(width), keep)
+
+
 def qcnn_layer(width: int, params: Mapping[str, Array]) -> QCNNLayer:
     ring = _brick_wall(width) + (((width - 1, 0),) if width > 2 else ())
     dropped = {control for _, control in _pools(width)}

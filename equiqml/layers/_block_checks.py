@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from equiqml._core import DECOMPOSED, DECOMPOSED_SINGLE
+from equiqml._core import DECOMPOSED, SINGLE_PRECISION
 from equiqml.algebra import adjoint
 from equiqml.channels import Channel
 from equiqml.layers._block_layout import BlockLayout
@@ -22,7 +22,7 @@ def roots_of_blocks(
     if shapes != expected:
         raise ValueError(f"`blocks` must have the shapes {expected}, but got {shapes}.")
     single = any(array.dtype in (np.float32, np.complex64) for array in arrays)
-    tolerance = DECOMPOSED_SINGLE if single else DECOMPOSED
+    tolerance = 10 * SINGLE_PRECISION if single else DECOMPOSED
     roots = []
     for index, array in enumerate(arrays):
         choi = array.astype(complex) + np.eye(len(array)) / 2**layout.output.qubits
@@ -41,7 +41,7 @@ def roots_of_blocks(
 
 def require_trace_preserving(factors: Factors, layout: BlockLayout, tolerance: float) -> None:
     miss = max(
-        np.abs(np.linalg.eigvalsh(gram(row, stack)) - 1).max()
+        np.abs(np.linalg.eigvalsh(gram(row, stack.mask)) - 1).max()
         for row, stack in zip(factors, layout.input.stacks, strict=True)
     )
     if miss > tolerance:

@@ -75,9 +75,10 @@ class ChannelLayer(AbstractLayer):
         return self.from_record({"parameters": _factors.to_parameters(factor)}, iter(()))
 
     def pull_back(self, effects: Array) -> Array:
-        stacks = Commutant(self.qubits_in).stacks
         blocks = (widen(effects)[:, None],)
-        return _factors.pull_back_blocks(self._factors(), stacks, blocks)[0][:, 0]
+        return _factors.pull_back_blocks(self._factors(), Commutant(self.qubits_in), blocks)[0][
+            :, 0
+        ]
 
     def __repr__(self) -> str:
         size = f"{self.qubits_in} → {self.qubits_out} qubits"
@@ -89,7 +90,7 @@ class ChannelLayer(AbstractLayer):
     def to_choi(self) -> Array:
         size = f"{self.qubits_in}→{self.qubits_out}"
         require_memory(f"The Choi matrix of a {size} layer", self.parameter_count)
-        factor = _factors.normalised(self._factors(), Commutant(self.qubits_in).stacks)[0][0]
+        factor = _factors.normalised(self._factors(), Commutant(self.qubits_in))[0][0]
         vectors = factor.conj().reshape(-1, factor.shape[-1])
         return vectors @ adjoint(vectors)
 

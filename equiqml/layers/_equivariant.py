@@ -12,10 +12,9 @@ from equiqml.algebra import (
     Blocks,
     Commutant,
     adjoint,
-    from_pauli_rows,
+    from_paulis,
     pauli_coefficients,
     to_spin_blocks,
-    y_counts,
 )
 from equiqml.channels import Channel
 from equiqml.layers import _factors
@@ -157,9 +156,7 @@ class EquivariantLayer(AbstractLayer):
         source, target = self._layout.input, self._layout.output
         if self.rep_out.is_trivial:
             blocks = target.blocks(effects)
-            return source.operators(
-                _factors.pull_back_blocks(self._factors(), source.stacks, blocks)
-            )
+            return source.operators(_factors.pull_back_blocks(self._factors(), source, blocks))
         if len(effects) > 1 and _factors.known_diagonal(effects[:, None]):
             # A readout only adds up the effects of the single outcomes.
             rows = (self.irreps.output.basis[None] @ kraus for kraus in self._kraus_batches())
@@ -180,7 +177,7 @@ class EquivariantLayer(AbstractLayer):
         )
 
     def pull_back_blocks(self, effects: Blocks) -> Blocks:
-        return _factors.pull_back_blocks(self._factors(), self._layout.input.stacks, effects)
+        return _factors.pull_back_blocks(self._factors(), self._layout.input, effects)
 
     def weight_orbits(self) -> tuple[np.ndarray, np.ndarray] | None:
         source, target = self.commutants
@@ -191,8 +188,7 @@ class EquivariantLayer(AbstractLayer):
             f"The PTM of a {self.qubits_in} → {self.qubits_out} qubit layer, orbit by orbit",
             d_out**2 * max(2 * (self.qubits_in + 1) ** 3, d_out**2),
         )
-        paulis = (from_pauli_rows(np.eye(d_out**2)) * 1j ** y_counts(d_out**2)[None]).T[1:]
-        pulled = self.pull_back_blocks(target.blocks(paulis.reshape(-1, d_out, d_out)))
+        pulled = self.pull_back_blocks(target.blocks(from_paulis(d_out * np.eye(d_out**2))[1:]))
         coefficients, sizes = pauli_coefficients(to_spin_blocks(source, pulled))
         return coefficients * (2.0**self.qubits_in / d_out) ** 0.5, np.array(sizes, object)
 
@@ -206,7 +202,7 @@ class EquivariantLayer(AbstractLayer):
         ]
 
     def _roots(self) -> list[Array]:
-        return self._layout.gather(_factors.normalised(self._factors(), self._layout.input.stacks))
+        return self._layout.gather(_factors.normalised(self._factors(), self._layout.input))
 
     def _kraus_batches(self) -> Iterator[Array]:
         require_memory(

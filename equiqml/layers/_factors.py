@@ -19,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equiqml._core import Array, is_traced, map_matrices, namespace, widen
-from equiqml.algebra import Blocks, Stack, adjoint
+from equiqml.algebra import Blocks, Commutant, adjoint
 
 # Indexed by input stack, then by output stack.
 Factors: TypeAlias = Sequence[Sequence[Array]]
@@ -56,27 +56,27 @@ def require_rank(rank: int, rows_per_column: float) -> None:
         )
 
 
-def gram(row: Sequence[Array], stack: Stack) -> Array:
-    """H H† for one input stack, with the identity on its padding."""
-    padding = np.eye(stack.size) * ~stack.mask[:, None, :]
+def gram(row: Sequence[Array], mask: np.ndarray) -> Array:
+    """H H† for the input stack with this `mask`, and the identity on its padding."""
+    padding = np.eye(mask.shape[1]) * ~mask[:, None, :]
     return padding + sum(_rows(factor) @ adjoint(_rows(factor)) for factor in row)
 
 
-def normalised(factors: Factors, stacks: Sequence[Stack]) -> Factors:
+def normalised(factors: Factors, source: Commutant) -> Factors:
     """The factors N H of the trace-preserving channel."""
     result = []
-    for row, stack in zip(factors, stacks, strict=True):
-        normaliser = _inverse_cholesky(gram(row, stack))
+    for row, stack in zip(factors, source.stacks, strict=True):
+        normaliser = _inverse_cholesky(gram(row, stack.mask))
         result.append([(normaliser @ _rows(factor)).reshape(factor.shape) for factor in row])
     return result
 
 
-def pull_back_blocks(factors: Factors, stacks: Sequence[Stack], effects: Blocks) -> Blocks:
+def pull_back_blocks(factors: Factors, source: Commutant, effects: Blocks) -> Blocks:
     """φ†(M) for invariant M, from the blocks of the output to those of the input."""
     result = []
-    for row, stack in zip(factors, stacks, strict=True):
+    for row, stack in zip(factors, source.stacks, strict=True):
         pulled = sum(_sandwich(factor, block) for factor, block in zip(row, effects, strict=True))
-        normaliser = _inverse_cholesky(gram(row, stack))[None]
+        normaliser = _inverse_cholesky(gram(row, stack.mask))[None]
         result.append(normaliser @ pulled @ adjoint(normaliser))
     return tuple(result)
 

@@ -24,7 +24,7 @@ from equiqml._core import (
 )
 from equiqml.algebra import Blocks, Commutant
 from equiqml.channels import Channel
-from equiqml.data import Fingerprints, Memory
+from equiqml.data import Fingerprints
 from groups import LayerDecomposition, Representation, decompose, require_memory
 
 # What a class may compute its own way. A subclass that replaces `pull_back` is another channel,
@@ -57,6 +57,13 @@ class BlockForm(Protocol):
 
     @property
     def commutants(self) -> tuple[Commutant, Commutant]: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class _Memory:
+    """Samples in a static field. All memories are equal, so training changes no kind of pytree."""
+
+    samples: tuple[Fingerprints, ...] = dataclasses.field(default=(), compare=False)
 
 
 class Tiling(NamedTuple):
@@ -96,11 +103,11 @@ class AbstractLayer(eqx.Module):
     qubits_in: eqx.AbstractVar[int]
     qubits_out: eqx.AbstractVar[int]
     # What it was trained on, which goes with it through copies, pickles and `jax.tree.map`.
-    _memory: Memory = eqx.field(static=True, default=Memory(), kw_only=True, repr=False)
+    _memory: _Memory = eqx.field(static=True, default=_Memory(), kw_only=True, repr=False)
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         layer = super().__new__(cls)
-        vars(layer)["_memory"] = Memory()  # A subclass's own `__init__` knows nothing of it.
+        vars(layer)["_memory"] = _Memory()  # A subclass's own `__init__` knows nothing of it.
         return layer
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -230,7 +237,7 @@ class AbstractLayer(eqx.Module):
             {name: part for name, part in vars(self).items() if _holds_layers(part)},
             is_leaf=_is_layer,
         )
-        return assemble(type(self), **vars(self) | parts | {"_memory": Memory(samples)})
+        return assemble(type(self), **vars(self) | parts | {"_memory": _Memory(samples)})
 
     def to_record(self) -> Record:
         """Everything needed to rebuild the layer, except a user's own quantum functions."""

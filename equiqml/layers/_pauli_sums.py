@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from equiqml._core import ACCUMULATED, ROUNDING, Array, namespace
-from equiqml.engine import to_paulis
+from equiqml.algebra import to_paulis
 from groups import Representation, TooLargeError, hermitian_matrix
 
 # (Pauli string, weight) pairs.

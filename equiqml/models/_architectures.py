@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import Array, check_count, namespace
-from equiqml.layers import DynamicPQC, DynamicPQCLayer, EquivariantLayer, TiledLayer, qcnn_layer
+from equiqml.layers import EquivariantLayer, TiledLayer, dynamic_pqc_layer, qcnn_layer
 from equiqml.models._model import Model
 from groups import Group, ModelWarning, Representation, representation_of, tiled, warn
 
@@ -77,10 +77,7 @@ def dynamic_pqc(
     qubits = check_count("qubits", qubits, 2)
     readout = _readout_qubits(classes, qubits)
     params = _parameters({"dyn": (2, qubits, 3), "conv": (15,)}, params, seed)
-    read = range((qubits - readout) // 2, (qubits + readout) // 2)
-    # Outcome b is class b mod K, so the wires that are read go last.
-    keep = [*(wire for wire in range(qubits) if wire not in read), *read]
-    return Model([DynamicPQCLayer(DynamicPQC(qubits), params, range(qubits), keep)], classes)
+    return Model([dynamic_pqc_layer(qubits, params, readout)], classes)
 
 
 def qcnn(

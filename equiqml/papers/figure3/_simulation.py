@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiqml.engine import Gate, from_paulis, real_form, to_paulis
+from equiqml.algebra import from_paulis, to_paulis
+from equiqml.engine import Gate, real_form
 from equiqml.papers.figure3._blocks import Block
 from equiqml.papers.figure3._matrices import (
     act,
