@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from equiqml._core import check_choice, check_count, check_interval
-from equiqml.bounds import certificate_from_record, certificate_to_record
-from equiqml.data import FEATURE_ENCODINGS, Dataset, check_states, require_two_classes
+from equiqml.bounds import AbstractCertificate
+from equiqml.data import FEATURE_ENCODINGS, Dataset, as_inputs, require_two_classes
 from equiqml.guarantees import certify
 from equiqml.io import model_from_bytes, model_to_bytes
 from equiqml.learners import default_model, learn, pick_to_learn
@@ -110,7 +110,7 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         state = dict(super().__getstate__())
         if "model_" in state:
             state["model_"] = model_to_bytes(state["model_"])
-            state["certificate_"] = certificate_to_record(state["certificate_"])
+            state["certificate_"] = state["certificate_"].to_record()
         for name, kind in _SYMMETRIES.items():
             if isinstance(state["group"], kind):
                 state |= {"group": state["group"].to_record(), "_group_kind": name}
@@ -120,7 +120,7 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         state = dict(state)
         if isinstance(state.get("model_"), bytes):  # earlier releases pickled the objects
             state["model_"] = model_from_bytes(state["model_"])
-            state["certificate_"] = certificate_from_record(state["certificate_"])
+            state["certificate_"] = AbstractCertificate.from_record(state["certificate_"])
         if kind := state.pop("_group_kind", None):
             state["group"] = _SYMMETRIES[kind].from_record(state["group"])
         super().__setstate__(state)
@@ -140,7 +140,7 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
     def _states(self, X: Any, reset: bool) -> tuple[np.ndarray, np.ndarray | None]:
         """The states, and the features that they encode."""
         if self.encoding is None:  # scikit-learn's own checks refuse complex numbers.
-            states = check_states(X)
+            states = as_inputs(X).dense()
             named = X if hasattr(X, "columns") else states
             validate_data(self, named, reset=reset, skip_check_array=True)
             return states, None

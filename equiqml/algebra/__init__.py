@@ -2,7 +2,6 @@
 
 from equiqml.algebra._class_moves import class_moves
 from equiqml.algebra._commutant import (
-    COMMUTING_TOLERANCE,
     Blocks,
     Commutant,
     adjoint,
@@ -42,7 +41,6 @@ from equiqml.algebra._twirled import (
 )
 
 __all__ = [
-    "COMMUTING_TOLERANCE",
     "AbstractTwirledStates",
     "Blocks",
     "Commutant",

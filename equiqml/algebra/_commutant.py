@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from equiqml._core import Array, is_traced, namespace
+from equiqml._core import ACCUMULATED, Array, is_traced, namespace
 from groups import Decomposition, Representation, require_memory, sectors
 
 # One array (operators, irreps, size, size) for each stack, padded with zeros.
@@ -17,7 +17,6 @@ Blocks: TypeAlias = tuple[Array, ...]
 _SMALL_BLOCK = 16
 _LEAST_FILL = 0.8
 
-COMMUTING_TOLERANCE = 1e-9
 # What is left of effects that are exactly I/K; a million times below the certificate's least σ.
 _ROUNDING = 1e-13
 
@@ -240,7 +239,7 @@ class Commutant:
         return relative_miss(hermitian, self.operators(self.blocks(hermitian)))
 
     def contains(self, hermitian: np.ndarray) -> bool:
-        return self.relative_distance(hermitian) <= COMMUTING_TOLERANCE
+        return self.relative_distance(hermitian) <= ACCUMULATED
 
     @property
     def _stacked_weights(self) -> list[np.ndarray]:

@@ -11,8 +11,6 @@ from equiqml.bounds.certificates._certification import (
     AbstractCertification,
     CertificateSet,
     Request,
-    certificate_from_record,
-    certificate_to_record,
 )
 from equiqml.bounds.certificates._certify import (
     audited,
@@ -71,9 +69,7 @@ __all__ = [
     "best_channel",
     "binary_kl",
     "binomial_bound",
-    "certificate_from_record",
     "certificate_survey",
-    "certificate_to_record",
     "certification_of",
     "checked_request",
     "comparison_terms",

@@ -29,7 +29,6 @@ from equiqml.data._split import (
     stale_in_split,
     without_copies,
 )
-from equiqml.data._states import check_states
 from equiqml.data._symmetry_check import warn_if_labels_contradict, warn_if_labels_move
 from equiqml.data._windows import Window
 
@@ -51,7 +50,6 @@ __all__ = [
     "as_inputs",
     "check_features",
     "check_names",
-    "check_states",
     "checked_unlabelled",
     "class_key",
     "column_places",

@@ -112,12 +112,8 @@ def _for_engine(operations: list[Any], circuit: Circuit) -> engine.GateList:
     numbers = {wire: wire for wire in circuit.wires}
     for wire in (wire for operation in acting for wire in operation.wires):
         numbers.setdefault(wire, max(circuit.wires) + len(numbers))
-    values, entries = engine.store(engine.CONSTANTS.astype(complex), list(map(_kraus, acting)))
-    gates = [
-        engine.Gate(tuple(numbers[wire] for wire in operation.wires), positions)
-        for operation, positions in zip(acting, entries, strict=True)
-    ]
-    return engine.GateList(values, gates, circuit.input_wires, circuit.output_wires)
+    gates = [(tuple(numbers[wire] for wire in each.wires), _kraus(each)) for each in acting]
+    return engine.GateList.of_kraus(gates, circuit.input_wires, circuit.output_wires)
 
 
 def _pulled_back(circuit: engine.GateList, observables: np.ndarray) -> np.ndarray:

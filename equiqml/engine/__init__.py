@@ -3,19 +3,18 @@
 from typing import TYPE_CHECKING, Any
 
 from equiqml.engine._channel_forms import read_channel
-from equiqml.engine._gates import CONSTANTS, Gate, GateList, chain, store
+from equiqml.engine._gates import Gate, GateList, chain
 from equiqml.engine._lock import using_pennylane
 from equiqml.engine._program import Program
 from equiqml.engine._qnode import QNodeProgram
 from equiqml.engine._samples import QUICK_COMPILATION, sample_expectations
-from equiqml.engine._simulation import pull_back, real_form
+from equiqml.engine._simulation import as_real_matrix, pull_back
 from equiqml.engine.compiled._processor import WIDTH, aligned_zeros
 
 if TYPE_CHECKING:
     from equiqml.engine._recording import record
 
 __all__ = [
-    "CONSTANTS",
     "QUICK_COMPILATION",
     "WIDTH",
     "Gate",
@@ -23,13 +22,12 @@ __all__ = [
     "Program",
     "QNodeProgram",
     "aligned_zeros",
+    "as_real_matrix",
     "chain",
     "pull_back",
     "read_channel",
-    "real_form",
     "record",
     "sample_expectations",
-    "store",
     "using_pennylane",
 ]
 

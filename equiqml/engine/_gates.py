@@ -44,6 +44,17 @@ class GateList(NamedTuple):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
+    @classmethod
+    def of_kraus(
+        cls,
+        gates: Sequence[tuple[tuple[int, ...], np.ndarray]],
+        inputs: tuple[int, ...],
+        outputs: tuple[int, ...],
+    ) -> "GateList":
+        """From the wires and the Kraus operators of each gate."""
+        values, entries = store(CONSTANTS.astype(complex), [kraus for _, kraus in gates])
+        return cls(values, list(map(Gate, (wires for wires, _ in gates), entries)), inputs, outputs)
+
 
 class Structure(NamedTuple):
     """A `GateList` without its values, which can be hashed."""

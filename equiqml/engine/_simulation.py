@@ -68,7 +68,7 @@ def final_states(circuit: GateList, vectors: Array, sample_values: Array) -> Arr
     values, gates, *_ = fuse(fuse(circuit._replace(gates=gates), 2), _VECTOR_BLOCK)
     unitaries = matrices(values, shared := [gate for gate in gates if gate.is_shared])
     steps = {
-        id(gate): Step((_PART, *gate.wires), real_form(unitary))
+        id(gate): Step((_PART, *gate.wires), as_real_matrix(unitary))
         for gate, (unitary,) in zip(shared, unitaries, strict=True)
     }
     for own, shared in _stages(gates):
@@ -120,7 +120,7 @@ def _apply_each(tensor: Tensor, gates: list[Gate], values: Array, sample_values:
         product = left[:, :, None, :, None] * right[:, None, :, None]
         return product.reshape(rows, left.shape[1] * right.shape[1], -1)
 
-    matrix = real_form(functools.reduce(kron, map(each, gates)))
+    matrix = as_real_matrix(functools.reduce(kron, map(each, gates)))
     wires = [_PART, *(wire for gate in gates for wire in gate.wires)]
     met = ["batch", *(wire for wire in wires if wire in tensor.axes)]
     rest = [axis for axis in tensor.axes if axis not in met]
@@ -207,7 +207,7 @@ def _adjoint(steps: Sequence[Step]) -> list[Step]:
     return [Step(step.wires, step.matrix.conj().mT) for step in reversed(steps)]
 
 
-def real_form(matrix: Array) -> Array:
+def as_real_matrix(matrix: Array) -> Array:
     """A complex matrix as a real one that acts on (real part, imaginary part)."""
     return namespace(matrix).block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]])
 

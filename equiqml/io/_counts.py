@@ -9,7 +9,7 @@ import numpy as np
 
 from equiqml._core import check_choice
 from equiqml.bounds import HoldoutBound
-from equiqml.data import RowError, recode, spelled
+from equiqml.data import RowError, recode
 from equiqml.devices import BIT_ORDERS, MeasurementPlan
 from equiqml.io._text import NOT_TEXT, Text
 from equiqml.io._typed_labels import classes_as_typed
@@ -26,7 +26,7 @@ def holds_counts(path: Path, loaded: Any, bit_order: str | None) -> bool:
 
 def predict_counts(plan: MeasurementPlan, path: Path, bit_order: str | None) -> np.ndarray:
     """(N,): the class of each state in the file, spelled as the labels were."""
-    return spelled(_decided(plan, path, bit_order)[0], plan.class_names)
+    return plan.spelled(_decided(plan, path, bit_order)[0])
 
 
 def certify_counts(

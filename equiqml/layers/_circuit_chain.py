@@ -111,15 +111,15 @@ def _encoded(program: Program, features: Array) -> tuple[GateList, Array]:
 
 
 @jax.tree_util.register_static
-class _Structure:
+class _Gates:
     def __init__(self, circuit: GateList) -> None:
         self.circuit = circuit._replace(values=np.arange(2.0))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _read_encoder(program: Program, features: Array) -> tuple[_Structure, Array]:
-    def read(row: Array) -> tuple[_Structure, Array]:
+def _read_encoder(program: Program, features: Array) -> tuple[_Gates, Array]:
+    def read(row: Array) -> tuple[_Gates, Array]:
         circuit = program.circuit(row, clip=False)
-        return _Structure(circuit), circuit.values[2:]
+        return _Gates(circuit), circuit.values[2:]
 
     return jax.vmap(read)(features)

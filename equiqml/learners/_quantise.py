@@ -15,12 +15,9 @@ from equiqml.learners._rounded import (
     TIE,
     Rounded,
     RoundedCertificate,
-    flattened,
     grid_units,
-    unflattened,
     wrapped,
 )
-from equiqml.learners._tuning import Tuner
 from equiqml.models import (
     AbstractBatch,
     AbstractModel,
@@ -32,7 +29,7 @@ from equiqml.models import (
     remembering,
     require_concrete,
 )
-from equiqml.training import check_trainable
+from equiqml.training import Tuner, check_trainable
 
 # The search is for this δ. The certificate holds at any.
 _DELTA = 0.05
@@ -86,13 +83,13 @@ def quantise(
     if not jax.tree.leaves(model):
         raise ValueError("`model` has no parameters to round. Use `holdout_bound`.")
     search = _Search(model, data, scale, is_compiled=tune)
-    start = flattened(model) / search.units
+    start = model.flattened() / search.units
     plain = search.round(start)
     if tune:
         _tune(search, plain.certificate, start, progress)
     for candidate in sorted(search.found, key=lambda one: one.rank):
         grid = Rounded(candidate.certificate.bits, scale)
-        rounded = unflattened(model, candidate.integers * grid.steps(model))
+        rounded = model.unflattened(candidate.integers * grid.steps(model))
         if _is_valid(rounded, data):
             schema = model.schema or model.schema_of(data, None)
             return remembering(rounded, schema, grid, [*model.seen, model.fingerprints(data)])
@@ -100,7 +97,7 @@ def quantise(
 
 
 def _tune(search: "_Search", plain: RoundedCertificate, start: np.ndarray, progress: bool) -> None:
-    tuner = Tuner.of(search.model, search.data, search.scale, search.scores)
+    tuner = Tuner.of(search.model, search.data, search.scale, search.units, search.scores)
     least, enough = search.losses(start).mean(), _WORTH_SHAKING * plain.length / plain.samples
     # A lower minimum may be too sharp for a coarse grid, so the given one is tuned as well.
     starts = [start]
@@ -140,7 +137,7 @@ class _Search:
         self.shape = self.model.scores(self.batch).shape
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        model = unflattened(self.model, values * self.units)
+        model = self.model.unflattened(values * self.units)
         if self.is_compiled:
             return _compiled_scores(model, self.batch)
         with contextlib.suppress(ValueError), np.errstate(all="ignore"):
@@ -211,7 +208,7 @@ def _is_valid(model: Any, data: Dataset) -> bool:
     """Rounding may take a noise probability out of range, or make a layer's factor singular."""
     with contextlib.suppress(ValueError), np.errstate(all="ignore"):
         finite = np.isfinite(model.scores(model.prepare(data.inputs, data.features))).all()
-        return finite and np.array_equal(flattened(model.with_valid_parameters()), flattened(model))
+        return finite and (model.with_valid_parameters().flattened() == model.flattened()).all()
     return False
 
 

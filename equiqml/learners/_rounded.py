@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import jax
 import numpy as np
 
-from equiqml._core import Array, guessing_error, namespace
+from equiqml._core import guessing_error
 from equiqml.bounds import (
     AbstractCertificate,
     AbstractCertification,
@@ -23,7 +23,7 @@ from equiqml.bounds import (
 )
 from equiqml.data import Dataset, delta_after_classes
 from equiqml.devices import run_of
-from equiqml.models import AbstractModel, AnyModel, uncounted
+from equiqml.models import AbstractModel, uncounted
 
 # Rounding makes exact ties common, and floating point would decide them at random.
 TIE = 1e-10
@@ -195,7 +195,7 @@ class Rounded(AbstractCertification):
         """The parameters in steps of the grid, and the scale of the loss."""
         if reason := uncounted(model):
             raise ValueError(reason)
-        steps, values = self.steps(model), flattened(model)
+        steps, values = self.steps(model), model.flattened()
         integers = np.round(values / steps)
         if not np.array_equal(integers * steps, values):
             raise ValueError(
@@ -239,19 +239,4 @@ def grid_units(model: AbstractModel, scale: float | None) -> np.ndarray:
     if model.gain is not None and scale is not None:
         gain, bias = jax.tree.map(lambda ones: scale * ones, (units.gain, units.bias))
         units = units.with_fields(gain=gain, bias=bias)
-    return flattened(units)
-
-
-def flattened(model: AbstractModel) -> Array:
-    """(P,): every fitted number."""
-    xp = namespace(model)
-    return xp.concatenate([xp.ravel(leaf) for leaf in jax.tree.leaves(model)], dtype=float)
-
-
-def unflattened(model: AnyModel, values: Array) -> AnyModel:
-    """`model` with these values, in the order of `flattened`."""
-    leaves, structure = jax.tree.flatten(model)
-    parts = namespace(values).split(values, np.cumsum([np.size(leaf) for leaf in leaves])[:-1])
-    return jax.tree.unflatten(
-        structure, [p.reshape(np.shape(leaf)) for p, leaf in zip(parts, leaves, strict=True)]
-    )
+    return units.flattened()

@@ -10,8 +10,8 @@ import jax
 import numpy as np
 
 from equiqml import engine
-from equiqml._core import Array, Record, assemble, check_interval, is_traced
-from equiqml.data import AbstractInputs, Dataset, Fingerprints, Names, Schema, distinct, spelled
+from equiqml._core import Array, Record, assemble, check_interval, is_traced, namespace
+from equiqml.data import AbstractInputs, Dataset, Fingerprints, Schema, distinct
 from equiqml.layers import AbstractLayer
 from equiqml.models._actions import Action
 from equiqml.models._batches import AbstractBatch
@@ -169,6 +169,19 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         """What the model would remember of `data`."""
         return Schema.of(data, self.classes, seed)
 
+    def flattened(self) -> Array:
+        """(P,): every fitted number."""
+        xp = namespace(self)
+        return xp.concatenate([xp.ravel(leaf) for leaf in jax.tree.leaves(self)], dtype=float)
+
+    def unflattened(self, values: Array) -> Self:
+        """The model with these values, in the order of `flattened`."""
+        leaves, structure = jax.tree.flatten(self)
+        parts = namespace(values).split(values, np.cumsum(list(map(np.size, leaves)))[:-1])
+        return structure.unflatten(
+            part.reshape(np.shape(leaf)) for part, leaf in zip(parts, leaves, strict=True)
+        )
+
     def with_fields(self, **fields: Any) -> Self:
         return assemble(type(self), **vars(self) | fields)
 
@@ -185,11 +198,9 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         model = (self if is_traced(self) else require_concrete(self))._reading(data)
         return model.scores(model.prepare(data.inputs, data.features)), data
 
-    def _predictions(self, scores: Array, names: Names) -> Array:
+    def _predictions(self, scores: Array) -> Array:
         answers = self.readout.predictions(scores)
-        if is_traced(answers):
-            return answers
-        return self.schema.spelled(answers) if self.schema else spelled(answers, names)
+        return answers if is_traced(answers) else self.spelled(answers)
 
 
 AnyModel = TypeVar("AnyModel", bound=AbstractModel)

@@ -173,7 +173,7 @@ class Model(AbstractModel):
 
     def predict(self, states: Any, features: Any = None) -> Array:
         """(N,): the likeliest class of each state, spelled as the labels were, or its targets."""
-        return self._predictions(self._checked_scores(states, features), self.class_names)
+        return self._predictions(self._checked_scores(states, features))
 
     def output_states(self, states: Any, features: Any = None) -> Array:
         """(N, d_out, d_out): the density matrix that the last layer puts out for each state.

@@ -57,6 +57,10 @@ class AbstractPredictor(abc.ABC):
         """What a guess chooses among: the classes, or the basis states of an output state."""
         return self.classes
 
+    def spelled(self, answers: np.ndarray) -> np.ndarray:
+        """Class numbers as the labels of training, or outputs in the shape of its targets."""
+        return self.schema.spelled(answers) if self.schema else answers
+
     def can(self, use: str, data: Dataset | None = None) -> bool:
         """Whether the table of what combines allows this use, on this kind of data."""
         return obstacle(use, self._kinds(data)) is None

@@ -84,7 +84,7 @@ class QNodeModel(AbstractModel):
         if self.schema is None and isinstance(data, Dataset) and data.answers is not None:
             schema = model.schema_of(data.numbered_for(model.classes), None)
             model = model.with_fields(schema=schema)
-        return model._predictions(scores, model.class_names)
+        return model._predictions(scores)
 
     def probabilities(self, data: Any) -> Array:
         """(N, K): those of `qml.probs`; (1 ∓ output)/2 for one output; else their softmax."""

@@ -1,7 +1,6 @@
 """Objectives and `fit`."""
 
-from equiqml.training._descent import Scalars, Schedule, descend
 from equiqml.training._fit import check_trainable, fit
-from equiqml.training._objectives import AbstractScoreObjective
+from equiqml.training._tuning import Tuner
 
-__all__ = ["AbstractScoreObjective", "Scalars", "Schedule", "check_trainable", "descend", "fit"]
+__all__ = ["Tuner", "check_trainable", "fit"]

@@ -2,7 +2,7 @@ import numpy as np
 import pennylane as qml
 
 import equiqml as eq
-from equiqml.learners._tuning import Tuner
+from equiqml.training._tuning import Tuner
 
 
 @qml.qnode(qml.device("default.qubit"))

@@ -44,6 +44,13 @@ class AbstractCertificate(AbstractResult):
     def to_dict(self) -> dict[str, Any]:
         return {**dataclasses.asdict(self), "vacuous": self.vacuous}  # type: ignore[call-overload]
 
+    def to_record(self) -> Record:
+        return {"kind": self.record_kind, "state": dataclasses.asdict(self)}  # type: ignore[call-overload]
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return record_kinds(cls)[record["kind"]](**record["state"])
+
     @property
     def subject(self) -> str:
         """What `risk` bounds."""
@@ -66,14 +73,6 @@ class AbstractCertificate(AbstractResult):
             f"Certificate ({self.form}, {used}, N = {self.samples}): with probability at least "
             f"{confidence(self.delta)}, {self.subject} is at most {rounded_up(self.risk)}.{verdict}"
         ]
-
-
-def certificate_to_record(certificate: Any) -> Record:
-    return {"kind": certificate.record_kind, "state": dataclasses.asdict(certificate)}
-
-
-def certificate_from_record(record: Record) -> AbstractCertificate:
-    return record_kinds(AbstractCertificate)[record["kind"]](**record["state"])
 
 
 class Request(NamedTuple):

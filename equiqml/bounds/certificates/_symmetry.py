@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from equiqml.algebra import COMMUTING_TOLERANCE, Blocks, Commutant, relative_miss
+from equiqml._core import ACCUMULATED
+from equiqml.algebra import Blocks, Commutant, relative_miss
 from equiqml.models import Model, with_last
 from groups import Representation, representation_of
 
@@ -64,10 +65,10 @@ def _verify_moves(space: Commutant, *tuples: Blocks | None) -> None:
     """The layers may only declare their representations, so the effects are checked."""
     for (effects,) in filter(None, tuples):
         (nearest,) = space.moves.centred(space.moves.folded((with_last(effects, axis=0),)))
-        if not (miss := relative_miss(effects, nearest)) <= COMMUTING_TOLERANCE:
+        if not (miss := relative_miss(effects, nearest)) <= ACCUMULATED:
             raise ValueError(
                 f"The model's classes do not move as its layers declare: its effects are off by "
-                f"{miss:.3g} of their norm, and at most {COMMUTING_TOLERANCE:g} is allowed. Every "
+                f"{miss:.3g} of their norm, and at most {ACCUMULATED:g} is allowed. Every "
                 "gate must respect `rep_in` and `rep_out`; otherwise pass `symmetry=False`."
             )
 
@@ -77,11 +78,11 @@ def _verify(model: Model, space: Commutant, rep: Representation, centre: Blocks 
     if centre is not None:
         effects.append(model.commutant.operators(centre))
     miss = max(map(space.relative_distance, effects))
-    if miss <= COMMUTING_TOLERANCE:
+    if miss <= ACCUMULATED:
         return
     message = (
         f"The model does not commute with the symmetry: its effects are off by {miss:.3g} of "
-        f"their norm, and at most {COMMUTING_TOLERANCE:g} is allowed. Every gate and the "
+        f"their norm, and at most {ACCUMULATED:g} is allowed. Every gate and the "
         "readout must respect the symmetry; otherwise pass `symmetry=False`, or certify "
         "`measurement_plan(model, shots, twirl=symmetry)`."
     )

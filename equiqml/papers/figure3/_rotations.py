@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from equiqml.algebra import choi_to_ptm, kraus_to_choi
-from equiqml.engine import Gate, GateList, real_form
+from equiqml.engine import Gate, GateList, as_real_matrix
 from equiqml.papers.figure3._sheet import ONE, ZERO, Sheet
 
 # The entries of a rotation, controlled or not, and of its PTM are sums of these waves.
@@ -48,7 +48,7 @@ class Rotations:
             samples = basis * np.exp(1j * np.outer(angles, turns))[:, None] @ np.linalg.inv(basis)
         dims = unitary.shape
         forms = [
-            choi_to_ptm(kraus_to_choi(u[None]), dims) if ptm else real_form(u) for u in samples
+            choi_to_ptm(kraus_to_choi(u[None]), dims) if ptm else as_real_matrix(u) for u in samples
         ]
         fourier = [wave(f * angles) for f in _FREQUENCIES for wave in (np.cos, np.sin)]
         weights = np.stack(forms, axis=-1) @ np.linalg.inv([np.ones(5), *fourier])

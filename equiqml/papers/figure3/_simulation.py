@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiqml.algebra import from_paulis, to_paulis
-from equiqml.engine import Gate, real_form
+from equiqml.engine import Gate, as_real_matrix
 from equiqml.papers.figure3._blocks import Block
 from equiqml.papers.figure3._matrices import (
     act,
@@ -124,7 +124,7 @@ def _by_amplitudes(sheet: Sheet, observable: _Observable, state: np.ndarray) -> 
     """
 
     def applied(columns: np.ndarray, factor: complex, pair: int) -> np.ndarray:
-        operators = sheet.combine(real_form(factor * _PAIR_PAULIS).reshape(16, -1).T, columns)
+        operators = sheet.combine(as_real_matrix(factor * _PAIR_PAULIS).reshape(16, -1).T, columns)
         amplitudes = np.moveaxis(state.reshape(2, 4, 4, 4), pair, 1).reshape(8, 16)
         result = sheet.matmul(operators.T.reshape(-1, 8), amplitudes).reshape(-1, 2, 4, 4, 4)
         return np.moveaxis(result, 2, 1 + pair).transpose(0, 3, 1, 2, 4).reshape(-1, 32)

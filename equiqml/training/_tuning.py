@@ -13,9 +13,9 @@ import scipy.special
 
 from equiqml._core import Array
 from equiqml.data import Dataset
-from equiqml.learners._rounded import flattened, grid_units, unflattened
 from equiqml.models import AbstractModel, Model
-from equiqml.training import AbstractScoreObjective, Scalars, Schedule, descend
+from equiqml.training._descent import Scalars, Schedule, descend
+from equiqml.training._objectives import AbstractScoreObjective
 
 _SHAKE_STEPS, _SHAKE_RATE = 300, 0.8
 _SETTLING = 150, 0.08
@@ -40,9 +40,9 @@ class _TuningLoss(AbstractScoreObjective):
     free: Array
 
     def __call__(self, model: Model, scalars: Scalars, weights: Array, progress: Array) -> Array:
-        values = flattened(model)
+        values = model.flattened()
         values = jnp.where(self.free, values, jax.lax.stop_gradient(values))
-        scores = self.sharpness * unflattened(model, values * self.units).scores(self.batch)
+        scores = self.sharpness * model.unflattened(values * self.units).scores(self.batch)
         if model.classes is None:
             misses = scores - self.sharpness * self.answers.reshape(scores.shape)
             # Flat far out like the clipped loss, but never without a slope.
@@ -64,10 +64,15 @@ class Tuner:
 
     @classmethod
     def of(
-        cls, model: AbstractModel, data: Dataset, scale: float | None, scores: Callable[..., Array]
+        cls,
+        model: AbstractModel,
+        data: Dataset,
+        scale: float | None,
+        units: np.ndarray,
+        scores: Callable[..., Array],
     ) -> Self:
         batch = model.prepare(data.inputs, data.features, min(len(data), _BATCH))
-        units, sharpness = grid_units(model, scale), np.float64(1 / (scale or 1))
+        sharpness = np.float64(1 / (scale or 1))
         loss = _TuningLoss(batch, data.answers, sharpness, units, 0 * units, units > 0)
         return cls(model, loss, scores, np.random.default_rng(0))
 
@@ -78,7 +83,7 @@ class Tuner:
     def sparsened(self, values: np.ndarray, strength: float) -> np.ndarray:
         """Trained with a pull towards 0, and with the parameters that got there set to 0."""
         others = jax.tree.map(np.zeros_like, {"gain": self.model.gain, "bias": self.model.bias})
-        pulled = flattened(jax.tree.map(np.ones_like, self.model).with_fields(**others))
+        pulled = jax.tree.map(np.ones_like, self.model).with_fields(**others).flattened()
         penalties = pulled * strength / len(self.loss.answers)
         values = self._trained(values, _SPARSE_STEPS, _SPARSE_RATE, penalties=penalties)
         return np.where(
@@ -105,8 +110,8 @@ class Tuner:
         schedule = Schedule(steps, rate, _BATCH, self.rng, progress=False, callback=None)
         # Zeros can make a layer singular, and the other candidates are still there.
         with contextlib.suppress(ValueError):
-            model = unflattened(self.model, values)
-            return flattened(descend(model, loss, len(loss.answers), schedule, "Tuning"))
+            model = self.model.unflattened(values)
+            return descend(model, loss, len(loss.answers), schedule, "Tuning").flattened()
         return values
 
 
