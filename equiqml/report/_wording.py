@@ -15,11 +15,10 @@ _TERMS = (
     "better than guessing."
 )
 _PTM = "The PTM (Pauli transfer matrix) form ignores any symmetry."
-_ASSUMPTIONS = (
+ASSUMPTIONS = (
     "The bounds assume independent draws, a symmetry, encoding and preprocessing fixed before the "
     "data was seen, and no device noise beyond the model's own."
 )
-TERMS, ASSUMPTIONS = _TERMS, _ASSUMPTIONS
 
 # A model tuned for one certificate flatters it a little, so a small gain is no evidence.
 _NOTICEABLE = 0.75
@@ -44,7 +43,7 @@ def short_report(
         f"{lead.invariance or ''} {certificates_note(lead)}".strip(),
         errors_table(f"{title}: {setting(lead)}", reports),
         " ".join(filter(None, [*notes, _TERMS, _PTM if certificates else ""])),
-        " ".join(filter(None, [closing[0], _ASSUMPTIONS, *closing[1:]])),
+        " ".join(filter(None, [closing[0], ASSUMPTIONS, *closing[1:]])),
     ]
     return [part for part in parts if part]
 
