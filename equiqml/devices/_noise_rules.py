@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from equiqml import engine
 
@@ -36,9 +37,11 @@ def with_gate_noise(gates: Sequence[Any], noise: Any) -> list[Any]:
     with engine.using_pennylane():
         noisy = [_with_noise(gate, noise) for gate in gates]
         touched = {len(gate.wires) for gate, found in zip(gates, noisy, strict=True) if found}
+        names = {gate.name for gate in gates}
         spared = (each for each in gates if each.has_matrix and len(each.wires) not in touched)
         for gate in {each.wires: each for each in spared}.values():
-            if other := next(_touched_gates(noise, gate.wires), None):
+            others = (each for each in _touched_gates(noise, gate.wires) if each.name not in names)
+            if other := next(others, None):
                 raise ValueError(
                     f"`noise` has a rule for {other.name}, but none for {gate.name} or any other "
                     f"gate of this circuit on {len(gate.wires)} wire{'s' * (len(gate.wires) > 1)}, "
@@ -121,15 +124,16 @@ def _touched_gates(noise: Any, wires: Sequence[Any]) -> Iterator[Any]:
     """Those of PennyLane's standard gates on these wires that a rule names."""
     import pennylane as qml
 
+    gates = [qml.QubitUnitary(np.eye(2 ** len(wires)), wires)] if len(wires) <= 2 else []
+    gates += [qml.Identity(wires)] if len(wires) == 1 else []
     for kind in vars(qml.ops).values():
         is_gate = isinstance(kind, type) and issubclass(kind, qml.operation.Operation)
         if not is_gate or issubclass(kind, qml.operation.Channel) or kind.num_wires != len(wires):
             continue
         count = kind.num_params
         if isinstance(count, int) and kind.__module__.startswith(_STANDARD):
-            gate = kind(*[1.0] * count, wires=list(wires))
-            if any(_singles_out(applies, gate) for applies in noise.model_map):
-                yield gate
+            gates.append(kind(*[1.0] * count, wires=list(wires)))
+    return (gate for gate in gates if any(_singles_out(rule, gate) for rule in noise.model_map))
 
 
 def _names(rule: Any) -> list[Any]:

@@ -19,6 +19,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy.sparse
 
 from equiqml.data import Dataset
 from equiqml.sweeps._plain import describe, digest
@@ -87,6 +88,12 @@ class _Walk:
             return value.__name__, {}
         if isinstance(value, FunctionType) and self._is_users(value):
             return _code_text(value.__code__), self._variables(value)
+        if inspect.isfunction(value) and value.__closure__ and not hasattr(value, "__wrapped__"):
+            # What a package's function was made from, such as an optimiser's learning rate.
+            return value.__qualname__, _enclosed(value)
+        if scipy.sparse.issparse(value):
+            entries = value.tocoo()
+            return whole([entries.shape, entries.coords, entries.data]), {}
         if isinstance(value, type):
             return value.__qualname__, self._members(value)
         if hasattr(value, "__array__") and (array := _array(value)) is not None:
@@ -115,9 +122,7 @@ class _Walk:
         found = {name: function.__globals__[name] for name in read & function.__globals__.keys()}
         found |= dict(zip(code.co_varnames[: code.co_argcount][::-1], defaults[::-1], strict=False))
         found |= function.__kwdefaults__ or {}
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # not assigned yet
-                found[name] = cell.cell_contents
+        found |= _enclosed(function)
         for name, module in list(found.items()):
             if isinstance(module, ModuleType) and self._is_users(module):
                 found |= {f"{name}.{key}": vars(module)[key] for key in names & vars(module).keys()}
@@ -146,6 +151,14 @@ def _package(value: Any) -> str:
     else:
         name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
     return str(name).partition(".")[0]
+
+
+def _enclosed(function: FunctionType) -> dict[str, Any]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # not assigned yet
+            found[name] = cell.cell_contents
+    return found
 
 
 def _array(value: Any) -> np.ndarray | None:

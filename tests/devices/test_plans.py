@@ -88,6 +88,8 @@ DEPOLARISE = qml.noise.partial_wires(qml.DepolarizingChannel, 0.01)
         ({qml.noise.op_eq(qml.RY): FLIP}, {}, "none for Rot"),
         ({qml.noise.op_in(["SX", "RZ"]): FLIP, qml.noise.op_eq("CNOT"): FLIP}, {}, "none for Rot"),
         ({qml.noise.op_eq("U3"): FLIP, qml.noise.op_eq("ECR"): FLIP}, {}, "none for CNOT"),
+        ({qml.noise.op_in(["Identity", "CNOT"]): FLIP}, {}, "none for Rot"),
+        ({qml.noise.op_in(["QubitUnitary", "CNOT"]): FLIP}, {}, "none for Rot"),
         ({qml.BooleanFn(lambda op: op.name == "CZ"): FLIP}, {}, "none for CNOT"),
         ({qml.noise.op_eq("u3") & qml.noise.wires_in([0]): FLIP}, {}, "does not have"),
         ({qml.noise.wires_in(["a"]): FLIP}, {}, "No rule"),

@@ -215,6 +215,8 @@ SOURCES = [
     "group = eq.cyclic(K)\ndef run(n): return n * group.order",
     "class Run:\n  k = K\n  def __call__(self, n): return n * self.k\nrun = Run()",
     "class A:\n  def run(self, n): return n * self.k\na = A()\na.k = K\nrun = a.run",
+    "import optax\nsgd = optax.sgd(K)\ndef run(n): return -int(sgd.update(n, sgd.init(0))[0])",
+    "import scipy.sparse\nm = K * scipy.sparse.eye(2).tocsr()\ndef run(n): return n * int(m[0, 0])",
     "seen = {}\ndef run(n, k=K): return seen.setdefault(n, n * k)",
 ]
 
