@@ -6,7 +6,7 @@ import numpy as np
 
 from equiqml._core import check_choice, check_count, check_interval
 from equiqml.bounds import AbstractCertificate
-from equiqml.data import FEATURE_ENCODINGS, Dataset, as_inputs, require_two_classes
+from equiqml.data import FEATURE_ENCODINGS, Dataset, as_inputs
 from equiqml.guarantees import certify
 from equiqml.io import model_from_bytes, model_to_bytes
 from equiqml.learners import default_model, learn, pick_to_learn
@@ -88,7 +88,7 @@ class EquivariantClassifier(ClassifierMixin, BaseEstimator):
         classes = np.unique(y)
         names = None if features is None else getattr(self, "feature_names_in_", None)
         data = Dataset(states, y, features=features, encoding=self.encoding, feature_names=names)
-        require_two_classes(data)
+        data.require_two_classes()
         data = data.numbered_for(len(classes), training=True)  # The labels 1 and 2 are two classes.
         model = self._trained(data, self._seed())
         self.certificate_ = certify(model, data, delta=self.delta)

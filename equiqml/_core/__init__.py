@@ -15,7 +15,6 @@ from equiqml._core._precision import (
     is_traced,
     map_matrices,
     namespace,
-    safe_sqrt,
     widen,
     widen_leaves,
 )
@@ -69,7 +68,6 @@ __all__ = [
     "replacing",
     "replacing_run",
     "rounded_up",
-    "safe_sqrt",
     "widen",
     "widen_leaves",
 ]

@@ -65,10 +65,3 @@ def map_matrices(function: Callable[[Array], Array], matrices: Array) -> Array:
     as there are cores never return.
     """
     return jax.lax.map(function, matrices) if is_traced(matrices) else function(matrices)
-
-
-def safe_sqrt(square: Array) -> Array:
-    """The square root, with value and gradient 0 where the argument is not positive."""
-    xp = namespace(square)
-    positive = square > 0
-    return positive * xp.sqrt(xp.where(positive, square, 1))

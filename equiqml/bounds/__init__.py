@@ -2,7 +2,7 @@
 
 from equiqml.bounds._best_channel import best_channel
 from equiqml.bounds._binomial import binomial_bound, loss_bound
-from equiqml.bounds._holdout import HoldoutBound, holdout_beyond, holdout_of, scale_for, true_loss
+from equiqml.bounds._holdout import HoldoutBound, holdout_of, true_loss
 from equiqml.bounds._kl import binary_kl
 from equiqml.bounds.certificates._averages import averaged_certificate
 from equiqml.bounds.certificates._certification import (
@@ -79,7 +79,6 @@ __all__ = [
     "effects_certificate",
     "exact_certificate",
     "gain",
-    "holdout_beyond",
     "holdout_of",
     "kraus_perturbation_bound",
     "layerwise_bound",
@@ -88,7 +87,6 @@ __all__ = [
     "model_certificate",
     "perturbation_bound",
     "require_covered",
-    "scale_for",
     "true_loss",
     "vote_error",
 ]

@@ -1,7 +1,6 @@
 """The hold-out bound."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from equiqml._core import AbstractResult, Document, check_interval, confidence, rounded_up
 from equiqml.bounds._binomial import binomial_bound
 from equiqml.bounds._kl import kl_inverse
-from equiqml.data import Dataset, Fingerprints, fresh_rows
-from equiqml.models import AbstractModel, checked_scale, losses
+from equiqml.data import Dataset
+from equiqml.models import losses
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -87,29 +86,6 @@ def true_loss(scale: float | None) -> str:
     return (
         "the true error" if scale is None else f"the true mean of min(1, (residual / {scale:g})²)"
     )
-
-
-def scale_for(model: AbstractModel, data: Dataset, scale: float | None) -> float | None:
-    """The scale of the clipped loss: the one given, or else the one that `quantise` was given."""
-    remembered = getattr(model.certification, "scale", None)
-    return checked_scale(remembered if scale is None else scale, data)
-
-
-def holdout_beyond(
-    seen: Iterable[Fingerprints],
-    model: Any,
-    test: Dataset,
-    delta: float,
-    scale: float | None = None,
-    *,
-    losses: Callable[[Dataset, float | None], np.ndarray] | None = None,
-) -> HoldoutBound:
-    """`losses` stands in for the model's own, where a device runs it."""
-    delta = check_interval("delta", delta, 0, 1)
-    test = model.aligned(test, "test")
-    scale = scale_for(model, test, scale)
-    test, stale = fresh_rows(test, seen, model.fingerprints)
-    return holdout_of((losses or model.losses)(test, scale), test, delta, scale, stale)
 
 
 def holdout_of(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import Document, bound_text
-from equiqml.bounds import AbstractCertificate, HoldoutBound, scale_for
+from equiqml.bounds import AbstractCertificate, HoldoutBound
 from equiqml.circuits import to_pennylane
 from equiqml.compare._channels import channel_reports
 from equiqml.compare._compare_folder import require_same_problem, write_comparison
@@ -227,7 +227,7 @@ def compare_models(
     is_deep = len(model.layers) > 1 and unlabelled is None and not prior_fraction
     default = "layerwise" if is_deep else "certificate"
     objective = objective or (default if data.classes else "squared_error")
-    scale = scale_for(model, data, scale)
+    scale = model.scale_for(data, scale)
 
     def bounds(model: Model, unlabelled: Any = None) -> BoundComparison:
         model = model if data.classes else quantise(model, data, scale=scale, progress=progress)

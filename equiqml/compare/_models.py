@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from equiqml._core import check_count
-from equiqml.data import Dataset, require_two_classes
+from equiqml.data import Dataset
 from equiqml.layers import ChannelLayer
 from equiqml.learners import default_model, usual_weight
 from equiqml.models import Model
@@ -31,7 +31,7 @@ def equivariant_model(
     if not isinstance(data, Dataset) or not isinstance(group, Group):
         given = f"{type(data).__name__} and {type(group).__name__}"
         raise TypeError(f"`data` and `group` must be a Dataset and a Group, but got {given}.")
-    require_two_classes(data)
+    data.require_two_classes()
     if not data.classes and data.qubits > _ROUNDED_QUBITS and group.natural().has_spin_blocks:
         max_weight = max_weight or usual_weight(data, group.natural())
     hidden = tuple(check_count("hidden", qubits) for qubits in hidden)

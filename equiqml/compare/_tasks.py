@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from equiqml import datasets
 from equiqml._core import check_choice, check_count, check_interval, refuse_options
-from equiqml.data import AbstractInputs, Dataset, independent, require_two_classes, split
-from equiqml.io import graph_sizes, read_dataset, read_samples
+from equiqml.data import AbstractInputs, Dataset, independent, split
+from equiqml.io import DataFile, read_dataset
 from groups import DataWarning, Group, dihedral, read_group, su2, symmetric, warn
 
 _NAME_WITH_SIZE = re.compile(r"[scda]_?\d+", re.IGNORECASE)
@@ -125,19 +125,20 @@ def problem_from_files(
     classes: Sequence[str] | None = None,
 ) -> Problem:
     """A user's data. Without a test file, a random `test_fraction` of it is held out."""
-    if unasked := pad_to is None and len(graph_sizes(data, label or target, encoding)) > 1:
+    file = DataFile(data, label or target, encoding)
+    if unasked := pad_to is None and len(file.graph_sizes()) > 1:
         pad_to = _size_for_padding(group)
     like: dict[str, Any] = {"label": label, "pad_to": pad_to}
     reading: dict[str, Any] = {"encoding": encoding, "columns": columns, "class_names": classes}
     train = read_dataset(data, target=target, **reading, **like)
-    require_two_classes(train)
+    train.require_two_classes()
     if unasked:
         message = f"The graphs have mixed sizes, so isolated vertices fill each up to {pad_to}."
         warn(message, DataWarning)
     symmetry = read_group(group, train.qubits)
     like |= {"encoding": train.encoding, "columns": train.feature_names}
     unread: dict[str, Any] = like | {"label": label or target}
-    others = read_samples(unlabelled, **unread) if unlabelled else None
+    others = DataFile(unlabelled, **unread).samples() if unlabelled else None
     if test is not None:
         tested = read_dataset(test, target=target, class_names=train.class_names, **like)
         return Problem(symmetry, independent(train, symmetry), tested, others)

@@ -3,7 +3,7 @@
 from equiqml.data._class_list import delta_after_classes
 from equiqml.data._columns import column_places, is_index_name, name_key, refuse_counter
 from equiqml.data._compact import reversed_wires
-from equiqml.data._dataset import Dataset, require_two_classes
+from equiqml.data._dataset import Dataset
 from equiqml.data._described import described_inputs
 from equiqml.data._encodings import (
     ENCODINGS,
@@ -16,7 +16,7 @@ from equiqml.data._encodings import (
 from equiqml.data._fingerprints import Fingerprints, distinct
 from equiqml.data._graph_states import GraphStates
 from equiqml.data._inputs import AbstractInputs, ClassicalInputs, DenseStates, as_inputs
-from equiqml.data._labels import Names, check_names, class_key, list_names, recode, spelled
+from equiqml.data._labels import Names, check_names, class_key, list_names, recode
 from equiqml.data._product import encode_features
 from equiqml.data._rows import RowError, detached
 from equiqml.data._schema import Schema
@@ -66,9 +66,7 @@ __all__ = [
     "name_key",
     "recode",
     "refuse_counter",
-    "require_two_classes",
     "reversed_wires",
-    "spelled",
     "split",
     "split_rows",
     "stale_in_split",

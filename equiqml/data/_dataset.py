@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from equiqml._core import check_choice
+from equiqml._core import check_choice, check_interval
 from equiqml.data._columns import (
     column_places,
     feature_columns,
@@ -425,6 +425,30 @@ class Dataset:
             refuse_stray_classes(self.labels, names)
         return self._replace(classes_found=names is not None)
 
+    def require_two_classes(self) -> None:
+        """Refuse training data in which every sample has the same label."""
+        if self.labels is None:
+            return
+        first = int(self.labels.flat[0])
+        if (self.labels == first).all():
+            name = self.class_names[first] if self.class_names else first
+            raise ValueError(
+                f"The data holds a single class: all {len(self)} rows have the label {name!r}. "
+                "Training needs at least two classes."
+            )
+
+    def checked_scale(self, scale: float | None) -> float | None:
+        """The scale of the clipped loss, which targets need and classes do not have."""
+        if self.targets is None and scale is not None:
+            raise ValueError("`scale` belongs to real-valued `targets`, but the data has none.")
+        if self.targets is not None and scale is None:
+            raise ValueError(
+                "With real-valued targets, bounds are on the mean of min(1, (residual / scale)²). "
+                "Pass `scale`, the residual that counts as a total miss, chosen without looking at "
+                "the data."
+            )
+        return None if scale is None else check_interval("scale", scale, 0, np.inf)
+
     def refuse_totals(self) -> None:
         """Refuse a last row that sums up the others, unless its class shows it to be a sample."""
         if self.labels is not None and (self.labels[:-1] == self.labels[-1:]).any():
@@ -470,19 +494,6 @@ class Dataset:
         vars(changed).pop("digest", None)
         vars(changed).update(checked_fields)
         return changed
-
-
-def require_two_classes(data: Dataset) -> None:
-    """Refuse training data in which every sample has the same label."""
-    if data.labels is None:
-        return
-    first = int(data.labels.flat[0])
-    if (data.labels == first).all():
-        name = data.class_names[first] if data.class_names else first
-        raise ValueError(
-            f"The data holds a single class: all {len(data)} rows have the label {name!r}. "
-            "Training needs at least two classes."
-        )
 
 
 def in_columns(samples: Any, names: Names) -> Any:

@@ -2,19 +2,16 @@
 
 from equiqml.devices._fit_measurement import fit_measurement
 from equiqml.devices._local_settings import moves_of
-from equiqml.devices._measurement import AbstractMeasurement
 from equiqml.devices._model_plan import measurement_plan
 from equiqml.devices._noise import QubitNoise
 from equiqml.devices._plan import MeasurementPlan
 from equiqml.devices._records import BIT_ORDERS
-from equiqml.devices._runs import Run, run_of
+from equiqml.devices._runs import run_of
 
 __all__ = [
     "BIT_ORDERS",
-    "AbstractMeasurement",
     "MeasurementPlan",
     "QubitNoise",
-    "Run",
     "fit_measurement",
     "measurement_plan",
     "moves_of",

@@ -11,7 +11,7 @@ import scipy.sparse.linalg
 
 from equiqml._core import Array, check_choice, check_interval
 from equiqml.algebra import spin_blocks, spin_coordinates, spin_sides
-from equiqml.data import Dataset, Schema, require_two_classes
+from equiqml.data import Dataset, Schema
 from equiqml.devices._collective import (
     collective_effects,
     depolarised,
@@ -82,7 +82,7 @@ def fit_measurement(
     >>> plan.cost.cnots, eq.holdout_bound(plan, data[200:]).risk < 0.05
     (0, True)
     """
-    require_two_classes(require_labelled(data, "data"))
+    require_labelled(data, "data").require_two_classes()
     symmetry = representation_of(symmetry)
     if symmetry.dim != 2**data.qubits:
         raise ValueError(f"`symmetry` is {symmetry!r}, but the states have {data.qubits} qubits.")

@@ -3,22 +3,22 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from equiqml._core import private_stream
+from equiqml._core import Record, private_stream, record_kinds
 from equiqml.algebra import probes, spin_coordinates
 from equiqml.bounds import AbstractCertificate, Request, audited
 from equiqml.circuits import Circuit, CircuitCost, program
-from equiqml.data import Dataset, Fingerprints, Schema, spelled
+from equiqml.data import Dataset, Fingerprints, Schema
 from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
 from equiqml.devices._noise import QubitNoise
 from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._records import read_record
 from equiqml.devices._sampling import sampled_bits
 from equiqml.devices._twirl import RandomElement
-from equiqml.models import AbstractPredictor, checked_scale, remembering
+from equiqml.models import AbstractPredictor, remembering
 from groups import Representation
 
 
@@ -84,7 +84,7 @@ class MeasurementPlan(AbstractPredictor):
             bit_order: "pennylane" if the first bit is the first output wire, or "qiskit" if the
                 last is. Counts need it, since it cannot be told from them.
         """
-        return spelled(np.array([self.class_number(samples, bit_order)]), self.class_names).item()
+        return self.spelled(np.array([self.class_number(samples, bit_order)])).item()
 
     def sample(
         self, device: Any, prepare: Callable[..., Any] | None = None, *, seed: int | None = None
@@ -119,7 +119,7 @@ class MeasurementPlan(AbstractPredictor):
         states = self.schema.conformed(states) if self.schema else states
         rng = private_stream("records", seed)
         totals = self.measurement.sampled_totals(self, states, self._noise(noise), rng)
-        return spelled(totals.argmax(axis=1), self.class_names)
+        return self.spelled(totals.argmax(axis=1))
 
     def to_openqasm(self) -> list[str]:
         """One program for each circuit, as from `to_openqasm`."""
@@ -129,7 +129,7 @@ class MeasurementPlan(AbstractPredictor):
         """The rule as plain lists and numbers, ready for JSON and for any other language."""
         element = self.twirl and RandomElement(self.twirl)
         return self.measurement.rule() | {
-            "classes": spelled(np.arange(self.classes), self.class_names).tolist(),
+            "classes": self.spelled(np.arange(self.classes)).tolist(),
             "before_each_shot": element and element.instruction(self.circuits[0].input_wires),
             "circuits": [
                 {
@@ -198,6 +198,30 @@ class MeasurementPlan(AbstractPredictor):
         model = self.model and remembering(self.model, schema, certification, self.seen)
         return dataclasses.replace(self, schema=schema, model=model, certification=certification)
 
+    def to_record(self) -> Record:
+        """All but its model, its schema and the certificate that it was made for."""
+        return {
+            "kind": self.measurement.record_kind,
+            "state": self.measurement.to_record(),
+            "shots": self.shots,
+            "scores": list(self.scores),
+            "trained_for": self.trained_for._asdict(),
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, model: Any, schema: Schema | None, made_for: Any) -> Self:
+        kind = record_kinds(AbstractMeasurement)[record["kind"]]
+        measurement, shots = kind.from_record(record["state"], model), tuple(record["shots"])
+        noise = QubitNoise(**record["trained_for"])
+        return cls(measurement, shots, record["scores"], schema, model, noise, made_for)
+
+    @property
+    def is_consistent(self) -> bool:
+        """Whether it has shots and scores for each circuit. `load` asks this."""
+        tables = all(np.ndim(each) == 2 and np.isfinite(each).all() for each in self.scores)
+        counts = all(isinstance(each, int) and each > 0 for each in self.shots)
+        return tables and counts and len(self.shots) == len(self.scores) == len(self.measurement)
+
     def class_number(self, samples: Any, bit_order: str | None) -> int:
         samples = [samples] if isinstance(samples, Mapping) else samples
         if not isinstance(samples, Sequence | np.ndarray) or len(samples) != len(self.shots):
@@ -228,7 +252,7 @@ class MeasurementPlan(AbstractPredictor):
     ) -> np.ndarray:
         """(N,): 1 for each error or tie, from one simulated record each."""
         data = self.aligned(data)
-        checked_scale(scale, data)
+        data.checked_scale(scale)
         rng = private_stream("records", seed, data.digest)
         return self.measurement.drawn_losses(self, data, self._noise(noise), rng)
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import DECOMPOSED, ROUNDING, private_stream
-from equiqml.bounds import AbstractCertificate, Request, model_certificate
-from equiqml.data import Dataset
+from equiqml._core import DECOMPOSED, ROUNDING, check_interval, private_stream
+from equiqml.bounds import AbstractCertificate, HoldoutBound, Request, holdout_of, model_certificate
+from equiqml.data import Dataset, fresh_rows
 from equiqml.devices._model_plan import check_shots, measurement_plan
 from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._plan import MeasurementPlan
 from equiqml.devices._simulator import Simulator
 from equiqml.devices._twirl import twirl_under_noise
-from equiqml.models import gaps, losses, matched, own_shots
+from equiqml.models import gaps, losses, matched
 from groups import Representation
 
 _CHECKED_ROWS = 4
@@ -53,6 +53,18 @@ class Run:
         chances = self.predictor.probabilities(data)
         votes = rng.multinomial(check_shots(self.shots), chances / chances.sum(1, keepdims=True))
         return losses(votes, data.labels, None)
+
+    def holdout(
+        self, seen: Any, test: Dataset, delta: float, scale: float | None, seed: int = 0
+    ) -> HoldoutBound:
+        """The bound on the rows of `test` that are fresh beside the `seen` samples."""
+        self.require(test)
+        delta = check_interval("delta", delta, 0, 1)
+        test = self.predictor.aligned(test, "test")
+        scale = self.predictor.scale_for(test, scale)
+        test, stale = fresh_rows(test, seen, self.predictor.fingerprints)
+        bound = holdout_of(self.losses(test, scale, seed), test, delta, scale, stale)
+        return dataclasses.replace(bound, device=self.device)
 
 
 class QNodeRun(Run):
@@ -129,7 +141,7 @@ def run_of(
     check_noise(noise)
     if predictor.shots:
         return PlanRun(predictor, predictor.checked_shots(shots), noise)
-    if shots is None and (shots := own_shots(predictor)) and not predictor.can("shots"):
+    if shots is None and (shots := predictor.own_shots) and not predictor.can("shots"):
         raise ValueError(
             f"A layer was made from a QNode of {shots} shots, which no bound on this model covers. "
             "Make it from `qnode.func` for exact values, or use `from_qnode`."

@@ -1,13 +1,11 @@
 """The one call for every hold-out bound."""
 
-import dataclasses
-import functools
 from typing import Any
 
 from equiqml._core import check_count
-from equiqml.bounds import HoldoutBound, holdout_beyond
+from equiqml.bounds import HoldoutBound
 from equiqml.data import Dataset
-from equiqml.devices import MeasurementPlan, Run, run_of
+from equiqml.devices import MeasurementPlan, run_of
 from equiqml.models import AbstractModel, require_predictor
 from groups import BoundWarning, warn
 
@@ -48,14 +46,4 @@ def holdout_bound(
     run = run_of(model, None if shots is None else check_count("shots", shots), noise)
     if seed and run.shots is None:
         warn("`seed` has no effect without `shots`, since nothing is drawn.", BoundWarning)
-    return run_holdout(run, model.seen, test, delta, scale, seed)
-
-
-def run_holdout(
-    run: Run, seen: Any, test: Dataset, delta: float, scale: float | None, seed: int = 0
-) -> HoldoutBound:
-    """The bound on the rows of `test` that are fresh beside the `seen` samples."""
-    run.require(test)
-    losses = functools.partial(run.losses, seed=seed)
-    bound = holdout_beyond(seen, run.predictor, test, delta, scale, losses=losses)
-    return dataclasses.replace(bound, device=run.device)
+    return run.holdout(model.seen, test, delta, scale, seed)

@@ -126,20 +126,6 @@ def read_inputs(
     return read
 
 
-def read_samples(path: Path, **options: Any) -> Dataset:
-    """What `read_inputs` reads, as a `Dataset` without labels and with no state vector built."""
-    return DataFile(path, **options).samples()
-
-
-def graph_sizes(path: Path, label: str | None, encoding: str | None) -> set[int]:
-    """The numbers of vertices that occur in a file, if it holds graphs."""
-    file = DataFile(path, label, encoding)
-    with file.locating_faults():
-        if file.kind == "folder":
-            return set(file.parsed.sizes.tolist())
-        return set(map(len, file.parsed.graphs())) if file.kind == "graphs" else set()
-
-
 class _ReadStates(np.ndarray):
     """States that know the `Dataset` behind them, as do their rows. All else gives plain arrays."""
 
@@ -183,6 +169,7 @@ class DataFile:
             check_count("pad_to", self.pad_to)
 
     def samples(self) -> Dataset:
+        """As a `Dataset` without labels, and with no state vector built."""
         with self.locating_faults():
             (samples := self._samples()).refuse_totals()
             return samples
@@ -209,6 +196,13 @@ class DataFile:
             return answered(
                 samples, parse_numbers([cells], [str(self.label)], delimiter) if real else cells
             )
+
+    def graph_sizes(self) -> set[int]:
+        """The numbers of vertices that occur, if it holds graphs."""
+        with self.locating_faults():
+            if self.kind == "folder":
+                return set(self.parsed.sizes.tolist())
+            return set(map(len, self.parsed.graphs())) if self.kind == "graphs" else set()
 
     @property
     def is_folder(self) -> bool:

@@ -4,12 +4,10 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from equiqml._core import Record, record_kinds
 from equiqml.bounds import AbstractCertification
 from equiqml.data import Fingerprints, Schema
-from equiqml.devices import AbstractMeasurement, MeasurementPlan, QubitNoise
+from equiqml.devices import MeasurementPlan
 from equiqml.io._subclasses import check_savable
 from equiqml.models import Model, QNodeModel, remembering
 
@@ -20,18 +18,15 @@ class DamagedError(ValueError):
 
 def to_record(predictor: Any) -> Record:
     """All but the samples that it has seen."""
+    made_for = predictor.certification
     record = {
         "schema": predictor.schema and predictor.schema.to_record(),
-        "certification": _tagged(predictor.certification),
+        "certification": made_for and {"kind": made_for.record_kind, "state": made_for.to_record()},
     }
     model = predictor
     if predictor.shots:
         model = predictor.model
-        record["plan"] = _tagged(predictor.measurement) | {
-            "shots": predictor.shots,
-            "scores": list(predictor.scores),
-            "trained_for": predictor.trained_for._asdict(),
-        }
+        record["plan"] = predictor.to_record()
     if model is None:
         return record
     check_savable(model)
@@ -63,23 +58,11 @@ def from_record(
             f"but the model needs {len(functions) - unused}."
         )
     schema = schema and dataclasses.replace(schema, seen=tuple(seen))
-    predictor: Any = _plan(record["plan"], model, schema, made_for) if "plan" in record else model
+    predictor: Any = model
+    if "plan" in record:
+        predictor = MeasurementPlan.from_record(record["plan"], model, schema, made_for)
+        if not predictor.is_consistent:
+            raise DamagedError("its shots and scores do not fit its circuits")
     if (names := predictor.class_names) is not None and len(names) != predictor.classes:
         raise DamagedError(f"it has {len(names)} class names for {predictor.classes} classes")
     return predictor
-
-
-def _tagged(part: Any) -> Any:
-    return None if part is None else {"kind": part.record_kind, "state": part.to_record()}
-
-
-def _plan(record: Record, model: Any, schema: Schema | None, made_for: Any) -> Any:
-    kind = record_kinds(AbstractMeasurement)[record["kind"]]
-    measurement = kind.from_record(record["state"], model)
-    shots, scores = tuple(record["shots"]), record["scores"]
-    tables = all(np.ndim(each) == 2 and np.isfinite(each).all() for each in scores)
-    counts = all(isinstance(each, int) and each > 0 for each in shots)
-    if not (tables and counts and len(shots) == len(scores) == len(measurement)):
-        raise DamagedError("its shots and scores do not fit its circuits")
-    noise = QubitNoise(**record["trained_for"])
-    return MeasurementPlan(measurement, shots, scores, schema, model, noise, made_for)

@@ -15,13 +15,7 @@ from equiqml.bounds import (
     CountedRows,
     Request,
 )
-from equiqml.data import (
-    Dataset,
-    independent,
-    require_two_classes,
-    warn_if_labels_contradict,
-    warn_if_labels_move,
-)
+from equiqml.data import Dataset, independent, warn_if_labels_contradict, warn_if_labels_move
 from equiqml.learners._layer_rule import default_model
 from equiqml.learners._picking import REVISION, Recipe, Stop, pick
 from equiqml.learners._svm import DAMPING, centred_effects
@@ -73,7 +67,7 @@ def pick_to_learn(
     blank: Any = default_model(data, symmetry, class_action=class_action, max_weight=max_weight)
     if data.labels is None:
         raise ValueError("`pick_to_learn` needs class labels. For anything else, use `learn`.")
-    require_two_classes(data)
+    data.require_two_classes()
     blank, data = matched(blank, data)
     commutant = blank.commutant
     warn_if_labels_contradict(data, commutant)

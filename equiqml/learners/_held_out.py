@@ -13,7 +13,7 @@ from equiqml.bounds import (
 )
 from equiqml.data import Dataset, independent, split_rows, stale_in_split
 from equiqml.devices import run_of
-from equiqml.models import AbstractModel, checked_scale, matched
+from equiqml.models import AbstractModel, matched
 
 _ELSEWHERE = "For fresh samples, use `holdout_bound(model, test)`."
 
@@ -101,7 +101,7 @@ class HeldOut(AbstractCertification):
                 "and `norm`, and with shots or noise also `margin`."
             )
         data = self._verified(predictor, data)
-        scale = checked_scale(self.scale if request.scale is None else request.scale, data)
+        scale = data.checked_scale(self.scale if request.scale is None else request.scale)
         if request.margin:
             losses = ~(predictor.margins(data) > request.margin)
         else:

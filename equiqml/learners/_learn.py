@@ -10,7 +10,6 @@ from equiqml._core import check_choice, check_count, check_interval
 from equiqml.data import (
     Dataset,
     independent,
-    require_two_classes,
     split_rows,
     warn_if_labels_contradict,
     warn_if_labels_move,
@@ -21,7 +20,7 @@ from equiqml.learners._layer_rule import default_model
 from equiqml.learners._learned import Candidate, Learned
 from equiqml.learners._optimal_channel import channel_model
 from equiqml.learners._routes import METHODS, Task, Trained, spread_of, trained_model, trained_plans
-from equiqml.models import checked_scale, group_average, matched, remembering, require_concrete
+from equiqml.models import group_average, matched, remembering, require_concrete
 from groups import Group, Representation, acts_alike, representation_of
 
 Symmetry = Group | Representation | None
@@ -87,9 +86,9 @@ def learn(
     pairs = _audited(starts, data, shots)
     data = pairs[0][1]
     if scale is not None:
-        checked_scale(scale, data)
+        data.checked_scale(scale)
     train, _ = split_rows(data, _TEST_SHARE, seed)
-    require_two_classes(data)
+    data.require_two_classes()
 
     tried: list[tuple[Task, Trained]] = []
     for (start, rows), rep in zip(pairs, reps, strict=True):

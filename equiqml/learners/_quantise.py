@@ -22,7 +22,6 @@ from equiqml.models import (
     AbstractBatch,
     AbstractModel,
     AnyModel,
-    checked_scale,
     gaps,
     losses,
     matched,
@@ -78,7 +77,7 @@ def quantise(
     """
     model, data = matched(require_concrete(model), data)
     model.require("rounded", data)
-    scale = checked_scale(scale, data)
+    scale = data.checked_scale(scale)
     check_trainable(model)
     if not jax.tree.leaves(model):
         raise ValueError("`model` has no parameters to round. Use `holdout_bound`.")

@@ -18,7 +18,6 @@ from equiqml.bounds import (
     audited,
     binary_kl,
     loss_bound,
-    scale_for,
     true_loss,
 )
 from equiqml.data import Dataset, delta_after_classes
@@ -205,7 +204,7 @@ class Rounded(AbstractCertification):
         # It counts parameters, so a `symmetry` is of no account.
         if request.unlabelled is not None:
             raise ValueError("A rounded model's certificate needs no `unlabelled`. Leave it out.")
-        return integers, scale_for(model, data, request.scale)
+        return integers, model.scale_for(data, request.scale)
 
 
 def wrapped(integers: np.ndarray, bits: int) -> np.ndarray:

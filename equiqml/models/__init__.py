@@ -1,11 +1,10 @@
 """`Model`, its readouts, and what it remembers of its training."""
 
 from equiqml.models._architectures import dynamic_pqc, equivariant_qcnn, qcnn
-from equiqml.models._as_written import own_shots, uncounted
+from equiqml.models._as_written import uncounted
 from equiqml.models._base import (
     AbstractModel,
     AnyModel,
-    checked_scale,
     losses,
     matched,
     remembering,
@@ -29,7 +28,6 @@ __all__ = [
     "ClassReadout",
     "Model",
     "QNodeModel",
-    "checked_scale",
     "dynamic_pqc",
     "equivariance_error",
     "equivariant_qcnn",
@@ -39,7 +37,6 @@ __all__ = [
     "group_average",
     "losses",
     "matched",
-    "own_shots",
     "qcnn",
     "remembering",
     "require_concrete",

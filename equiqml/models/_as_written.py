@@ -10,7 +10,7 @@ def uncounted(model: Any) -> str | None:
     return next(filter(None, (program.uncounted() for program in _programs(model))), None)
 
 
-def own_shots(model: Any) -> int | None:
+def written_shots(model: Any) -> int | None:
     """The shots that the model's QNodes were written with."""
     found = {shots for program in _programs(model) for shots in program.shots}
     if not any(found):

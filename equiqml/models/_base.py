@@ -10,10 +10,11 @@ import jax
 import numpy as np
 
 from equiqml import engine
-from equiqml._core import Array, Record, assemble, check_interval, is_traced, namespace
+from equiqml._core import Array, Record, assemble, is_traced, namespace
 from equiqml.data import AbstractInputs, Dataset, Fingerprints, Schema, distinct
 from equiqml.layers import AbstractLayer
 from equiqml.models._actions import Action
+from equiqml.models._as_written import written_shots
 from equiqml.models._batches import AbstractBatch
 from equiqml.models._predictor import AbstractPredictor
 from equiqml.models._readout import AbstractReadout, gaps
@@ -58,9 +59,9 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         """
         scores, data = self._scored(data)
         if data.target_states is not None:
-            checked_scale(scale, data)
+            data.checked_scale(scale)
             return (1 - fidelities(scores, data.target_states)).clip(0, 1)
-        return losses(scores, data.answers, checked_scale(scale, data))
+        return losses(scores, data.answers, data.checked_scale(scale))
 
     def __dir__(self) -> list[str]:
         ours = [base for base in type(self).__mro__ if base.__module__.startswith("equiqml.")]
@@ -72,6 +73,11 @@ class AbstractModel(eqx.Module, AbstractPredictor):
     @property
     @abc.abstractmethod
     def readout(self) -> AbstractReadout: ...
+
+    @property
+    def own_shots(self) -> int | None:
+        """The shots that its QNodes were written with."""
+        return written_shots(self)
 
     @property
     def compiler_options(self) -> dict[str, Any]:
@@ -240,18 +246,6 @@ def losses(scores: np.ndarray, answers: np.ndarray, scale: float | None) -> np.n
 
 def _answers(classes: int | None, are_states: bool) -> str:
     return "class labels" if classes else "target states" if are_states else "real-valued targets"
-
-
-def checked_scale(scale: float | None, data: Dataset) -> float | None:
-    """The scale of the clipped loss, which targets need and classes do not have."""
-    if data.targets is None and scale is not None:
-        raise ValueError("`scale` belongs to real-valued `targets`, but the data has none.")
-    if data.targets is not None and scale is None:
-        raise ValueError(
-            "With real-valued targets, bounds are on the mean of min(1, (residual / scale)²). Pass "
-            "`scale`, the residual that counts as a total miss, chosen without looking at the data."
-        )
-    return None if scale is None else check_interval("scale", scale, 0, np.inf)
 
 
 def require_predictor(predictor: Any) -> Any:

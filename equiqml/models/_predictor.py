@@ -19,6 +19,8 @@ class AbstractPredictor(abc.ABC):
         schema: Any
         # How often each circuit runs for one prediction. Empty for exact expectation values.
         shots: Any
+        # The certificate that it was made for, or None for the default one.
+        certification: Any
 
     @property
     def class_names(self) -> Names:
@@ -60,6 +62,11 @@ class AbstractPredictor(abc.ABC):
     def spelled(self, answers: np.ndarray) -> np.ndarray:
         """Class numbers as the labels of training, or outputs in the shape of its targets."""
         return self.schema.spelled(answers) if self.schema else answers
+
+    def scale_for(self, data: Dataset, scale: float | None) -> float | None:
+        """The scale of the clipped loss: the one given, or else that which `quantise` was given."""
+        remembered = getattr(self.certification, "scale", None)
+        return data.checked_scale(remembered if scale is None else scale)
 
     def can(self, use: str, data: Dataset | None = None) -> bool:
         """Whether the table of what combines allows this use, on this kind of data."""

@@ -22,7 +22,6 @@ from equiqml.layers import (
     unpack,
 )
 from equiqml.models._actions import Action
-from equiqml.models._as_written import own_shots
 from equiqml.models._base import AbstractModel, require_concrete
 from equiqml.models._batches import AbstractBatch
 from equiqml.models._made_up import MadeUp, of_any_shape
@@ -112,11 +111,6 @@ class QNodeModel(AbstractModel):
     @property
     def readout(self) -> Any:
         return self._readout
-
-    @property
-    def own_shots(self) -> int | None:
-        """The shots that the QNode was written with."""
-        return own_shots(self)
 
     @property
     def trainable_layers(self) -> tuple[AbstractLayer, ...]:

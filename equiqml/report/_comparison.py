@@ -16,11 +16,9 @@ from equiqml.bounds import (
     layerwise_bound,
     layerwise_certificate,
     require_covered,
-    scale_for,
 )
 from equiqml.data import Dataset, Fingerprints, distinct, fresh_rows, independent
 from equiqml.devices import run_of
-from equiqml.guarantees import run_holdout
 from equiqml.models import Model, gaps, matched, require_model
 from equiqml.report._findings import Findings
 from equiqml.report._invariance import Invariance
@@ -142,7 +140,7 @@ def compare_bounds(
     data, test = checked_report_inputs(model, data, test, margin, delta, unlabelled, shots)
     model, data = matched(require_model(model), data)
     data = independent(data, model.commutant if model.can("effects") else None)
-    scale = scale_for(model, data, scale)
+    scale = model.scale_for(data, scale)
     request = checked_request(0, delta, symmetry, unlabelled, shots, scale)  # type: ignore[arg-type]
     delta, shots = request.delta, request.shots
     certificates = certificate_survey(model, given, request)
@@ -178,9 +176,7 @@ def compare_bounds(
         terms=terms,
         holdout=None
         if test is None
-        else run_holdout(
-            run_of(model, None, None), _seen(model, data, unlabelled), test, delta, scale
-        ),
+        else run_of(model, None, None).holdout(_seen(model, data, unlabelled), test, delta, scale),
         shots=shots,
         scale=scale,
         vote_errors={

@@ -13,7 +13,6 @@ from equiqml.data import (
     Fingerprints,
     independent,
     list_names,
-    require_two_classes,
     warn_if_labels_contradict,
     warn_if_labels_move,
 )
@@ -92,7 +91,7 @@ def fit(
     current, data = matched(remembering(model, None, None), data, training=True)
     if names and data.class_names and set(data.class_names) <= set(names):
         data = data.with_class_names(names)  # so that each output keeps its class
-    require_two_classes(data)
+    data.require_two_classes()
     check_trainable(current)
     kind = objective_class(objective, current, data)
     objective = kind.name or objective

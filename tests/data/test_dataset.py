@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import equiqml as eq
-from equiqml.data._dataset import require_two_classes
 from equiqml.data._states import check_states
 
 
@@ -170,6 +169,6 @@ def test_an_unknown_class_is_refused(labels, names):
 
 def test_training_needs_two_classes():
     data = eq.Dataset(np.eye(2), ["a", "b"])
-    require_two_classes(data)
+    data.require_two_classes()
     with pytest.raises(ValueError, match=r"single class.*'b'"):
-        require_two_classes(data[1:])
+        data[1:].require_two_classes()

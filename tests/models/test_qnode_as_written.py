@@ -16,7 +16,7 @@ import pennylane as qml
 import pytest
 
 import equiqml as eq
-from equiqml.models import own_shots, uncounted
+from equiqml.models import uncounted
 
 DEVICE = qml.device("default.qubit")
 RNG = np.random.default_rng(0)
@@ -149,14 +149,14 @@ def test_shots_are_known_wherever_they_were_written():
     sampled = qml.set_shots(PLAIN, 100)
     with pytest.warns(UserWarning, match="shots"):
         layer = eq.CircuitLayer(qml.set_shots(qnode(turn), 7), 0.3, [0])
-    assert own_shots(eq.Model([layer])) == 7
+    assert eq.Model([layer]).own_shots == 7
     for function in (sampled, lambda x, w: 2 * sampled(x, w) - sampled(x, w)):
         model = eq.from_qnode(function, W)
-        assert own_shots(model) == 100
+        assert model.own_shots == 100
         assert np.allclose(model.outputs(X), np.cos(0.4 * X[:, 0] + 0.9))
-    assert own_shots(eq.from_qnode(PLAIN, W)) is None
+    assert eq.from_qnode(PLAIN, W).own_shots is None
     with pytest.raises(ValueError, match="several numbers of shots"):
-        own_shots(eq.from_qnode(lambda x, w: sampled(x, w) + PLAIN(x, w), W))
+        _ = eq.from_qnode(lambda x, w: sampled(x, w) + PLAIN(x, w), W).own_shots
 
 
 RANDOM = [

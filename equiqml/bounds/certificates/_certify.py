@@ -18,7 +18,7 @@ from equiqml.bounds.certificates._pac_bayes import PacBayes
 from equiqml.bounds.certificates._symmetry import NearSymmetryError, check_symmetry
 from equiqml.bounds.layerwise._certificate import Layerwise
 from equiqml.data import Dataset, fresh_rows, independent
-from equiqml.models import AbstractModel, checked_scale, matched, own_shots, require_concrete
+from equiqml.models import AbstractModel, matched, require_concrete
 from groups import Representation
 
 
@@ -64,7 +64,7 @@ def exact_certificate(model: Any, rows: Dataset, request: Request) -> AbstractCe
 def certificate_survey(model: Any, data: Dataset, request: Request) -> CertificateSet:
     """Every form of the certificate that a report shows."""
     model, rows, paid = _evidence(model, data, request)
-    paid = paid._replace(shots=paid.shots or own_shots(model))
+    paid = paid._replace(shots=paid.shots or model.own_shots)
     forms, control, device, needed = certification_of(model).survey(model, rows, paid)
 
     def stated(found: Any) -> Any:
@@ -80,7 +80,7 @@ def _evidence(model: Any, data: Dataset, request: Request) -> tuple[Any, Dataset
     model, rows = matched(require_concrete(model), data)
     certification = certification_of(model)
     if request.scale is not None:
-        checked_scale(request.scale, rows)
+        rows.checked_scale(request.scale)
     if request.norm and not certification.reads_norm:
         raise ValueError("This model's certificate measures no effects, so leave `norm` out.")
     if request.shots:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from equiqml._core import Array, safe_sqrt
+from equiqml._core import Array, namespace
 from equiqml.bounds.layerwise._formalisms import (
     dimensions,
     gain,
@@ -63,4 +63,11 @@ def complexity(model: Model, formalism: str) -> Complexity:
     frobenius_sq = sum(layer.frobenius_sq() for layer in layers)
     if formalism == "pm":
         frobenius_sq = frobenius_sq / 4.0 ** layers[0].qubits_in
-    return Complexity(amplified, frobenius_sq, amplified * safe_sqrt(frobenius_sq))
+    return Complexity(amplified, frobenius_sq, amplified * _safe_sqrt(frobenius_sq))
+
+
+def _safe_sqrt(square: Array) -> Array:
+    """The square root, with value and gradient 0 where the argument is not positive."""
+    xp = namespace(square)
+    positive = square > 0
+    return positive * xp.sqrt(xp.where(positive, square, 1))

@@ -12,7 +12,7 @@ import scipy.special
 from equiqml._core import Array, check_choice, is_traced, namespace
 from equiqml.algebra import choi_to_process_matrix, choi_to_ptm
 from equiqml.layers import AbstractLayer
-from equiqml.models import own_shots, require_model, uncounted
+from equiqml.models import require_model, uncounted
 from groups import MAX_ARRAY_BYTES, require_memory
 
 MATRIX_NAMES = {"pm": "process matrix", "ptm": "PTM", "equivariant": "Choi matrix"}
@@ -40,7 +40,7 @@ def trainable_layers(model: Any, formalism: str) -> Sequence[AbstractLayer]:
 
 def require_covered(model: Any) -> None:
     """Refuse what no bound here pays for: shots, and numbers in an encoder that may be fitted."""
-    if shots := own_shots(model):
+    if shots := model.own_shots:
         raise ValueError(
             "The layer-wise bounds are for exact probabilities, but the model is written with "
             f"{shots} shots. Use `holdout_bound`, or `qml.set_shots(qnode, None)`."
