@@ -25,13 +25,13 @@ from groups._limits import require_memory as require_memory
 from groups._notation import read_group
 from groups._parts import acts_alike as acts_alike
 from groups._parts import letter_moves as letter_moves
+from groups._parts import resized as resized
 from groups._parts import stabiliser as stabiliser
 from groups._parts import tiled as tiled
 from groups._parts import unit_cell as unit_cell
 from groups._representation import Representation, decompose
 from groups._representation import decompose_layer as decompose_layer
 from groups._representation import representation_of as representation_of
-from groups._resized import resized as resized
 from groups._summary import summarise as summarise
 from groups._to_escnn import to_escnn
 from groups._warn import BoundWarning, DataWarning, EquiqmlWarning, ModelWarning, SymmetryWarning

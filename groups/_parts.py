@@ -1,4 +1,4 @@
-"""A representation side by side with itself, on a subgroup, or as moves of Pauli letters."""
+"""A representation in copies, at another size, on a subgroup, or as moves of Pauli letters."""
 
 import functools
 from collections.abc import Sequence
@@ -55,6 +55,23 @@ def _on_wires(unitary: Unitary, wires: np.ndarray) -> WireUnitary | None:
     moved = np.arange(len(wires)) + unitary.permutation[wires] - wires
     stays = np.array_equal(np.sort(moved), np.arange(len(wires)))
     return WireUnitary(moved, unitary.factors[wires]) if stays else None
+
+
+def resized(rep: Representation, qubits: int) -> Representation | None:
+    """`rep` itself at its own size. At another, what it does to every wire alike, and no move.
+
+    None if some generator treats its wires differently.
+    """
+    if rep.dim == 2**qubits:
+        return rep
+    images = []
+    for unitary in rep._unitaries:
+        if not isinstance(unitary, WireUnitary) or not np.allclose(
+            unitary.factors, unitary.factors[:1], 0, ACCUMULATED
+        ):
+            return None
+        images.append(WireUnitary(range(qubits), unitary.factors[0]))
+    return Representation(rep.group, _images=tuple(images))
 
 
 def acts_alike(first: Representation, second: Representation) -> bool:

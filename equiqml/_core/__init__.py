@@ -20,7 +20,7 @@ from equiqml._core._precision import (
 )
 from equiqml._core._progress import progress_bar
 from equiqml._core._random import private_stream
-from equiqml._core._records import Record, assemble, record_kinds
+from equiqml._core._records import Record, assemble, frozen, record_kinds
 from equiqml._core._result import AbstractResult, Report, json_values
 from equiqml._core._rounding import bound_text, confidence, guessing_error, is_vacuous, rounded_up
 from equiqml._core._tables import Document, Table
@@ -54,6 +54,7 @@ __all__ = [
     "check_interval",
     "confidence",
     "double_precision",
+    "frozen",
     "guessing_error",
     "is_of_kind",
     "is_traced",

@@ -1,6 +1,8 @@
-"""What a model file holds of an object, and the way back to its class."""
+"""Immutable values: what a model file holds of one, and the way back to its class."""
 
 from typing import Any, TypeVar
+
+import numpy as np
 
 # Nested dicts and lists of JSON values and NumPy arrays.
 Record = dict[str, Any]
@@ -21,3 +23,9 @@ def assemble(cls: type[T], **fields: Any) -> T:
     instance = cls.__new__(cls)
     vars(instance).update(fields)
     return instance
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """Make an array of our own read-only."""
+    array.setflags(write=False)
+    return array

@@ -41,6 +41,11 @@ def adjoint(matrices: Array) -> Array:
     return matrices.conj().swapaxes(-1, -2)
 
 
+def density_matrices(states: Array) -> Array:
+    """|ψ⟩⟨ψ| for vectors (N, d). Matrices (N, d, d) stay as they are."""
+    return states[:, :, None] * states.conj()[:, None] if states.ndim == 2 else states
+
+
 def real_form(hermitian: Array) -> Array:
     """Flatten Hermitian matrices isometrically: Re H is symmetric and Im H antisymmetric."""
     return (hermitian.real + hermitian.imag).reshape(*hermitian.shape[:-2], -1)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 import scipy.sparse
 
-from equiqml._core import Array, namespace
+from equiqml._core import Array, frozen, namespace
 from equiqml.algebra._commutant import Blocks, Commutant
 from equiqml.algebra._pauli_transform import from_pauli_rows, y_counts
 from equiqml.algebra._string_orbits import StringOrbits
@@ -110,8 +110,7 @@ class PauliOrbits(Commutant):
     def features(self, inputs: Any) -> "OrbitStates":
         """Those of any kind of inputs. For shadows they are unbiased estimates."""
         vectors = self._sums(inputs) * (self.scales / self.orbits.sizes)[None]
-        vectors.flags.writeable = False
-        return OrbitStates(vectors=vectors, commutant=self)
+        return OrbitStates(vectors=frozen(vectors), commutant=self)
 
     def _sums(self, inputs: Any) -> np.ndarray:
         require_memory(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from equiqml import algebra
+from equiqml._core import frozen
 from equiqml.channels._checks import (
     CHANNEL_DEFECT,
     check_completely_positive,
@@ -137,7 +138,7 @@ class Channel:
     def choi(self) -> np.ndarray:
         """J = Σ |i⟩⟨j| ⊗ φ(|i⟩⟨j|), of shape (d_in d_out, d_in d_out) and trace d_in."""
         self._require_dense("Choi matrix")
-        return _read_only(algebra.kraus_to_choi(self.kraus))
+        return frozen(algebra.kraus_to_choi(self.kraus))
 
     @cached_property
     def kraus(self) -> np.ndarray:
@@ -145,15 +146,15 @@ class Channel:
 
         Those computed from another form are as few as possible, orthogonal and largest first.
         """
-        return _read_only(choi_to_kraus(self.choi, self.dims))
+        return frozen(choi_to_kraus(self.choi, self.dims))
 
     @cached_property
     def ptm(self) -> np.ndarray:
         """R(A, B) = Tr[σ_A φ(σ_B)] / √(d_in d_out): real, of shape (d_out², d_in²)."""
         self._require_dense("PTM")
         if "choi" not in vars(self) and len(self.kraus) <= self.dims[1]:
-            return _read_only(algebra.kraus_to_ptm(self.kraus))
-        return _read_only(algebra.choi_to_ptm(self.choi, self.dims))
+            return frozen(algebra.kraus_to_ptm(self.kraus))
+        return frozen(algebra.choi_to_ptm(self.choi, self.dims))
 
     @cached_property
     def process_matrix(self) -> np.ndarray:
@@ -164,7 +165,7 @@ class Channel:
                 f"qubits to {self.qubits_out}. Use `.ptm` or `.choi`."
             )
         self._require_dense("process matrix")
-        return _read_only(algebra.choi_to_process_matrix(self.choi))
+        return frozen(algebra.choi_to_process_matrix(self.choi))
 
     def __call__(self, rho: ArrayLike) -> np.ndarray:
         """φ(ρ), for one matrix of shape (d_in, d_in) or a stack of them."""
@@ -237,10 +238,5 @@ class Channel:
     def _unchecked(cls, dims: tuple[int, int], **forms: np.ndarray) -> "Channel":
         """Adopt `choi=` or `kraus=`, a complex128 array that is known to be a channel's."""
         channel = object.__new__(cls)
-        vars(channel).update({name: _read_only(form) for name, form in forms.items()}, dims=dims)
+        vars(channel).update({name: frozen(form) for name, form in forms.items()}, dims=dims)
         return channel
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    array.flags.writeable = False
-    return array

@@ -6,7 +6,7 @@ from equiqml.circuits._cost import CircuitCost
 from equiqml.circuits._multiplexers import Wires
 from equiqml.circuits._openqasm import METHODS, classical_registers, program, statement, to_openqasm
 from equiqml.circuits._qnode import qnode_bases
-from equiqml.circuits._schur import Registers, counter_unitaries, spin_circuit, spin_effects
+from equiqml.circuits._schur import Registers, spin_effects
 from equiqml.circuits._synthesis import product_gates
 from equiqml.circuits._tapering import on_wires
 from equiqml.circuits._to_pennylane import circuit_cost, to_pennylane
@@ -21,12 +21,10 @@ __all__ = [
     "Wires",
     "circuit_cost",
     "classical_registers",
-    "counter_unitaries",
     "on_wires",
     "product_gates",
     "program",
     "qnode_bases",
-    "spin_circuit",
     "spin_effects",
     "statement",
     "to_openqasm",

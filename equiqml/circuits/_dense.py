@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from equiqml._core import frozen
 from equiqml.circuits._circuit import Circuit, Operation
 from equiqml.circuits._dilation import Dilation
 
@@ -16,9 +17,7 @@ def complete_to_unitary(isometry: np.ndarray) -> np.ndarray:
 def unitary_circuit(dilation: Dilation) -> Circuit:
     """One `QubitUnitary` on the ancillas and the input."""
     wires = tuple(range(dilation.width))
-    unitary = complete_to_unitary(dilation.isometry())
-    unitary.flags.writeable = False
-    gate = Operation("QubitUnitary", wires, (unitary,))
+    gate = Operation("QubitUnitary", wires, (frozen(complete_to_unitary(dilation.isometry())),))
     return Circuit(
         "unitary", wires, wires[-dilation.qubits_in :], tuple(dilation.output_wires), (gate,)
     )
@@ -33,8 +32,7 @@ def kraus_circuit(dilation: Dilation) -> Circuit:
     square[:count, :d_out, :d_in] = kraus
     # Inputs with a fresh wire out of |0⟩ never occur, but the trace must be preserved on them too.
     square[-1, range(d_in, dim), range(d_in, dim)] = 1
-    square.flags.writeable = False
     wires = tuple(range(dim.bit_length() - 1))
     outputs = dilation.output_wires if dilation.is_measurement else wires[-dilation.qubits_out :]
-    gate = Operation("QubitChannel", wires, (tuple(square),))
+    gate = Operation("QubitChannel", wires, (tuple(frozen(square)),))
     return Circuit("channel", wires, wires[-dilation.qubits_in :], tuple(outputs), (gate,))

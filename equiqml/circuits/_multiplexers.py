@@ -8,7 +8,8 @@ diagonal that it owes, and the piece before it takes that on.
 import numpy as np
 import scipy.linalg
 
-from equiqml.circuits._sequence import HADAMARD, NEGLIGIBLE, GateStack, ry, rz
+from equiqml._core import NEGLIGIBLE
+from equiqml.circuits._sequence import HADAMARD, GateStack, ry, rz
 from equiqml.circuits._two_qubit import two_qubit_unitary
 
 Wires = tuple[int, ...]

@@ -39,24 +39,21 @@ class Registers(NamedTuple):
         wires = tuple(range(self.inputs[-1] + 1))
         return Circuit(method, wires, self.inputs, outputs, tuple(gates))
 
+    def spin_circuit(self, bases: list[np.ndarray] | None = None) -> Circuit:
+        """Reads t. With `bases` it reads h too, and h = t + a means column a of `bases[t]`."""
+        gates = _transform(self)
+        if bases is None:
+            return self.circuit("gates", self.t, gates)
+        gates += _up_to_phases(self.counter_unitaries(bases), self.t, self.h)[0]
+        return self.circuit("gates", self.t + self.h, gates)
 
-def spin_circuit(qubits: int, bases: list[np.ndarray] | None = None) -> Circuit:
-    """Reads t. With `bases` it reads h too, and h = t + a means column a of `bases[t]`."""
-    wires = Registers.of(qubits)
-    gates = _transform(wires)
-    if bases is None:
-        return wires.circuit("gates", wires.t, gates)
-    gates += _up_to_phases(counter_unitaries(qubits, bases), wires.t, wires.h)[0]
-    return wires.circuit("gates", wires.t + wires.h, gates)
-
-
-def counter_unitaries(qubits: int, bases: list[np.ndarray]) -> np.ndarray:
-    """What `spin_circuit` applies to the h counter for each value of the t counter."""
-    wires = Registers.of(qubits)
-    unitaries = np.tile(np.eye(2 ** len(wires.h), dtype=complex), (2 ** len(wires.t), 1, 1))
-    for t, basis in enumerate(bases):
-        unitaries[t, t : qubits + 1 - t, t : qubits + 1 - t] = adjoint(basis)
-    return _without_singlet(unitaries, qubits)
+    def counter_unitaries(self, bases: list[np.ndarray]) -> np.ndarray:
+        """What `spin_circuit` applies to the h counter for each value of the t counter."""
+        qubits = len(self.inputs)
+        unitaries = np.tile(np.eye(2 ** len(self.h), dtype=complex), (2 ** len(self.t), 1, 1))
+        for t, basis in enumerate(bases):
+            unitaries[t, t : qubits + 1 - t, t : qubits + 1 - t] = adjoint(basis)
+        return _without_singlet(unitaries, qubits)
 
 
 def vote_circuit(blocks: list[np.ndarray], method: str) -> Circuit:

@@ -5,10 +5,8 @@ import math
 
 import numpy as np
 
+from equiqml._core import NEGLIGIBLE
 from equiqml.circuits._circuit import Operation
-
-# Entries and angles this small are rounding error. Anything larger is synthesised.
-NEGLIGIBLE = 1e-13
 
 HADAMARD = np.array([[1, 1], [1, -1]]) / math.sqrt(2)
 

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from equiqml.circuits._sequence import HADAMARD, NEGLIGIBLE, GateStack, ry, rz
+from equiqml._core import NEGLIGIBLE
+from equiqml.circuits._sequence import HADAMARD, GateStack, ry, rz
 
 # In this basis one-qubit gates are real, and XX, YY and ZZ are diagonal with the signs below.
 _MAGIC = np.array([[1, 1j, 0, 0], [0, 0, 1j, 1], [0, 0, 1j, -1], [1, -1j, 0, 0]]) / math.sqrt(2)

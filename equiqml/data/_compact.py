@@ -9,9 +9,9 @@ from typing import Any, Self
 import jax
 import numpy as np
 
+from equiqml._core import frozen
 from equiqml.algebra import AbstractTwirledStates, Commutant, letter_counts, twirl_states
 from equiqml.data._inputs import AbstractInputs, DenseStates, projected, sorted_keys
-from equiqml.data._rows import frozen
 from groups import MAX_ARRAY_BYTES, require_memory
 
 # Up to here a sample is recognised by its dense state, whichever kind holds it.

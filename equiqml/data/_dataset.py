@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from equiqml._core import check_choice, check_interval
+from equiqml._core import check_choice, check_interval, frozen
 from equiqml.data._columns import (
     column_places,
     feature_columns,
@@ -35,9 +35,9 @@ from equiqml.data._labels import (
 )
 from equiqml.data._mps import MatrixProductStates
 from equiqml.data._product import ProductStates, encode_features
-from equiqml.data._rows import frozen, is_reordered, numeric_rows
+from equiqml.data._rows import is_reordered, numeric_rows
 from equiqml.data._shadows import Shadows
-from equiqml.data._target_states import checked_target_states
+from equiqml.data._states import checked_target_states
 from groups import DataWarning, warn
 
 

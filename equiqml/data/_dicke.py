@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.special
 
-from equiqml.algebra import letter_counts, orbit_sizes
+from equiqml.algebra import density_matrices, letter_counts, orbit_sizes
 from equiqml.data._compact import PAULIS, AbstractCompactInputs
 from equiqml.data._inputs import DenseStates
 from equiqml.data._rows import numeric_rows
@@ -36,7 +36,7 @@ class DickeStates(AbstractCompactInputs):
         return self.amplitudes.shape[1] - 1
 
     def spin_blocks(self) -> list[np.ndarray]:
-        top = self.amplitudes[:, :, None] * self.amplitudes[:, None].conj()
+        top = density_matrices(self.amplitudes)
         sides = range(self.qubits - 1, 0, -2)
         return [top, *(np.broadcast_to(0.0, (len(self), side, side)) for side in sides)]
 

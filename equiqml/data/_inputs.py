@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 import numpy as np
 
-from equiqml._core import Array, private_stream
+from equiqml._core import Array, frozen, private_stream
 from equiqml.algebra import (
     AbstractTwirledStates,
     Commutant,
@@ -22,7 +22,7 @@ from equiqml.algebra import (
     twirl_spin_blocks,
     twirl_states,
 )
-from equiqml.data._rows import chunks, detached, frozen, numeric_rows
+from equiqml.data._rows import chunks, detached, numeric_rows
 from equiqml.data._states import check_states
 
 T = TypeVar("T")

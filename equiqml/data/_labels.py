@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from equiqml.data._rows import RowError, detached, frozen, refuse_masked, refuse_rows
+from equiqml._core import frozen
+from equiqml.data._rows import RowError, detached, refuse_masked, refuse_rows
 
 Names: TypeAlias = tuple[str, ...] | None
 # Words, whole numbers or booleans. None stands for 0, 1, 2, …

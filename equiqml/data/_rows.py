@@ -78,12 +78,6 @@ def detached(array: Any) -> Any:
     return array.detach().cpu().numpy() if hasattr(array, "detach") else array
 
 
-def frozen(array: np.ndarray) -> np.ndarray:
-    """Make an array of our own read-only."""
-    array.setflags(write=False)
-    return array
-
-
 def _of_one_shape(name: str, rows: Any) -> Any:
     shapes = [np.asarray(row, dtype=object).shape for row in rows]
     usual = max(dict.fromkeys(shapes), key=shapes.count, default=())

@@ -9,7 +9,7 @@ import itertools
 
 import numpy as np
 
-from equiqml._core import check_count
+from equiqml._core import check_count, frozen
 from equiqml.data import Dataset
 from equiqml.datasets._sampling import start_task
 from groups import require_memory
@@ -70,8 +70,7 @@ def cluster_basis(qubits: int = 6) -> np.ndarray:
     columns[-1] = 1
     for k in _momenta(qubits):
         columns = np.hstack([columns, _make_pair(k, columns, qubits)])
-    columns.flags.writeable = False
-    return columns.T
+    return frozen(columns.T)
 
 
 def _momenta(qubits: int) -> np.ndarray:

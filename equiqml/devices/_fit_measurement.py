@@ -20,7 +20,7 @@ from equiqml.devices._collective import (
 )
 from equiqml.devices._local import AXES, Collective, Wirewise, unit_vectors
 from equiqml.devices._local_settings import Move, Setting, moves_of, telling_strings
-from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
+from equiqml.devices._measurement import AbstractMeasurement, over_spin_blocks
 from equiqml.devices._model_plan import check_shots
 from equiqml.devices._noise import QubitNoise
 from equiqml.devices._plan import MeasurementPlan, require_labelled
@@ -239,7 +239,7 @@ def _features(data: Dataset, depolarising: float) -> np.ndarray:
         itemsize=8,
         remedy='Use the method "local", or `measurement_plan(model, shots, method="schur")`.',
     )
-    return from_spin_blocks(data.inputs, lambda R: spin_coordinates(depolarised(R, depolarising)))
+    return over_spin_blocks(data.inputs, lambda R: spin_coordinates(depolarised(R, depolarising)))
 
 
 def _scored(measurement: Schur, data: Dataset, shots: int, noise: QubitNoise) -> Fitted:

@@ -10,7 +10,7 @@ from equiqml._core import ROUNDING
 from equiqml.circuits import Circuit, Operation
 from equiqml.data import AbstractInputs
 from equiqml.devices._collective import collective_chances, flipped_counts
-from equiqml.devices._measurement import AbstractOutcomes, from_spin_blocks
+from equiqml.devices._measurement import AbstractOutcomes, over_spin_blocks
 from equiqml.devices._noise import QubitNoise, noisy_chances, noisy_readings
 from equiqml.devices._wirewise import wirewise_chances
 
@@ -74,7 +74,7 @@ class Collective(Wirewise):
                 yield chances @ np.eye(self.outcomes)[ones]
             return
         directions, flips = np.split(np.array(readings)[:, 0], 2, axis=1)
-        clean = from_spin_blocks(inputs, lambda blocks: collective_chances(blocks, directions))
+        clean = over_spin_blocks(inputs, lambda blocks: collective_chances(blocks, directions))
         for chances, pair in zip(clean.swapaxes(0, 1), flips, strict=True):
             yield chances @ flipped_counts(self.qubits, *pair)
 

@@ -173,7 +173,7 @@ class AbstractOutcomes(AbstractMeasurement):
         }
 
 
-def from_spin_blocks(
+def over_spin_blocks(
     inputs: AbstractInputs, function: Callable[[list[np.ndarray]], np.ndarray]
 ) -> np.ndarray:
     """`function` of the states' spin blocks, a few rows at a time."""

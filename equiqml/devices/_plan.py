@@ -12,7 +12,7 @@ from equiqml.algebra import probes, spin_coordinates
 from equiqml.bounds import AbstractCertificate, Request, audited
 from equiqml.circuits import Circuit, CircuitCost, program
 from equiqml.data import Dataset, Fingerprints, Schema
-from equiqml.devices._measurement import AbstractMeasurement, from_spin_blocks
+from equiqml.devices._measurement import AbstractMeasurement, over_spin_blocks
 from equiqml.devices._noise import QubitNoise
 from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._records import read_record
@@ -174,7 +174,7 @@ class MeasurementPlan(AbstractPredictor):
             features = spin_coordinates(blocks)
             return features @ probes("spin blocks", features.shape[1]).real
 
-        keys = data.inputs.views | {"twirled": from_spin_blocks(data.inputs, relabelled)}
+        keys = data.inputs.views | {"twirled": over_spin_blocks(data.inputs, relabelled)}
         return Fingerprints("training", data.digest, keys)
 
     def aligned(self, data: Dataset, name: str = "data") -> Dataset:

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from equiqml.circuits import Circuit, Registers, counter_unitaries, spin_circuit
+from equiqml.circuits import Circuit, Registers
 from equiqml.data import AbstractInputs
 from equiqml.devices._collective import depolarised
-from equiqml.devices._measurement import AbstractOutcomes, from_spin_blocks
+from equiqml.devices._measurement import AbstractOutcomes, over_spin_blocks
 from equiqml.devices._noise import QubitNoise, noisy_chances
 from equiqml.devices._wirewise import flipped
 
@@ -35,18 +35,20 @@ class Schur(AbstractOutcomes):
         return len(wires.t) + len(wires.h) * bool(self.bases)
 
     def build(self) -> tuple[Circuit, ...]:
-        return tuple(spin_circuit(self.qubits, bases) for bases in self._each)
+        return tuple(Registers.of(self.qubits).spin_circuit(bases) for bases in self._each)
 
     def chances(self, inputs: AbstractInputs, noise: Any) -> Iterator[np.ndarray]:
         if not isinstance(noise, QubitNoise):
             return (noisy_chances(circuit, noise, inputs) for circuit in self.circuits)
-        turns = [bases and counter_unitaries(self.qubits, bases) for bases in self._each]
+        turns = [
+            bases and Registers.of(self.qubits).counter_unitaries(bases) for bases in self._each
+        ]
 
         def of_blocks(blocks: list[np.ndarray]) -> np.ndarray:
             blocks = depolarised(blocks, noise.depolarising)
             return np.stack([self._chances(blocks, unitaries) for unitaries in turns], axis=1)
 
-        every = from_spin_blocks(inputs, of_blocks).swapaxes(0, 1)
+        every = over_spin_blocks(inputs, of_blocks).swapaxes(0, 1)
         return (
             flipped(chances, np.full((self.bits(0), 2), noise.readout_error)) for chances in every
         )

@@ -67,7 +67,7 @@ class Vote(AbstractOutcomes):
         wires: tuple[int, ...] = ()
         require_memory(f"A noisy or twirled effect on {self.qubits} qubits", 4**self.qubits)
         if noise is None:
-            effects = model.commutant.operators(model.centred_effects())
+            effects = model.centred_operators()
         else:
             # Noise reaches the spare outcomes too, and a vote reads them modulo K.
             (circuit,), readout = self.circuits, ClassReadout(self.outcomes)

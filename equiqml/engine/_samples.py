@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from equiqml._core import Array, double_precision, is_traced, namespace, widen_leaves
-from equiqml.algebra import by_chunks
+from equiqml.algebra import by_chunks, density_matrices
 from equiqml.engine._gates import GateList, Structure, all_wires, group_by, light_cone
 from equiqml.engine._simulation import Reading, by_outcome, final_states, parities, push_forward
 from equiqml.engine.compiled._handler import knows_xla
@@ -177,7 +177,7 @@ def _measured(states: Array, wires: tuple[int, ...], observables: list[Any]) -> 
 def _by_density_matrices(
     circuit: GateList, observables: list[Any], sample_values: Array, vectors: Array
 ) -> Array:
-    starts = vectors[:, :, None] * vectors.conj()[:, None]
+    starts = density_matrices(vectors)
     read = [*dict.fromkeys(on for on, _ in observables)]
     parts = [circuit._replace(outputs=on) for on in read]
     reduced = [_reduced_states(part, sample_values, starts) for part in parts]

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equiqml._core import Array, is_traced
+from equiqml._core import Array, frozen, is_traced
 
 _NARROW_FLOATS = ("float32", "float16", "bfloat16")
 
@@ -35,8 +35,7 @@ def read_array(name: str, value: Any, dtype: type = float) -> Array:
     array = array.astype(dtype)
     if not np.isfinite(array).all():
         raise ValueError(f"`{name}` must be finite, but holds NaN or infinity.")
-    array.flags.writeable = False
-    return array
+    return frozen(array)
 
 
 def precision_of(array: Any) -> np.dtype:

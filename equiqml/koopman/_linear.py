@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import numpy as np
 
-from equiqml._core import Array, check_count, is_traced, map_matrices, namespace
+from equiqml._core import Array, check_count, frozen, is_traced, map_matrices, namespace
 from equiqml.koopman._arrays import foreign_gradient, precision_of, read_array
 from equiqml.koopman._boxes import Box
 from groups import require_memory
@@ -49,8 +49,7 @@ class Convolution(eqx.Module):
         self._cut_off_from = foreign_gradient(filter)
         taps = read_array("filter", filter)
         if not is_traced(taps):
-            taps = taps.astype(precision_of(filter))
-            taps.flags.writeable = False
+            taps = frozen(taps.astype(precision_of(filter)))
         self.filter = taps[None, None] if taps.ndim == len(self.shape) else taps
         if self.filter.ndim != len(self.shape) + 2 or any(
             np.greater(self.filter.shape[2:], self.shape)

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from equiqml._core import Array
-from equiqml.layers._built_layer import BuiltLayer
-from equiqml.layers._circuit_layer import CircuitLayer
+from equiqml.layers._circuit_layer import BuiltLayer, CircuitLayer
 
 Pairs = tuple[tuple[int, int], ...]
 

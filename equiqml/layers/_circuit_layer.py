@@ -1,5 +1,6 @@
 """A user's parameterised quantum function as a layer."""
 
+import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
@@ -181,6 +182,31 @@ class CircuitLayer(AbstractProgramLayer):
         layer = assemble(cls, params=params, program=program, _reps=reps, **sizes)
         records.check_fingerprint(layer._fingerprint(), record)
         return layer
+
+
+class BuiltLayer(CircuitLayer):
+    """A layer whose quantum function is a frozen dataclass of plain values, of type `_function`."""
+
+    record_kind: ClassVar[str] = "built-circuit"
+    _function: ClassVar[Callable[..., Any]]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._summary()})"
+
+    def to_record(self) -> Record:
+        function: Any = self.qfunc
+        return {
+            "structure": records.pack(dataclasses.astuple(function)),
+            "arguments": records.pack([self.params, self.wires, self.keep]),
+            "reps": [rep.to_record() for rep in self._reps],
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, functions: Iterator[Callable[..., Any]]) -> Self:
+        function = cls._function(*records.unpack(record["structure"]))
+        reps = map(Representation.from_record, record.get("reps", ()))
+        declared = dict(zip(("rep_in", "rep_out"), reps, strict=False))
+        return cls(function, *records.unpack(record["arguments"]), **declared)  # type: ignore[arg-type]
 
 
 def check_operators(name: str, operators: Array, qubits: int) -> Array:

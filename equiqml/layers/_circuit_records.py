@@ -11,12 +11,11 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from equiqml._core import Record, assemble
+from equiqml._core import ACCUMULATED, Record, assemble
 from equiqml.engine import using_pennylane
 from groups import require_memory
 
 _PROBES = 4
-_TOLERANCE = 1e-9
 # The only functions that a file may name.
 _ACTIVATIONS = {
     **{f"jax.nn.{name}": f for name, f in vars(jax.nn).items() if callable(f) and name[0] != "_"},
@@ -173,7 +172,7 @@ def function_name(qfunc: Callable[..., Any]) -> str:
 def check_fingerprint(fingerprint: np.ndarray, record: Record) -> None:
     """Refuse a function whose channel is not the saved one."""
     difference = np.abs(fingerprint - record["fingerprint"]).max()
-    if not difference <= _TOLERANCE:
+    if not difference <= ACCUMULATED:
         raise ValueError(
             f"The function passed to `load` does not give the saved channel: its expectation "
             f"values on test states differ by {difference:.3g}. The model was built on "

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from equiqml.algebra import Commutant, from_real_form, real_form
+from equiqml.algebra import Commutant, density_matrices, from_real_form, real_form
 from equiqml.data import AbstractInputs
 from groups import LayerDecomposition, require_memory
 
@@ -55,8 +55,8 @@ def _onto_invariants(
 ) -> list[np.ndarray]:
     """`fidelity_blocks` from the twirled states, which need no basis, if the output stays put."""
     commutant, side = Commutant.of(irreps.input), targets.shape[1]
-    operators = targets[:, :, None] * targets.conj()[:, None] if targets.ndim == 2 else targets
-    columns = (weights.T[:, :, None] * real_form(operators)[:, None]).reshape(len(targets), -1)
+    forms = real_form(density_matrices(targets))
+    columns = (weights.T[:, :, None] * forms[:, None]).reshape(len(targets), -1)
     blocks = commutant.unstack(inputs.twirled(commutant).weighted_sums(columns))
     units, sums = from_real_form(np.eye(side**2).reshape(-1, side, side)), []
     for dim, block in zip(irreps.dims, blocks, strict=True):

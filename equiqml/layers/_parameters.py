@@ -10,7 +10,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from equiqml._core import Array, assemble, is_traced, namespace
+from equiqml._core import Array, assemble, frozen, is_traced, namespace
 from equiqml.data import detached
 
 
@@ -89,6 +89,4 @@ def _checked_array(name: str, leaf: Any) -> Array:
         return array
     if not np.isfinite(array).all():
         raise ValueError(f"`{name}` holds NaN or infinity. Every parameter must be finite.")
-    array = np.array(array, np.float64)
-    array.flags.writeable = False
-    return array
+    return frozen(np.array(array, np.float64))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 
 from equiqml._core import Array, Record, assemble, double_precision, is_traced, widen
+from equiqml.algebra import density_matrices
 from equiqml.engine import Program
 from equiqml.layers import _circuit_records as records
 from equiqml.layers._circuit_layer import AbstractProgramLayer, check_operators
@@ -102,7 +103,7 @@ class Reupload(AbstractProgramLayer):
     def _fingerprint(self, features: np.ndarray) -> np.ndarray:
         effect, vectors = records.probes(self.qubits_in, self.qubits_out)
         vectors = vectors[np.arange(len(features)) % len(vectors)]
-        encoded = self.push_forward(vectors[:, :, None] * vectors[:, None].conj(), features)
+        encoded = self.push_forward(density_matrices(vectors), features)
         return np.einsum("ij,nji->n", effect[0], encoded).real
 
     def _accepted_width(self) -> int:

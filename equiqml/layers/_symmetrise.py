@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from equiqml._core import Array, check_count
-from equiqml.layers._built_layer import BuiltLayer
+from equiqml.layers._circuit_layer import BuiltLayer
 from equiqml.layers._pauli_sums import PauliSum, is_parallel, rotate, twirled
 from groups import (
     Group,

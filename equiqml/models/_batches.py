@@ -7,7 +7,7 @@ import equinox as eqx
 import numpy as np
 
 from equiqml._core import Array, is_traced, namespace
-from equiqml.algebra import AbstractTwirledStates, by_chunks
+from equiqml.algebra import AbstractTwirledStates, by_chunks, density_matrices
 from equiqml.layers import chain_expectations
 
 
@@ -61,9 +61,7 @@ class ReuploadBatch(AbstractBatch):
         effects = model.pulled_readout(depth)
 
         def forward(part: ReuploadBatch) -> Array:
-            states = part.states
-            if states.ndim == 2:
-                states = states[:, :, None] * states.conj()[:, None, :]
+            states = density_matrices(part.states)
             for layer in model.layers[:depth]:
                 states = layer.push_forward(states, *[part.features] * layer.reads_features)
             return namespace(states, effects).einsum("nij,kji->nk", states, effects).real

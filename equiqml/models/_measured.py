@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from equiqml._core import Array
+from equiqml._core import ROUNDING, Array
 from equiqml.data import Dataset
 from equiqml.engine import using_pennylane
 from equiqml.layers import AbstractLayer, CircuitLayer, Reupload
 from groups import require_memory
-
-_TOLERANCE = 1e-12
 
 
 class MeasuredLayer(AbstractLayer):
@@ -78,7 +76,7 @@ def _measured_layer(
     centred = np.tensordot((scores[:-1] - scores[-1]).T, observables, 1)
     centred += np.multiply.outer(scores[-1], np.eye(dim))
     depth = -classes * np.linalg.eigvalsh(centred).min()
-    factor = 1.0 if depth < 1 + _TOLERANCE else float(1 / depth)
+    factor = 1.0 if depth < 1 + ROUNDING else float(1 / depth)
     effects = np.eye(dim) / classes + factor * centred
     circuit = CircuitLayer(trained, model.params, wires, keep)
     parts = np.stack([effects.real, effects.imag])

@@ -156,8 +156,7 @@ class Model(AbstractModel):
             )
         dim = 2**self.qubits_in
         require_memory(f"The effects of a model on {self.qubits_in} qubits", self.classes * dim**2)
-        centred = self.commutant.operators(self.centred_effects())
-        return with_last(centred, axis=0) + np.eye(dim)[None] / self.classes
+        return with_last(self.centred_operators(), axis=0) + np.eye(dim)[None] / self.classes
 
     def probabilities(self, states: Any, features: Any = None) -> Array:
         """(N, K), for state vectors (N, d), density matrices (N, d, d) or a `Dataset`.
@@ -315,7 +314,7 @@ class Model(AbstractModel):
             return self.commutant.symmetry
         # Fresh parameters decide, since the trained ones would make the choice depend on the data.
         generic = self.with_fresh_parameters(private_stream("generic parameters"))
-        return stabiliser(rep, generic.commutant.operators(generic.centred_effects()))
+        return stabiliser(rep, generic.centred_operators())
 
     def _conformed(self, samples: Any) -> Any:
         return self.schema.conformed(samples) if self.schema else samples
@@ -329,6 +328,10 @@ class Model(AbstractModel):
         for layer in reversed(chain):
             blocks = layer.pull_back_blocks(blocks)
         return blocks
+
+    def centred_operators(self) -> Array:
+        """The same as matrices, (K − 1, d, d)."""
+        return self.commutant.operators(self.centred_effects())
 
     def pulled_readout(self, depth: int) -> Array:
         """The readout's observables as they act after the first `depth` layers."""

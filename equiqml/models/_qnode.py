@@ -27,8 +27,13 @@ from equiqml.models._batches import AbstractBatch
 from equiqml.models._made_up import MadeUp, of_any_shape
 from equiqml.models._measured import first_encoded, layers_of
 from equiqml.models._model import Model
-from equiqml.models._readout import AbstractReadout, OutputReadout, ValueReadout, squeezed
-from equiqml.models._several_labels import SeveralLabels
+from equiqml.models._readout import (
+    AbstractReadout,
+    OutputReadout,
+    SeveralLabels,
+    ValueReadout,
+    squeezed,
+)
 
 _PROBES = 32
 # An output that keeps its sign at so many random weights, on so many samples, never changes it.

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from equiqml._core import Array, is_traced, namespace
-from equiqml.algebra import by_chunks, real_form
+from equiqml.algebra import by_chunks, density_matrices, real_form
 from equiqml.data import AbstractInputs, Dataset
 from equiqml.layers import AbstractLayer, output_features
 from equiqml.models._batches import AbstractBatch
@@ -48,9 +48,7 @@ class StateReadout(AbstractReadout):
 
 def fidelities(scores: Array, targets: Array) -> Array:
     """(N,): Tr[Π φ(ρ)], for target vectors or operators."""
-    if targets.ndim == 2:
-        targets = targets[:, :, None] * targets.conj()[:, None]
-    return (scores * real_form(targets)).sum(axis=1)
+    return (scores * real_form(density_matrices(targets))).sum(axis=1)
 
 
 def forward_batch(layers: Sequence[AbstractLayer], inputs: AbstractInputs) -> AbstractBatch | None:
@@ -87,10 +85,7 @@ class ForwardBatch(AbstractBatch):
 
     def expectations(self, model: Any) -> Array:
         def forward(states: Array) -> Array:
-            is_pure = states.ndim == 2
-            return _pushed(
-                model.layers, states[:, :, None] * states.conj()[:, None] if is_pure else states
-            )
+            return _pushed(model.layers, density_matrices(states))
 
         if is_traced(model):
             return forward(self.states)

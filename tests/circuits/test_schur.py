@@ -8,7 +8,7 @@ import pytest
 
 import equiqml as eq
 from equiqml.algebra import spin_blocks, spin_coordinates, spin_features
-from equiqml.circuits._schur import spin_circuit, vote_circuit
+from equiqml.circuits._schur import Registers, vote_circuit
 from equiqml.devices._collective import collective_effects, depolarised
 from tests.channels.sampling import random_states
 from tests.circuits.qiskit_oracle import outcome_probabilities
@@ -96,7 +96,7 @@ def test_eight_qubits_take_under_1400_cnots():
     ]
     effects = [(basis * rng.random(len(basis))[None]) @ basis.conj().T for basis in bases]
     blocks = [np.array([effect, np.eye(len(effect)) - effect]) for effect in effects]
-    assert spin_circuit(qubits, bases).cost.cnots <= budget
+    assert Registers.of(qubits).spin_circuit(bases).cost.cnots <= budget
     assert (
         vote_circuit(blocks, "dynamic").cost.cnots
         < vote_circuit(blocks, "gates").cost.cnots

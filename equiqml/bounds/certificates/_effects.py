@@ -56,7 +56,7 @@ def nearly_commuting_certificate(
     No margin of the twirl differs from the model's by more than a shift, on any state. So the
     twirl's risk at a margin that is larger by this shift bounds the model's.
     """
-    effects = model.commutant.operators(model.centred_effects())
+    effects = model.centred_operators()
     twirled = symmetry.twirl(effects)
     pairs = itertools.combinations(with_last(effects - twirled, axis=0), 2)
     change = max(abs(np.linalg.eigvalsh(first - second)).max() for first, second in pairs)

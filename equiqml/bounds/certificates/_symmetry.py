@@ -74,7 +74,7 @@ def _verify_moves(space: Commutant, *tuples: Blocks | None) -> None:
 
 
 def _verify(model: Model, space: Commutant, rep: Representation, centre: Blocks | None) -> None:
-    effects = [_dense_effects(model)]
+    effects = [model.centred_operators()]
     if centre is not None:
         effects.append(model.commutant.operators(centre))
     miss = max(map(space.relative_distance, effects))
@@ -91,7 +91,3 @@ def _verify(model: Model, space: Commutant, rep: Representation, centre: Blocks 
     error = NearSymmetryError(message)
     error.symmetry = rep
     raise error
-
-
-def _dense_effects(model: Model) -> np.ndarray:
-    return model.commutant.operators(model.centred_effects())
