@@ -209,7 +209,7 @@ def _at_point(
     return Certificate(
         risk=min(point.bound + tail, 1.0),
         form=", ".join(forms) or "plain",
-        symmetry=space.symmetry and space.symmetry.group.title,
+        symmetry=None if space.symmetry is None else space.symmetry.group.title,
         samples=len(evidence.gaps),
         classes=evidence.classes,
         delta=delta,
