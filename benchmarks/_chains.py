@@ -90,5 +90,5 @@ def disguised(chain: list[np.ndarray], task: str, rng: np.random.Generator) -> l
             sites[i] = kept.reshape(left, 2, -1)
             sites[i + 1] = (rest / np.linalg.norm(rest)).reshape(-1, 2, right)
         # Mirrored, the chain is right-canonical again. Every gate is its own mirror image in law.
-        sites = [site.T for site in reversed(sites)]
+        sites = [site.T.copy() for site in reversed(sites)]
     return sites

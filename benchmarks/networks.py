@@ -40,12 +40,15 @@ def compare(task: str, folder: Path) -> None:
     tensors, labels = samples(task, *TRAINING, folder)
     start, test = time.process_time(), None
     data = eq.Dataset.from_mps(tensors, labels)
-    print("| model | parameters | bound | test error | CPU time (s) |\n|---|---|---|---|---|")
     for name, route in routes.items():
         result = eq.learn(data, progress=False, **route)
         seconds = time.process_time() - start
         if test is None:  # Only the first row pays for reading the tensors and for their keys.
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+            print(
+                f"{result.bound}\nThat took {seconds:.0f} s, and {peak:.2f} GiB with the tensors.\n"
+            )
+            print("| model | parameters | bound | test error | CPU time (s) |\n" + "|---" * 5 + "|")
             del tensors
             test = eq.Dataset.from_mps(*samples(task, *TESTING, folder))
         error, bound = result.model.losses(test).mean(), rounded_up(result.bound.risk)
@@ -53,7 +56,6 @@ def compare(task: str, folder: Path) -> None:
             f"| {name} | {result.model.parameter_count} | {bound} | {error:.4f} | {seconds:.0f} |"
         )
         start = time.process_time()
-    print(f"\nThe first row took {peak:.2f} GiB, the caller's own tensors included.")
 
 
 def lengths(count: int = 12) -> None:

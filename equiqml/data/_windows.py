@@ -105,29 +105,32 @@ class Windows(AbstractInputs):
 
     def dense(self) -> np.ndarray:
         require_memory(f"The windows of {self}", len(self) * 4**self.qubits)
-        return np.concatenate([part.array for part in self._parts(self.chains)])
+        return np.concatenate([part.array for part in self._parts()])
 
     def twirled(self, commutant: Commutant) -> AbstractTwirledStates:
         key = self.window, commutant
-        return take(
-            self.source._kept("windows", key, lambda: self._twirl_all(commutant)), self.rows
-        )
+        shared = vars(self.source).get("_slots", {}).get("windows")
+        if shared and shared[0] == key:
+            return take(shared[1], self.rows)
+        # A part computes only its own rows, and leaves what the source keeps alone.
+        keeper = self.source if isinstance(self.rows, slice) else self
+        return keeper._kept("windows", key, lambda: self._twirl_in_parts(commutant))
 
     @property
     def _numbers(self) -> np.ndarray:
         return np.arange(len(self.source))[self.rows]
 
-    def _twirl_all(self, commutant: Commutant) -> AbstractTwirledStates:
-        count = len(self.source)
+    def _twirl_in_parts(self, commutant: Commutant) -> AbstractTwirledStates:
+        count = len(self)
         require_memory(
-            f"The features of the windows of {self.source}",
+            f"The features of the windows of {self}",
             count * commutant.dimension,
             itemsize=8,
             remedy="Use a symmetry, a narrower window or fewer samples.",
         )
         whole: Any = None
         done = 0
-        for part in self._parts(self.source):
+        for part in self._parts():
             twirled = part.twirled(commutant)
             if not done:
                 whole = jax.tree.map(lambda rows: np.empty((count, rows.shape[1])), twirled)
@@ -136,15 +139,14 @@ class Windows(AbstractInputs):
             done += len(part)
         return whole
 
-    def _parts(self, chains: AbstractInputs) -> Iterator[DenseStates]:
-        width, length = self.qubits, chains.qubits
+    def _parts(self) -> Iterator[DenseStates]:
+        width, length = self.qubits, self.source.qubits
         require_memory(f"A window of {width} wires", 8 * 4**width)
         # A short chain may be held, or built, as a vector.
         step = max(1, _CHUNK_ENTRIES // max(4**width, 2 ** min(length, 16)))
-        for start in range(0, len(chains), step):
-            states = chains[start : start + step].averaged_windows(
-                self.window.starts(length), width
-            )
+        for start in range(0, len(self), step):
+            chains = self.source[self._numbers[start : start + step]]
+            states = chains.averaged_windows(self.window.starts(length), width)
             if self.window.mirror:
                 states = (states + reversed_wires(states)) / 2
             yield DenseStates(states)

@@ -233,3 +233,12 @@ def test_the_example_learns_from_dmrg_states_and_transfers_to_longer_chains():
     from examples import networks
 
     assert networks.main(sites=8, samples=14, tests=2, steps=200) == 0
+
+
+def test_a_part_of_the_windows_has_the_same_features_whether_or_not_they_are_shared():
+    model, rows = eq.Model([eq.ChannelLayer(2, 1)], stride=2), [5, 0, 3]
+    expected = model.margins(dimers(6, 8, seed=0)[rows])
+    windows = model.aligned(dimers(6, 8, seed=0))
+    alone = model.margins(windows[rows])
+    model.margins(windows)
+    np.testing.assert_allclose([alone, model.margins(windows[rows])], [expected] * 2, atol=1e-12)
