@@ -26,6 +26,7 @@ _NEGLIGIBLE = 0.05
 _NEAR_CHANCE = 0.5
 # Class means are taken over so many rows, of whole matrices or of strings on two wires.
 _ROWS, _DENSE_QUBITS, _PAIRED_QUBITS = 2000, 8, 50
+_MATRIX_ENTRIES = 2**24
 _DAMPING, _STANDARD_ERRORS = 0.6, 4.5
 _MOVING = "pass `class_action` (--class-action): for each generator, where it takes each class"
 
@@ -73,6 +74,8 @@ def warn_if_labels_move(data: Dataset, commutant: Commutant, error: float) -> No
     if error < _NEAR_CHANCE * (1 - np.bincount(labels).max() / len(labels)):
         return
     rows = private_stream("moving labels", 0, data.digest).permutation(len(data))[:_ROWS]
+    if rep.qubits <= _DENSE_QUBITS and data.inputs[:1].vectors() is None:
+        rows = rows[: _MATRIX_ENTRIES // rep.dim**2]
     classes = np.unique(labels[rows], return_inverse=True)[1]
     first, second = np.array_split(np.arange(len(rows)), 2)
     members = np.eye(classes.max() + 1)[classes[first]]
