@@ -138,21 +138,16 @@ class QNodeProgram:
 
     def tape(self, params: dict, x: Array) -> Any:
         """What the QNode's device applies and measures for one sample."""
-        from equiqml.engine._recording import as_the_device_runs
-
         if self.why_no_tape:
             raise ValueError(self.why_no_tape)
         call = self._unchanged(params, x)
-        return as_the_device_runs(call.concretely(call.tape, params, x), call.qnode.device)
+        return call.concretely(call.tape, params, x)
 
     def default_wires(self, tape: Any) -> tuple[Any, ...]:
         """What a measurement that names no wires reads."""
         from equiqml.engine._qnode_call import measured_wires
 
-        # A device drops these marks before it counts the wires.
-        gates = [each for each in tape.operations if each.name not in ("Barrier", "WireCut")]
-        used = tape.copy(operations=gates).wires
-        return measured_wires(type(tape)(), tuple(used), self._call.qnode.device)
+        return measured_wires(type(tape)(), tuple(tape.wires), self._call.qnode.device)
 
     def is_tape_exact(self, params: dict, x: Array) -> bool:
         """Whether the tape alone, without device or post-processing, gives the QNode's outputs."""

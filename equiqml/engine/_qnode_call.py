@@ -7,6 +7,7 @@ inside a function.
 import contextlib
 import dataclasses
 import functools
+import gc
 import inspect
 import sys
 import threading
@@ -126,7 +127,7 @@ class Call:
         ):
             for like in interfaces(*(("jax", "numpy") if asks_for_jax else ("numpy", "jax"))):
                 try:
-                    return function(*jax.tree.map(functools.partial(copy_as, like), (params, x)))
+                    return _called(function, like, (params, x))
                 except (TypeError, AttributeError) as error:
                     errors.append(error)
         raise errors[0]
@@ -221,6 +222,16 @@ def copy_as(like: str, value: Any) -> Array:
     array = np.array(value)
     array = array.astype(float) if array.dtype.kind == "f" else array
     return array[()] if like == "numpy" else qml.math.array(array, like=like)
+
+
+def _called(function: Callable[..., Any], like: str, arguments: tuple) -> Any:
+    copies = functools.partial(jax.tree.map, functools.partial(copy_as, like), arguments)
+    with contextlib.suppress(jax.errors.JaxRuntimeError):
+        return function(*copies())
+    # JAX 0.10 keeps a NumPy array in single precision while a function compiled in that holds it.
+    jax.clear_caches()
+    gc.collect()
+    return function(*copies())
 
 
 def _as_batch(x: Any) -> Array:

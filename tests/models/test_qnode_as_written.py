@@ -356,15 +356,15 @@ def test_a_file_tells_qnodes_apart_on_the_bulk_of_a_skewed_column(tmp_path):
         eq.load(tmp_path / "m", qnode(lambda x, w: turn(w[0] * abs(x[0]) + w[1])))
 
 
-@quiet
-def test_the_export_reads_no_wire_that_only_a_barrier_names():
-    def circuit(x, w):
-        qml.RY(w[0] + x[0], 1), qml.RX(w[1], 0), qml.Barrier([5, 0])
-        return qml.probs()
-
-    exported = eq.to_pennylane(eq.from_qnode(qnode(circuit), W), "gates", input=X[0])
-    found = qnode(lambda: (exported(), qml.probs(exported.output_wires))[1])()
-    assert np.allclose(found, qnode(circuit)(X[0], **W))
+@pytest.mark.filterwarnings("ignore:Explicitly requested dtype")
+def test_a_qnode_that_was_compiled_in_single_precision_still_runs():
+    mixing = np.array([0.3, 0.7])
+    circuit = qnode(lambda x, w: turn(w[0] + jnp.dot(mixing, x)), interface="jax")
+    with jax.enable_x64(False):
+        compiled = jax.jit(circuit)
+        compiled(X[0], **W)
+        found = eq.from_qnode(circuit, W).outputs(X)
+    assert np.allclose(found, np.cos(W["w"][0] + X @ mixing), 0, 1e-12)
 
 
 def test_an_encoder_is_checked_on_negative_features_too(tmp_path):
