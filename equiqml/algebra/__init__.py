@@ -29,7 +29,7 @@ from equiqml.algebra._spin import (
     spin_sides,
 )
 from equiqml.algebra._spin_orbits import orbit_sums_to_spin_blocks, pauli_coefficients
-from equiqml.algebra._spin_states import from_spin_blocks, to_spin_blocks, twirl_spin_blocks
+from equiqml.algebra._spin_states import to_spin_blocks, twirl_spin_blocks
 from equiqml.algebra._string_orbits import letter_counts, orbit_sizes
 from equiqml.algebra._twirled import (
     AbstractTwirledStates,
@@ -57,7 +57,6 @@ __all__ = [
     "density_matrices",
     "from_paulis",
     "from_real_form",
-    "from_spin_blocks",
     "hadamard",
     "kraus_to_choi",
     "kraus_to_ptm",

@@ -2,7 +2,7 @@
 
 from equiqml.bounds._best_channel import best_channel
 from equiqml.bounds._binomial import binomial_bound, loss_bound
-from equiqml.bounds._holdout import HoldoutBound, holdout_of, true_loss
+from equiqml.bounds._holdout import HoldoutBound, true_loss
 from equiqml.bounds._kl import binary_kl
 from equiqml.bounds.certificates._averages import averaged_certificate
 from equiqml.bounds.certificates._certification import (
@@ -16,7 +16,6 @@ from equiqml.bounds.certificates._certify import (
     audited,
     certificate_survey,
     certification_of,
-    checked_request,
     exact_certificate,
     model_certificate,
 )
@@ -71,7 +70,6 @@ __all__ = [
     "binomial_bound",
     "certificate_survey",
     "certification_of",
-    "checked_request",
     "comparison_terms",
     "complexity",
     "counted_symmetry",
@@ -79,7 +77,6 @@ __all__ = [
     "effects_certificate",
     "exact_certificate",
     "gain",
-    "holdout_of",
     "kraus_perturbation_bound",
     "layerwise_bound",
     "layerwise_certificate",

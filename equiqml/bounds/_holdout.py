@@ -71,6 +71,28 @@ class HoldoutBound(AbstractResult):
             f"{confidence(self.delta)}, {self.subject} is at most {rounded_up(self.risk)}."
         ]
 
+    # The rest serves the other packages, and is no part of the public interface.
+
+    @classmethod
+    def of_losses(
+        cls,
+        losses: np.ndarray,
+        data: Dataset,
+        delta: float,
+        scale: float | None,
+        stale: Any = False,
+    ) -> Self:
+        """From the losses of fresh rows, which have answers of the kind that `data` has."""
+        kinds = {
+            "clipped square": data.targets is not None,
+            "infidelity": data.labels is None,
+            "share of wrong labels": np.ndim(data.labels) > 1,
+        }
+        # Some stale rows may be fresh after all, so their losses stay, as so many total misses.
+        samples = int(np.where(stale, losses, 1).sum())
+        loss = next(filter(kinds.get, kinds), "error")
+        return cls._of(min(losses.sum(), samples), samples, delta, loss, scale)
+
     @classmethod
     def _of(
         cls, total: float, count: int, delta: float, loss: str = "error", scale: float | None = None
@@ -86,18 +108,3 @@ def true_loss(scale: float | None) -> str:
     return (
         "the true error" if scale is None else f"the true mean of min(1, (residual / {scale:g})²)"
     )
-
-
-def holdout_of(
-    losses: np.ndarray, data: Dataset, delta: float, scale: float | None, stale: Any = False
-) -> HoldoutBound:
-    """The bound from the losses of fresh rows, which have answers of the kind that `data` has."""
-    kinds = {
-        "clipped square": data.targets is not None,
-        "infidelity": data.labels is None,
-        "share of wrong labels": np.ndim(data.labels) > 1,
-    }
-    # Some stale rows may be fresh after all, so their losses stay, as so many total misses.
-    samples = int(np.where(stale, losses, 1).sum())
-    loss = next(filter(kinds.get, kinds), "error")
-    return HoldoutBound._of(min(losses.sum(), samples), samples, delta, loss, scale)

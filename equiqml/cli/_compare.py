@@ -99,7 +99,6 @@ def compare(
         chosen_problem,
         compare_models,
         require_same_problem,
-        written_class_action,
     )
 
     inputs = [Path(path) for path in (data, test, data and unlabelled) if path]
@@ -132,9 +131,7 @@ def compare(
         problem.train,
         problem.group,
         problem.test,
-        class_action=None
-        if class_action is None
-        else written_class_action(class_action, problem.group),
+        class_action=problem.class_action(class_action),
         objective=objective,
         unlabelled=problem.unlabelled,
         prior_fraction=prior_fraction,

@@ -181,10 +181,10 @@ def koopman(
     as_json: JsonFlag = False,
 ) -> None:
     """Run the three experiments of arXiv 2509.21895 over several seeds."""
-    from equiqml.papers import EXPERIMENTS, reproduce_koopman
+    from equiqml.papers import reproduce_koopman
     from equiqml.sweeps import open_executor
 
-    chosen = [name.lower() for name in experiment or EXPERIMENTS]
+    chosen = [name.lower() for name in experiment] if experiment else None
     with open_executor(workers, scheduler) as executor:
         results = reproduce_koopman(
             chosen, runs=runs, epochs=epochs, mnist=mnist, out=out, force=force, executor=executor

@@ -2,7 +2,7 @@
 
 from equiqml.compare._compare import ModelComparison, compare_models, compressed_model
 from equiqml.compare._compare_folder import check_comparison_folder, require_same_problem
-from equiqml.compare._models import equivariant_model, written_class_action
+from equiqml.compare._models import equivariant_model
 from equiqml.compare._tasks import built_in_problem, chosen_problem
 
 __all__ = [
@@ -14,5 +14,4 @@ __all__ = [
     "compressed_model",
     "equivariant_model",
     "require_same_problem",
-    "written_class_action",
 ]

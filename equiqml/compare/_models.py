@@ -1,7 +1,6 @@
 """Which two models a comparison trains. Sizes and the kind of input decide, and never a value."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,24 +36,6 @@ def equivariant_model(
     hidden = tuple(check_count("hidden", qubits) for qubits in hidden)
     options: dict[str, Any] = {"max_weight": max_weight, "hidden": hidden, "seed": seed}
     return default_model(data, group, class_action=class_action, **options)
-
-
-def written_class_action(text: str, group: Group) -> Any:
-    """Permutations such as "1,0,2; 1,2,0", or "wires" for classes that move as the wires do."""
-    if text.strip().lower() == "wires":
-        if (moves := group.natural().wire_permutations) is None:
-            raise ValueError(
-                f"{group.name} does more than move wires, so list a permutation of the classes for "
-                "each generator, as in `--class-action '0,1; 1,0'`."
-            )
-        return moves
-    rows = [row.replace(",", " ").split() for row in re.split(r"[][;]", text)]
-    if not all(number.isdecimal() for row in rows for number in row):
-        raise ValueError(
-            "--class-action is `wires`, or for each generator the class numbers to which it takes "
-            f"0, 1, 2, …, as in `--class-action '1,0,2; 1,2,0'`. It is {text!r}."
-        )
-    return [list(map(int, row)) for row in rows if row]
 
 
 def general_model(data: Dataset, ours: Model, samples: int, seed: int) -> Model | None:

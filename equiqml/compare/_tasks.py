@@ -22,6 +22,25 @@ class Problem(NamedTuple):
     test: Dataset | None
     unlabelled: AbstractInputs | Dataset | None
 
+    def class_action(self, text: str | None) -> Any:
+        """Permutations such as "1,0,2; 1,2,0", or "wires" for classes that move as the wires do."""
+        if text is None:
+            return None
+        if text.strip().lower() == "wires":
+            if (moves := self.group.natural().wire_permutations) is None:
+                raise ValueError(
+                    f"{self.group.name} does more than move wires, so list a permutation of the "
+                    "classes for each generator, as in `--class-action '0,1; 1,0'`."
+                )
+            return moves
+        rows = [row.replace(",", " ").split() for row in re.split(r"[][;]", text)]
+        if not all(number.isdecimal() for row in rows for number in row):
+            raise ValueError(
+                "--class-action is `wires`, or for each generator the class numbers to which it "
+                f"takes 0, 1, 2, …, as in `--class-action '1,0,2; 1,2,0'`. It is {text!r}."
+            )
+        return [list(map(int, row)) for row in rows if row]
+
 
 class Task(NamedTuple):
     """A built-in task: its default size, its symmetry and its sampler, both by size."""

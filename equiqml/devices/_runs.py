@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import DECOMPOSED, ROUNDING, check_interval, private_stream
-from equiqml.bounds import AbstractCertificate, HoldoutBound, Request, holdout_of, model_certificate
+from equiqml.bounds import AbstractCertificate, HoldoutBound, Request, model_certificate
 from equiqml.data import Dataset, fresh_rows
 from equiqml.devices._model_plan import check_shots, measurement_plan
 from equiqml.devices._noise_rules import check_noise
@@ -63,7 +63,7 @@ class Run:
         test = self.predictor.aligned(test, "test")
         scale = self.predictor.scale_for(test, scale)
         test, stale = fresh_rows(test, seen, self.predictor.fingerprints)
-        bound = holdout_of(self.losses(test, scale, seed), test, delta, scale, stale)
+        bound = HoldoutBound.of_losses(self.losses(test, scale, seed), test, delta, scale, stale)
         return dataclasses.replace(bound, device=self.device)
 
 

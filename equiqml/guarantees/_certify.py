@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from equiqml.bounds import AbstractCertificate, checked_request
+from equiqml.bounds import AbstractCertificate, Request
 from equiqml.data import Dataset
 from equiqml.devices import MeasurementPlan, run_of
 from equiqml.models import AbstractModel, require_predictor
@@ -61,7 +61,7 @@ def certify(
     >>> eq.certify(model, data).risk < 0.2
     True
     """
-    request = checked_request(margin, delta, symmetry, unlabelled, shots, scale, norm)
+    request = Request(margin, delta, symmetry, unlabelled, shots, scale, norm).checked()
     model = require_predictor(model)
     run, own = run_of(model, request.shots, noise, request.symmetry), model.certification
     run.require(data)

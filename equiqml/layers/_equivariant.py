@@ -132,7 +132,7 @@ class EquivariantLayer(AbstractLayer):
         owners = np.arange(outcomes) % classes
         shares = 1 / np.bincount(owners)[owners, None, None]
         if self.rep_out.classes and not self.rep_out.is_trivial:
-            shares = 1.0 * (np.arange(outcomes) < classes)[:, None, None]
+            shares = (np.arange(outcomes) < classes).astype(np.float64)[:, None, None]
         # The Choi matrix has one block for each outcome.
         chois = [shares * (c + np.eye(c.shape[1])[None] / classes)[owners].conj() for c in centred]
         if self.rep_out.is_trivial:

@@ -8,8 +8,8 @@ from equiqml.bounds import (
     AbstractCertificate,
     AbstractCertification,
     CertificateSet,
+    HoldoutBound,
     Request,
-    holdout_of,
 )
 from equiqml.data import Dataset, independent, split_rows, stale_in_split
 from equiqml.devices import run_of
@@ -108,7 +108,9 @@ class HeldOut(AbstractCertification):
             losses = run.losses(data, scale, self.seed)
         train, test = split_rows(data, self.test_share, self.seed)
         stale = stale_in_split(data, predictor.fingerprints(data), train, test)
-        found = holdout_of(losses[test], data, request.delta / self.candidates, scale, stale)
+        found = HoldoutBound.of_losses(
+            losses[test], data, request.delta / self.candidates, scale, stale
+        )
         at_margin = f"at margin {request.margin:g}" if request.margin else ""
         return SplitBound(
             risk=found.risk,

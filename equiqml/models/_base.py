@@ -184,9 +184,8 @@ class AbstractModel(eqx.Module, AbstractPredictor):
         """The model with these values, in the order of `flattened`."""
         leaves, structure = jax.tree.flatten(self)
         parts = namespace(values).split(values, np.cumsum(list(map(np.size, leaves)))[:-1])
-        return structure.unflatten(
-            part.reshape(np.shape(leaf)) for part, leaf in zip(parts, leaves, strict=True)
-        )
+        shaped = [part.reshape(np.shape(leaf)) for part, leaf in zip(parts, leaves, strict=True)]
+        return jax.tree.unflatten(structure, shaped)
 
     def with_fields(self, **fields: Any) -> Self:
         return assemble(type(self), **vars(self) | fields)

@@ -6,11 +6,10 @@ from equiqml.papers._symmetry import reproduce_symmetry
 from equiqml.papers._symmetry_results import SymmetryResults
 from equiqml.papers.figure3._reproduce import reproduce_figure3
 from equiqml.papers.figure3._result import Correlation, Figure3Result
-from equiqml.papers.koopman._reproduce import EXPERIMENTS, reproduce_koopman
+from equiqml.papers.koopman._reproduce import reproduce_koopman
 from equiqml.papers.koopman._results import KoopmanExperiments
 
 __all__ = [
-    "EXPERIMENTS",
     "Correlation",
     "Figure3Result",
     "KoopmanExperiments",

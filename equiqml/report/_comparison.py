@@ -8,10 +8,10 @@ import numpy as np
 from equiqml._core import Document, check_count, check_interval, private_stream
 from equiqml.bounds import (
     LayerwiseBound,
+    Request,
     binary_kl,
     certificate_survey,
     certification_of,
-    checked_request,
     comparison_terms,
     layerwise_bound,
     layerwise_certificate,
@@ -141,7 +141,7 @@ def compare_bounds(
     model, data = matched(require_model(model), data)
     data = independent(data, model.commutant if model.can("effects") else None)
     scale = model.scale_for(data, scale)
-    request = checked_request(0, delta, symmetry, unlabelled, shots, scale)  # type: ignore[arg-type]
+    request = Request(0, delta, symmetry, unlabelled, shots, scale).checked()  # type: ignore[arg-type]
     delta, shots = request.delta, request.shots
     certificates = certificate_survey(model, given, request)
     # A PauliReadout's plan takes no vote, and the margin of a record says nothing of one.

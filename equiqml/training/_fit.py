@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from equiqml._core import check_choice, check_count, check_interval
-from equiqml.bounds import checked_request
+from equiqml.bounds import Request
 from equiqml.data import (
     Dataset,
     Fingerprints,
@@ -119,7 +119,7 @@ def fit(
         raise ValueError(
             f"`unlabelled` and `prior_fraction` tighten the PAC-Bayes certificate, {remedy}"
         )
-    request = checked_request(margin or 0, delta, symmetry, unlabelled, None, norm=norm)
+    request = Request(margin or 0, delta, symmetry, unlabelled, None, norm=norm).checked()
     settings = Settings(
         objective=objective,
         batch_size=schedule.batch_size,

@@ -7,7 +7,6 @@ import equiqml as eq
 from equiqml.algebra import (
     Commutant,
     _spin_states,
-    from_spin_blocks,
     spin_blocks,
     spin_coordinates,
     spin_features,
@@ -17,6 +16,7 @@ from equiqml.algebra import (
     twirl_states,
 )
 from equiqml.algebra._spin_noise import depolarise
+from equiqml.algebra._spin_states import from_spin_blocks
 from groups._decomposition import SpinDecomposition
 
 QUBITS = 6

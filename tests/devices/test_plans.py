@@ -11,8 +11,9 @@ from scipy.stats import binom
 
 import equiqml as eq
 from equiqml.data import as_inputs
-from equiqml.devices import MeasurementPlan, QubitNoise
+from equiqml.devices import MeasurementPlan
 from equiqml.devices._local import Collective, Wirewise
+from equiqml.devices._noise import QubitNoise
 from equiqml.devices._spin_measurement import Schur
 from tests.channels.sampling import random_states
 from tests.circuits.qiskit_oracle import aer_counts, aer_noise, outcome_probabilities

@@ -12,7 +12,7 @@ import scipy.stats
 import equiqml as eq
 from equiqml.bounds.certificates._terms import noise_of
 from equiqml.cli import main
-from equiqml.compare import written_class_action
+from equiqml.compare._tasks import Problem
 from equiqml.data import as_inputs
 from equiqml.learners._svm import Kernel, SupportVectorMachine
 
@@ -410,7 +410,7 @@ def test_the_command_line_takes_an_action(tmp_path, capsys):
     assert main([*command, "--class-action", "(0 1 2)"]) == 2
     assert "--class-action is `wires`, or" in capsys.readouterr().err
     for text in ("0,1; 0 1;1,0", "[[0, 1], [0, 1], [1, 0]]"):
-        assert written_class_action(text, FLIP) == FLIPPED
+        assert Problem(FLIP, data, None, None).class_action(text) == FLIPPED
 
 
 def test_a_flip_moves_the_labels_of_a_long_chain():

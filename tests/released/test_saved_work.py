@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import equiqml as eq
+from equiqml.data import Schema
 from tests.released import certified_cases, saved_cases
 
 FOLDER = Path(__file__).parent / "132a0ba"
@@ -102,3 +103,7 @@ def test_a_pickled_classifier_gives_its_certificate(folder, name):
     data = eq.Dataset(certified_cases.GRAPHS.states, certified_cases.GRAPHS.labels)
     assert_as_stored(folder, f"{name}.pickle", classifier.model_, data)
     assert classifier.certificate_.risk == pytest.approx(eq.certify(classifier.model_, data).risk)
+
+
+def test_a_pickled_model_finds_its_schema_under_the_earlier_path():
+    assert pickle.loads(b"cequiqml.models._schema\nSchema\n.") is Schema

@@ -8,11 +8,15 @@ from equiqml._core import (
     AbstractResult,
     Document,
     Record,
+    check_count,
+    check_interval,
     confidence,
     is_vacuous,
     record_kinds,
     rounded_up,
 )
+from equiqml.bounds.certificates._norms import check_norm
+from equiqml.bounds.certificates._symmetry import check_symmetry
 from equiqml.data import Dataset, delta_after_classes
 from groups import Representation
 
@@ -76,7 +80,7 @@ class AbstractCertificate(AbstractResult):
 
 
 class Request(NamedTuple):
-    """The checked arguments of `certify`."""
+    """The arguments of `certify`."""
 
     margin: float
     delta: float
@@ -85,6 +89,15 @@ class Request(NamedTuple):
     shots: int | None
     scale: float | None = None
     norm: str | None = None
+
+    def checked(self) -> Self:
+        return self._replace(
+            margin=check_interval("margin", self.margin, 0, 1, "[]"),
+            delta=check_interval("delta", self.delta, 0, 1),
+            symmetry=check_symmetry(self.symmetry),
+            shots=None if self.shots is None else check_count("shots", self.shots),
+            norm=check_norm(self.norm),
+        )
 
 
 class CertificateSet(NamedTuple):

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from equiqml._core import check_count, check_interval
 from equiqml.bounds.certificates._certification import (
     AbstractCertificate,
     AbstractCertification,
@@ -13,33 +12,12 @@ from equiqml.bounds.certificates._certification import (
 )
 from equiqml.bounds.certificates._channel import ChannelBounds
 from equiqml.bounds.certificates._effects import nearly_commuting_certificate
-from equiqml.bounds.certificates._norms import check_norm
 from equiqml.bounds.certificates._pac_bayes import PacBayes
-from equiqml.bounds.certificates._symmetry import NearSymmetryError, check_symmetry
+from equiqml.bounds.certificates._symmetry import NearSymmetryError
 from equiqml.bounds.layerwise._certificate import Layerwise
 from equiqml.data import Dataset, fresh_rows, independent
 from equiqml.models import AbstractModel, matched, require_concrete
 from groups import Representation
-
-
-def checked_request(
-    margin: float,
-    delta: float,
-    symmetry: bool | Representation,
-    unlabelled: Any,
-    shots: int | None,
-    scale: float | None = None,
-    norm: str | None = None,
-) -> Request:
-    return Request(
-        margin=check_interval("margin", margin, 0, 1, "[]"),
-        delta=check_interval("delta", delta, 0, 1),
-        symmetry=check_symmetry(symmetry),
-        unlabelled=unlabelled,
-        shots=None if shots is None else check_count("shots", shots),
-        scale=scale,
-        norm=check_norm(norm),
-    )
 
 
 def model_certificate(model: Any, data: Dataset, request: Request) -> AbstractCertificate:

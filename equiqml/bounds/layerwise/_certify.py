@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from equiqml.bounds.certificates._certify import checked_request, model_certificate
-from equiqml.bounds.certificates._symmetry import check_symmetry
+from equiqml.bounds.certificates._certification import Request
+from equiqml.bounds.certificates._certify import model_certificate
 from equiqml.bounds.layerwise._certificate import Layerwise, LayerwiseCertificate
 from equiqml.data import Dataset
 from equiqml.models import require_concrete, require_predictor
@@ -46,7 +46,7 @@ def layerwise_certificate(
         "layerwise certificate", data if isinstance(data, Dataset) else None
     )
     model = require_concrete(model)
-    request = checked_request(0, delta, check_symmetry(symmetry), None, None)
+    request = Request(0, delta, symmetry, None, None).checked()
     found: Any = model_certificate(
         model.with_fields(certification=Layerwise(formalism)), data, request
     )

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from equiqml._core import ROUNDING, Array, is_traced, namespace
-from equiqml.algebra import AbstractTwirledStates, Commutant, by_chunks, real_form
+from equiqml.algebra import AbstractTwirledStates, Commutant, by_chunks, density_matrices, real_form
 from equiqml.bounds.layerwise._stages import (
     Stage,
     blocks_of,
@@ -50,9 +50,7 @@ class Samples(eqx.Module):
             )
         if first.encoders:
             require_memory(f"Encoding {inputs}", len(inputs) * 4**inputs.qubits)
-            states = inputs.dense()
-            if states.ndim == 2:
-                states = states[:, :, None] * states.conj()[:, None, :]
+            states = density_matrices(inputs.dense())
             inputs = DenseStates(_encoded(model, first.encoders, states, data.features))
         states = inputs.twirled(first.own)
         features = data.features if encoders else None

@@ -28,7 +28,7 @@ EXPERIMENTS = tuple(_EPOCHS)
 
 
 def reproduce_koopman(
-    experiments: str | Sequence[str] = EXPERIMENTS,
+    experiments: str | Sequence[str] | None = None,
     *,
     runs: int = 3,
     epochs: int | None = None,
@@ -41,7 +41,7 @@ def reproduce_koopman(
     """Run the experiments of arXiv 2509.21895, each on 1000 samples, with seeds 0 to `runs` − 1.
 
     Args:
-        experiments: any of "regression", "dense" and "lenet".
+        experiments: any of "regression", "dense" and "lenet". By default all three.
         runs: the number of seeds. Within a seed all regularisers share data, start and batches.
         epochs: by default 100 for the regression, 60 for the dense network and 400 for LeNet.
         mnist: a folder of IDX files (gzipped or not), one IDX file of images, or an .npz file. By
@@ -51,7 +51,8 @@ def reproduce_koopman(
         executor: where to run, as for `sweep`.
         progress: whether to draw a bar on standard error.
     """
-    asked = [experiments] if isinstance(experiments, str) else list(experiments)
+    asked = EXPERIMENTS if experiments is None else experiments
+    asked = [asked] if isinstance(asked, str) else asked
     chosen = {check_choice("experiments", name, EXPERIMENTS) for name in asked}
     if not chosen:
         raise ValueError(f"`experiments` is empty. Choose from {', '.join(EXPERIMENTS)}.")
