@@ -46,6 +46,11 @@ class EachSample(AbstractMeasurement):
         circuits = tuple(basis.circuit() for basis in bases)
         return OneSample(circuits), *self._scored(bases, shots or len(bases))
 
+    def states_of(self, samples: Any) -> ClassicalInputs:
+        if isinstance(samples, Dataset):
+            samples = self.model.prepare(samples.inputs, samples.features).inputs
+        return ClassicalInputs.checked(samples)
+
     def seen_as(self, data: Dataset) -> Dataset:
         return self.model.aligned(data)
 
@@ -53,7 +58,7 @@ class EachSample(AbstractMeasurement):
         self, plan: Any, samples: Any, noise: Any, rng: np.random.Generator
     ) -> np.ndarray:
         found = []
-        for x in self._samples(samples):
+        for x in self.states_of(samples).array:
             bases = qnode_bases(self.model, x)
             parts = zip(bases, *self._scored(bases, sum(plan.shots)), strict=True)
             found.append(
@@ -72,11 +77,6 @@ class EachSample(AbstractMeasurement):
     @classmethod
     def from_record(cls, record: Record, model: Any) -> Self:
         return cls(model)
-
-    def _samples(self, data: Any) -> np.ndarray:
-        if isinstance(data, Dataset):
-            return self.model.prepare(data.inputs, data.features).inputs
-        return ClassicalInputs.checked(data).array
 
     def _scored(self, bases: list[Any], shots: int) -> tuple[np.ndarray, list[np.ndarray]]:
         """The scores are affine in the outputs, so each basis brings its part of the offset."""
@@ -113,7 +113,7 @@ class OneSample(AbstractOutcomes):
             "This is the plan of one sample. To predict, bound or save, use the one it came from."
         )
 
-    chances = sampled_totals = to_record = seen_as
+    chances = sampled_totals = states_of = to_record = seen_as
 
 
 def _chances(basis: Any, noise: Any) -> np.ndarray:

@@ -117,7 +117,8 @@ class MeasurementPlan(AbstractPredictor):
         `NoiseModel`.
         """
         states = self.schema.conformed(states) if self.schema else states
-        rng = private_stream("records", seed)
+        digest = Dataset.of_samples(self.measurement.states_of(states)).digest
+        rng = private_stream("records", seed, digest)
         totals = self.measurement.sampled_totals(self, states, self._noise(noise), rng)
         return self.spelled(totals.argmax(axis=1))
 

@@ -336,3 +336,11 @@ def test_saved_plans_keep_opening(kind):
     plan = eq.load(Path(__file__).parent / "fixtures" / f"{kind}-plan.equiqml")
     assert plan.measurement.record_kind == kind
     assert plan.predict(np.eye(8)[[0, 7]]).tolist() == ["empty", "full"]
+
+
+def test_states_that_are_predicted_one_at_a_time_get_draws_of_their_own():
+    identity = eq.ChannelLayer.from_channel(eq.Channel.from_kraus([np.eye(2)]))
+    plan = eq.measurement_plan(eq.Model([identity]), 1)
+    states = eq.angle_encode(np.linspace(1.15, 1.17, 200)[:, None])
+    ones = np.mean([plan.predict(state[None]) for state in states])
+    assert ones == pytest.approx(np.sin(1.16 / 2) ** 2, abs=0.1)
