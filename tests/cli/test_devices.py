@@ -82,7 +82,9 @@ def test_a_faulty_file_of_counts_is_refused(run, content, message):
 
 
 def test_a_plan_is_simulated_on_states(run):
-    np.savez("fresh.npz", states=np.eye(8)[[0, 0, 7]], labels=["empty", "empty", "full"])
+    # The plan was trained on |000⟩ and |111⟩, which would earn no credit.
+    states = eq.angle_encode([[0.5, 0.1, 0.3], [0.2, 0.7, 0.4], [2.6, 3.0, 2.7]])
+    np.savez("fresh.npz", states=states, labels=["empty", "empty", "full"])
     assert run("predict plan fresh.npz").split() == ["empty", "empty", "full"]
     assert "Hold-out bound (3 samples)" in run("certify plan fresh.npz")
     assert "has its circuits" in run("export plan --method dynamic", 2)
