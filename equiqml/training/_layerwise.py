@@ -12,6 +12,7 @@ from equiqml.models import Model
 from equiqml.training._certificate import CertificateLoss, Logistic, trains_in_span
 from equiqml.training._descent import AbstractObjective, Scalars, Schedule, Settings, descend
 from equiqml.training._objectives import SharpenedLogistic
+from equiqml.training._span import descend_in_span
 
 # The share of the steps on the logistic loss alone, and of the others in which it fades
 # out from the weight `_GUARD`.
@@ -19,6 +20,8 @@ _WARM_UP = 0.3
 _GUARD = 0.1
 # Rows that the readout does not see have to travel all the way to zero.
 _HASTE = 3
+# The end-to-end certificate collapses unless N is several times what keeps it from being vacuous.
+_ROOM = 4
 
 
 class LayerwiseLoss(AbstractObjective):
@@ -51,13 +54,20 @@ class LayerwiseLoss(AbstractObjective):
         if not schedule.steps:
             return model
         alike = Settings("certificate", settings.batch_size, delta=settings.delta)
+        first = dataclasses.replace(schedule, steps=round(_WARM_UP * schedule.steps))
+        rest = dataclasses.replace(schedule, steps=schedule.steps - first.steps)
         if loss.bound.is_split and Logistic.serves(model, data) and trains_in_span(model, alike):
             # For one layer the two bounds differ in little but their constants.
-            return CertificateLoss.train(model, data, alike._replace(norm="block"), schedule)
-        first = dataclasses.replace(schedule, steps=round(_WARM_UP * schedule.steps))
+            smooth = CertificateLoss.of(model, data, alike._replace(norm="block")).smooth
+            model = descend_in_span(model, Logistic(smooth), len(data), first, "Training")
+            before = loss.bound.standing(model)
+            smooth = dataclasses.replace(
+                smooth, samples=max(smooth.samples, _ROOM * min(before[1], 1e12))
+            )
+            tuned = descend_in_span(model, CertificateLoss(smooth), len(data), rest, "Tuning")
+            return tuned if loss.bound.standing(tuned) < before else model
         model = descend(model, loss.logistic, len(data), first, "Training")
-        rate, steps = _HASTE * schedule.learning_rate, schedule.steps - first.steps
-        rest = dataclasses.replace(schedule, steps=steps, learning_rate=rate)
+        rest = dataclasses.replace(rest, learning_rate=_HASTE * schedule.learning_rate)
         loss = cls(loss.bound.starting_at(model), loss.logistic)
         return descend(model, loss, len(data), rest, "Tuning")
 

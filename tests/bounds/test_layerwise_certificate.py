@@ -398,7 +398,8 @@ def test_a_register_beyond_dense_matrices_is_read_in_blocks():
     group, data = eq.symmetric(20), eq.datasets.rod_or_disc(20, samples=400, seed=0)
     model = eq.fit(network(group, []), data, "layerwise", steps=200)
     ours, theirs = (eq.layerwise_certificate(model, data, f) for f in ("equivariant", "ptm"))
-    assert ours.risk < 1.15 * eq.certify(model, data).risk
+    assert model.losses(data).mean() < 0.25, "a vacuous bound must not lead to a constant model"
+    assert ours.samples_needed() < 5000
     assert 1000 * ours.samples_needed() < theirs.samples_needed()
     assert [term.entries for term in theirs.terms] == [1, 4**20]
     deep = eq.layerwise_certificate(network(group, [2]), data[:20])

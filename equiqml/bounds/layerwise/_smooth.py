@@ -61,6 +61,13 @@ class SmoothLayerwiseBound(eqx.Module):
         """Whether a symmetry splits the first layer into blocks."""
         return len(self.stages[0].sizes) > 1
 
+    def standing(self, model: Model) -> tuple[float, float]:
+        """The model's true certificate, or 1 if that is vacuous, and the N at which it is not."""
+        evidence = Evidence.collect(model, self.stages, self.samples)
+        risk, guessing = least_risk(evidence, self.delta)[0], guessing_error(model.classes)
+        needed, _ = least_samples(evidence, self.delta, guessing)
+        return risk if risk < guessing else 1.0, float(needed or np.inf)
+
     def starting_at(self, model: Model) -> Self:
         """The same bound, with a noise that suits this model to start from."""
         evidence = Evidence.collect(model, self.stages, self.samples)
