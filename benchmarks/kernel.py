@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import unitary_group
 
 from equiqml.engine._gates import Gate, GateList, light_cone
-from equiqml.engine._simulation import Reading
+from equiqml.engine._simulation import ReadEntry
 from equiqml.engine.compiled import _launch
 from equiqml.engine.compiled._native import Cell, Integer, compile_function, dot, loop
 from equiqml.engine.compiled._processor import WIDTH
@@ -53,7 +53,7 @@ def main() -> None:
         cnot = np.eye(4, dtype=int)[None, [0, 1, 3, 2]]
         layer += [Gate((w, (w + 1) % wires), cnot) for w in range(wires)]
         circuit = light_cone(GateList(values, layer * 4, (), (0,)))
-        readings = Reading((0,), 0, 0), Reading((0,), 1, 1)
+        readings = ReadEntry((0,), 0, 0), ReadEntry((0,), 1, 1)
         routine = Routine(circuit._replace(outputs=tuple(range(wires))), 0, readings)
         groups = max(2, 2**17 >> wires)
         own, vectors, slopes = (np.ones((groups * WIDTH, width), complex) for width in (0, 1, 2))

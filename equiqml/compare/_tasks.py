@@ -42,7 +42,7 @@ class Problem(NamedTuple):
         return [list(map(int, row)) for row in rows if row]
 
 
-class Task(NamedTuple):
+class _BuiltInTask(NamedTuple):
     """A built-in task: its default size, its symmetry and its sampler, both by size."""
 
     qubits: int
@@ -63,13 +63,13 @@ def _graphs(qubits: int, *, samples: int, seed: int) -> Dataset:
 
 
 TASKS = {
-    "connectivity": Task(8, symmetric, _graphs),
-    "cluster": Task(6, dihedral, datasets.cluster_phases),
-    "tic-tac-toe": Task(9, lambda _: datasets.tic_tac_toe_group(), _board),
-    "heisenberg": Task(7, su2, datasets.heisenberg_dimers),
-    "rod-or-disc": Task(50, symmetric, datasets.rod_or_disc),
-    "lmg": Task(50, symmetric, datasets.lmg_phases),
-    "ising-shadows": Task(8, dihedral, datasets.ising_shadows),
+    "connectivity": _BuiltInTask(8, symmetric, _graphs),
+    "cluster": _BuiltInTask(6, dihedral, datasets.cluster_phases),
+    "tic-tac-toe": _BuiltInTask(9, lambda _: datasets.tic_tac_toe_group(), _board),
+    "heisenberg": _BuiltInTask(7, su2, datasets.heisenberg_dimers),
+    "rod-or-disc": _BuiltInTask(50, symmetric, datasets.rod_or_disc),
+    "lmg": _BuiltInTask(50, symmetric, datasets.lmg_phases),
+    "ising-shadows": _BuiltInTask(8, dihedral, datasets.ising_shadows),
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from equiqml._core import Array, double_precision, is_traced, namespace, widen_leaves
 from equiqml.algebra import by_chunks, density_matrices
 from equiqml.engine._gates import GateList, Structure, all_wires, group_by, light_cone
-from equiqml.engine._simulation import Reading, by_outcome, final_states, parities, push_forward
+from equiqml.engine._simulation import ReadEntry, by_outcome, final_states, parities, push_forward
 from equiqml.engine.compiled._handler import knows_xla
 from equiqml.engine.compiled._processor import CORES
 from equiqml.engine.compiled._states import compiled_states
@@ -89,25 +89,25 @@ def _suits_kernel(circuit: GateList, sample_values: Array, vectors: Array) -> bo
     return len(vectors) > 1  # for one sample, NumPy is done before the kernel is compiled
 
 
-def _as_readings(observables: list[Any]) -> tuple[list[Reading], np.ndarray] | None:
+def _as_readings(observables: list[Any]) -> tuple[list[ReadEntry], np.ndarray] | None:
     """Entries of reduced states, and the weights whose products with them have the real parts."""
     if is_traced(observables):
         return None
     terms, outputs = [], 0
     for on, matrix in observables:
         if np.ndim(matrix) == 1 and on and (matrix == matrix[parities(len(on))]).all():
-            terms += [(Reading(on, i, i, is_parity=True), outputs, matrix[i]) for i in (0, 1)]
+            terms += [(ReadEntry(on, i, i, is_parity=True), outputs, matrix[i]) for i in (0, 1)]
         elif (2 ** len(on) if matrix is None else np.count_nonzero(matrix)) > _MOST_READINGS:
             return None
         elif matrix is None:
-            terms += [(Reading(on, i, i), outputs + i, 1) for i in range(2 ** len(on))]
+            terms += [(ReadEntry(on, i, i), outputs + i, 1) for i in range(2 ** len(on))]
         elif matrix.ndim == 1:
-            terms += [(Reading(on, i, i), outputs, x) for i, x in enumerate(matrix) if x]
+            terms += [(ReadEntry(on, i, i), outputs, x) for i, x in enumerate(matrix) if x]
         else:
             # Re Σ M_ji ρ_ij, where ρ_ji is the conjugate of ρ_ij.
             upper = np.triu(matrix.T) + np.triu(matrix.conj(), 1)
             places = np.argwhere(upper).tolist()
-            terms += [(Reading(on, i, j), outputs, upper[i, j]) for i, j in places]
+            terms += [(ReadEntry(on, i, j), outputs, upper[i, j]) for i, j in places]
         outputs += 2 ** len(on) if matrix is None else 1
     rows = {reading: row for row, reading in enumerate(sorted({term[0] for term in terms}))}
     visits = sum(2.0 ** -len(reading.wires) for reading in rows)

@@ -28,7 +28,7 @@ _SAMPLE_BLOCK = 2
 _PART = -1
 
 
-class Reading(NamedTuple):
+class ReadEntry(NamedTuple):
     """One entry of the reduced density matrix on some wires, or the probability of their parity."""
 
     wires: tuple[int, ...]
@@ -140,7 +140,7 @@ def parities(bits: int) -> np.ndarray:
     return np.bitwise_count(np.arange(2**bits)) % 2
 
 
-def read_entries(states: Array, wires: Sequence[int], readings: Sequence[Reading]) -> Array:
+def read_entries(states: Array, wires: Sequence[int], readings: Sequence[ReadEntry]) -> Array:
     """(N, readings): those entries of the states' reduced density matrices."""
     found = []
     for (on, is_parity), alike in itertools.groupby(readings, lambda r: (r.wires, r.is_parity)):

@@ -15,7 +15,7 @@ import equiqml as eq
 from equiqml import engine
 from equiqml.engine import _samples
 from equiqml.engine._gates import Gate, GateList
-from equiqml.engine._simulation import Reading, final_states, read_entries
+from equiqml.engine._simulation import ReadEntry, final_states, read_entries
 from equiqml.engine.compiled import _launch, _states, _stretches
 from equiqml.engine.compiled._routine import CELL, Routine
 
@@ -152,8 +152,8 @@ def test_slices_readings_and_gradients_agree_with_numpy(seed, monkeypatch):
     wires = tuple(range(4 + seed % 4))
     circuit, own, vectors, _ = random_circuit(100 + seed, len(wires), 30)
     circuit, rng = circuit._replace(outputs=wires), np.random.default_rng(seed)
-    readings = Reading((2,), 1, 1), Reading((3, 0), 1, 2), Reading((3, 0), 0, 3)
-    readings += (Reading((1, 3, 2), 1, 1, is_parity=True),)
+    readings = ReadEntry((2,), 1, 1), ReadEntry((3, 0), 1, 2), ReadEntry((3, 0), 0, 3)
+    readings += (ReadEntry((1, 3, 2), 1, 1, is_parity=True),)
     routine, arrays = Routine(circuit, own.shape[1], readings), (circuit.values, own, vectors)
 
     def expected(values, own, vectors):

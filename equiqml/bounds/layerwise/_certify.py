@@ -46,7 +46,7 @@ def layerwise_certificate(
         "layerwise certificate", data if isinstance(data, Dataset) else None
     )
     model = require_concrete(model)
-    request = Request(0, delta, symmetry, None, None).checked()
+    request = Request(0, delta, symmetry, None, None).checked()  # type: ignore[arg-type]
     found: Any = model_certificate(
         model.with_fields(certification=Layerwise(formalism)), data, request
     )

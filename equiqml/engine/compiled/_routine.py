@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from equiqml.engine._gates import Gate, GateList, Structure, all_wires, gather_blocks, padded
-from equiqml.engine._simulation import Reading
+from equiqml.engine._simulation import ReadEntry
 from equiqml.engine.compiled._state_kernel import CELL, Kind
 from equiqml.engine.compiled._stretches import Placed, Sliced, span, stretches
 
@@ -26,7 +26,7 @@ _LOW_BITS = (2**12 // (8 * CELL)).bit_length() - 1
 _POLYNOMIAL = {5: 0b100101, 6: 0b1000011}[_LOW_BITS]
 
 
-class Instruction(NamedTuple):
+class Application(NamedTuple):
     """One matrix on the register that begins at the cell `origin`."""
 
     kind: Kind
@@ -34,7 +34,7 @@ class Instruction(NamedTuple):
     matrix: Sliced
 
 
-Stretch = list[Instruction]
+Stretch = list[Application]
 
 
 class Code(NamedTuple):
@@ -57,7 +57,7 @@ class Routine:
     every sample's state, and then undoes them.
     """
 
-    def __init__(self, circuit: GateList, own: int, readings: tuple[Reading, ...] = ()) -> None:
+    def __init__(self, circuit: GateList, own: int, readings: tuple[ReadEntry, ...] = ()) -> None:
         self.circuit, self.readings = circuit, readings
         self._shared = shared = len(circuit.values)
         # The shared values come first, then their twins, then the other cells, then theirs.
@@ -74,7 +74,7 @@ class Routine:
         result, origin = self._allocate(len(readings)) + np.arange(len(readings)), self._cells
         vector, masks = self._register(gates, wires, circuit.inputs), _masks(wires)
         self._reads = [
-            Instruction(Kind.READ, origin, _reading(masks, reading, cell))
+            Application(Kind.READ, origin, _reading(masks, reading, cell))
             for reading, cell in zip(readings, result.tolist(), strict=True)
         ]
         self._result = result if readings else origin + span(masks.values())
@@ -142,12 +142,12 @@ class Routine:
                 others = [masks[w] for w, first in born.items() if first <= i and w not in on]
                 placed.append(Placed(entries, own, others, shift))
         self._gates += [
-            [Instruction(Kind.APPLY, origin, part) for gate in stretch for part in _parts(gate)]
+            [Application(Kind.APPLY, origin, part) for gate in stretch for part in _parts(gate)]
             for stretch in stretches(placed[::-1])
         ]
         return origin + (span([masks[wire] for wire in inputs]) ^ shift)
 
-    def _undone(self, each: Instruction) -> Iterator[Instruction]:
+    def _undone(self, each: Application) -> Iterator[Application]:
         """ψ → U†ψ, so that no state need be kept, and the cotangents of U and of ψ."""
         kind, origin, matrix = each
         transposed = matrix._replace(entries=matrix.entries.T)
@@ -156,10 +156,10 @@ class Routine:
         elif len(matrix.offsets) <= 2:
             yield each._replace(kind=Kind.UNDO)
         else:
-            yield Instruction(Kind.APPLY_CONJUGATE, origin, transposed)
+            yield Application(Kind.APPLY_CONJUGATE, origin, transposed)
             if matrix.entries.max() > 1:
                 yield each._replace(kind=Kind.DIFFERENTIATE)
-            yield Instruction(Kind.APPLY, self._twin(origin), transposed)
+            yield Application(Kind.APPLY, self._twin(origin), transposed)
 
     def _code(self, program: list[Stretch], cells: int, ports: list[np.ndarray]) -> Code:
         tables = [np.concatenate([*self._ones, *ports])]
@@ -180,7 +180,7 @@ class Routine:
         return Code(*arrays, CELL * cells, 2 * CELL * self._shared, sum(map(len, self._ones)), work)
 
 
-def routine_of(circuit: GateList, own: int, readings: tuple[Reading, ...]) -> Routine:
+def routine_of(circuit: GateList, own: int, readings: tuple[ReadEntry, ...]) -> Routine:
     """The last few routines are kept, since they do not depend on the values."""
     return _arranged(Structure.of(circuit), len(circuit.values), own, readings)
 
@@ -199,7 +199,7 @@ def _masks(wires: Sequence[int]) -> dict[int, int]:
     return dict(zip(wires, reversed(masks), strict=True))
 
 
-def _reading(masks: dict[int, int], reading: Reading, cell: int) -> Sliced:
+def _reading(masks: dict[int, int], reading: ReadEntry, cell: int) -> Sliced:
     own = [masks[wire] for wire in reading.wires]
     steps = [mask for wire, mask in masks.items() if wire not in reading.wires]
     if reading.is_parity:  # flipping two of the wires keeps it

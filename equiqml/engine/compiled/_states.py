@@ -15,13 +15,13 @@ from jax.interpreters import ad, batching, mlir
 
 from equiqml._core import Array, is_traced
 from equiqml.engine._gates import CONSTANTS, GateList
-from equiqml.engine._simulation import Reading, final_states, read_entries
+from equiqml.engine._simulation import ReadEntry, final_states, read_entries
 from equiqml.engine.compiled._launch import run_backward, run_forward
 from equiqml.engine.compiled._routine import Routine, routine_of
 
 
 def compiled_states(
-    circuit: GateList, sample_values: Array, vectors: Array, readings: Sequence[Reading] = ()
+    circuit: GateList, sample_values: Array, vectors: Array, readings: Sequence[ReadEntry] = ()
 ) -> Array:
     """(N, 2^n): the states on `circuit.outputs`, which must be all the wires.
 
