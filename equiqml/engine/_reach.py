@@ -15,7 +15,7 @@ import random
 import sys
 import sysconfig
 import types
-from collections.abc import Collection, Iterator, Mapping, MappingView, Set
+from collections.abc import Collection, Iterator, Mapping, Set, ValuesView
 from typing import Any
 
 import jax.numpy as jnp
@@ -30,7 +30,7 @@ Named = Iterator[tuple[str, Any]]
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 # What can be asked of a container without reading its numbers.
 _OUTSIDES = frozenset({"shape", "ndim", "size", "dtype", "keys", "append", "extend"})
-_LISTS = (list, tuple, Set, MappingView, collections.deque, array.array)
+_LISTS = (list, tuple, Set, ValuesView, collections.deque, array.array)
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _SEEDED = (np.random.default_rng, np.random.RandomState, random.Random)
 
