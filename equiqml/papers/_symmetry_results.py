@@ -78,6 +78,8 @@ class SymmetryResults(AbstractResult):
                     axes.set_ylim(0, 1.03)
             panels[0].set_title(f"{task}, {depth} layer{'s' * (depth > 1)}")
             panels[-1].set(xscale="log", xlabel="samples N")
+            panels[-1].set_xticks(sizes, list(map(str, sizes)))
+            panels[-1].set_xticks([], minor=True)
             panels[-1].set_yscale("symlog", linthresh=1e-3)
             panels[-1].set_ylim(0, 1)
             if depth == self._depths[0]:
