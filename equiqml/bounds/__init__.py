@@ -19,6 +19,7 @@ from equiqml.bounds.certificates._certify import (
     exact_certificate,
     model_certificate,
 )
+from equiqml.bounds.certificates._channel import ChannelCertificate
 from equiqml.bounds.certificates._effects import effects_certificate
 from equiqml.bounds.certificates._pac_bayes import Certificate, LearnedPrior
 from equiqml.bounds.certificates._shots import CountedRows, vote_error
@@ -30,7 +31,7 @@ from equiqml.bounds.layerwise._bound import (
     SamplesNeeded,
     layerwise_bound,
 )
-from equiqml.bounds.layerwise._certificate import LayerwiseCertificate
+from equiqml.bounds.layerwise._certificate import BlockTerm, LayerwiseCertificate
 from equiqml.bounds.layerwise._certify import layerwise_certificate
 from equiqml.bounds.layerwise._comparison_terms import ComparisonTerm, comparison_terms
 from equiqml.bounds.layerwise._complexity import Complexity, complexity
@@ -48,8 +49,10 @@ __all__ = [
     "EVERY_ENTRY",
     "AbstractCertificate",
     "AbstractCertification",
+    "BlockTerm",
     "Certificate",
     "CertificateSet",
+    "ChannelCertificate",
     "ComparisonTerm",
     "Complexity",
     "CountedRows",

@@ -5,7 +5,7 @@ from equiqml.learners._held_out import SplitBound
 from equiqml.learners._layer_rule import default_model, usual_weight
 from equiqml.learners._learn import learn
 from equiqml.learners._learned import Candidate, Learned
-from equiqml.learners._optimal_channel import optimal_channel
+from equiqml.learners._optimal_channel import OptimalChannel, optimal_channel
 from equiqml.learners._quantise import quantise
 from equiqml.learners._rounded import RoundedCertificate
 
@@ -13,6 +13,7 @@ __all__ = [
     "Candidate",
     "CompressionCertificate",
     "Learned",
+    "OptimalChannel",
     "RoundedCertificate",
     "SplitBound",
     "default_model",
