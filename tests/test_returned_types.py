@@ -48,4 +48,4 @@ def test_every_returned_type_is_exported():
     kinds = {kind for call in calls for kind in returned_types(call)}
     assert {eq.Provenance, eq.SamplesNeeded, eq.Correlation} <= kinds
     named = {base for v in PUBLIC.values() if inspect.isclass(v) for base in (v, *v.__bases__)}
-    assert not kinds - named
+    assert not [kind.__name__ for kind in kinds - named]

@@ -152,8 +152,9 @@ def test_a_symmetry_is_verified_before_it_is_counted(model):
     assert verified.risk == pytest.approx(eq.certify(model, DATA).risk, rel=1e-9)
     with pytest.raises(ValueError, match=r"does not commute.*off by 0\.\d+"):
         eq.certify(general, DATA, symmetry=eq.Group(["XXX"]).natural())
+    assert eq.certify(general, DATA, symmetry=S3).risk == verified.risk
     with pytest.raises(TypeError, match="Representation"):
-        eq.certify(general, DATA, symmetry=S3)
+        eq.certify(general, DATA, symmetry="S3")
 
 
 @pytest.mark.parametrize("size", [1e-5, 1e-10])
@@ -165,11 +166,14 @@ def test_a_faint_lookup_table_does_not_pass_as_invariant(size):
         eq.certify(table, eq.Dataset(np.eye(8), (signs < 0).astype(int)), symmetry=S3.natural())
 
 
-def test_a_readout_that_does_not_commute_is_certified_without_symmetry():
+@pytest.mark.parametrize(
+    ("image", "counted"), [("X", ("⟨XXX⟩", 32)), (np.array([[1, 1], [1, -1]]) / 2**0.5, (None, 64))]
+)
+def test_a_readout_that_does_not_commute_keeps_a_symmetry_only_if_classes_swap(image, counted):
     flip = eq.Group(["XXX"])
-    model = eq.Model([eq.EquivariantLayer(flip.natural(), flip.representation(["X"]))])
+    model = eq.Model([eq.EquivariantLayer(flip.natural(), flip.representation([image]))])
     certificate = eq.certify(model, eq.Dataset(DATA.states, DATA.labels % 2))
-    assert (certificate.symmetry, certificate.dimension) == (None, 64)
+    assert (certificate.symmetry, certificate.dimension) == counted
 
 
 def test_shots_cost_hoeffdings_term_and_more_of_them_never_hurt(model):

@@ -181,7 +181,7 @@ def test_a_ptm_too_large_is_refused_before_any_is_computed(monkeypatch):
         ("kraus", {}, "`formalism` must be one of"),
         ("pm", {}, "keep the dimension"),
         ("equivariant", {}, "declares no representations"),
-        ("equivariant", {"symmetry": True}, "must be a Representation"),
+        ("equivariant", {"symmetry": True}, "must be a Group or a Representation"),
         ("ptm", {"symmetry": True}, "is for the formalism"),
         ("ptm", {"samples": 1}, "`samples`"),
         ("ptm", {"samples": 10.5}, "`samples`"),

@@ -49,7 +49,8 @@ def test_json_gives_the_correlation_of_the_table(gap, column, tmp_path, capsys):
 def test_a_sweep_goes_on_and_gives_the_table_of_any_executor(tmp_path, capsys):
     assert main([*DYNAMIC, "--runs", "3", "--out", "resumed"]) == 0
     assert main([*DYNAMIC, "--runs", "7", "--out", "resumed"]) == 0
-    assert len((tmp_path / "resumed/dynamic-pqc.jsonl").read_text().splitlines()) == 1 + 7
+    lines = (tmp_path / "resumed/dynamic-pqc.jsonl").read_text().splitlines()
+    assert sorted(json.loads(line)["index"] for line in lines if '"index"' in line) == [*range(7)]
     with ThreadPoolExecutor(3) as executor:
         eq.reproduce_figure3("dynamic-pqc", runs=7, out="fresh", executor=executor)
     tables = [(tmp_path / name / "dynamic-pqc.csv").read_text() for name in ("resumed", "fresh")]

@@ -164,9 +164,11 @@ def test_a_channel_that_breaks_the_symmetry_is_refused():
         eq.EquivariantLayer.from_channel(keep_last, group.natural(), group.natural())
 
 
-def test_a_group_is_not_a_representation():
-    with pytest.raises(TypeError, match=r"group\.natural"):
-        eq.EquivariantLayer(eq.cyclic(3), eq.cyclic(3).trivial(1))
+def test_a_group_stands_for_its_natural_representation():
+    group = eq.cyclic(3)
+    assert eq.EquivariantLayer(group, group.trivial(1)).rep_in == group.natural()
+    with pytest.raises(TypeError, match="Representation"):
+        eq.EquivariantLayer("C3", group.trivial(1))
 
 
 def test_layers_past_the_limit_are_refused_with_their_size():
