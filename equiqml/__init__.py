@@ -84,6 +84,7 @@ if TYPE_CHECKING:
     )
     from equiqml.report import (
         BoundComparison,
+        Invariance,
         Provenance,
         ReportTable,
         compare_bounds,
@@ -149,6 +150,7 @@ __all__ = [
     "Figure3Result",
     "Group",
     "HoldoutBound",
+    "Invariance",
     "KoopmanExperiments",
     "KrausPerturbationBound",
     "LayerDecomposition",

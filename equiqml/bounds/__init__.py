@@ -31,7 +31,7 @@ from equiqml.bounds.layerwise._bound import (
     SamplesNeeded,
     layerwise_bound,
 )
-from equiqml.bounds.layerwise._certificate import BlockTerm, LayerwiseCertificate
+from equiqml.bounds.layerwise._certificate import BlockTerm, LayerwiseCertificate, terms_table
 from equiqml.bounds.layerwise._certify import layerwise_certificate
 from equiqml.bounds.layerwise._comparison_terms import ComparisonTerm, comparison_terms
 from equiqml.bounds.layerwise._complexity import Complexity, complexity
@@ -87,6 +87,7 @@ __all__ = [
     "model_certificate",
     "perturbation_bound",
     "require_covered",
+    "terms_table",
     "true_loss",
     "vote_error",
 ]

@@ -1,6 +1,7 @@
 """The comparison of bounds, its tables and its plots."""
 
 from equiqml.report._comparison import BoundComparison, checked_report_inputs, compare_bounds
+from equiqml.report._invariance import Invariance
 from equiqml.report._plots import plot_blocks, plot_margins, plot_training
 from equiqml.report._provenance import Provenance
 from equiqml.report._table import AbstractComparison, ReportTable, table
@@ -10,6 +11,7 @@ __all__ = [
     "ASSUMPTIONS",
     "AbstractComparison",
     "BoundComparison",
+    "Invariance",
     "Provenance",
     "ReportTable",
     "checked_report_inputs",

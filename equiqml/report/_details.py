@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from equiqml._core import AbstractResult, Report, Table, bound_text, rounded_up
-from equiqml.bounds import LayerwiseCertificate
+from equiqml.bounds import LayerwiseCertificate, terms_table
 from equiqml.report._findings import Findings
 from equiqml.report._wording import layerwise_note, layerwise_table, setting, symmetry_note
 
@@ -58,7 +58,7 @@ def _details(report: Findings, name: str) -> list[Table | str | None]:
 
 
 def _terms(certificate: LayerwiseCertificate) -> Table:
-    terms = certificate.terms_table
+    terms = terms_table(certificate)
     return terms._replace(title=f"Certificate ({certificate.form}): {terms.title}")
 
 

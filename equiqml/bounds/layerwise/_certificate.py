@@ -111,15 +111,17 @@ class LayerwiseCertificate(AbstractCertificate):
         values["terms"] = [term._asdict() for term in self.terms]
         return json_values(values | {"samples_needed": self.samples_needed()})
 
-    @property
-    def terms_table(self) -> Table:
-        rows = [[str(t.layer), t.block, *(f"{value:.3g}" for value in t[2:])] for t in self.terms]
-        title = f"KL = {self.kl:.4g} nats, and {self.choice_cost:.3g} for choosing the noise"
-        header = ["layer", "block", "entries", "weight", "noise", "KL"]
-        return Table(title, header, rows)
-
     def _document(self) -> Document:
-        return [*super()._document(), self.terms_table]
+        return [*super()._document(), terms_table(self)]
+
+
+def terms_table(certificate: LayerwiseCertificate) -> Table:
+    terms = certificate.terms
+    rows = [[str(t.layer), t.block, *(f"{value:.3g}" for value in t[2:])] for t in terms]
+    kl, choice = certificate.kl, certificate.choice_cost
+    title = f"KL = {kl:.4g} nats, and {choice:.3g} for choosing the noise"
+    header = ["layer", "block", "entries", "weight", "noise", "KL"]
+    return Table(title, header, rows)
 
 
 @dataclasses.dataclass(frozen=True)
