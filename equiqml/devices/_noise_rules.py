@@ -11,6 +11,8 @@ import numpy as np
 from equiqml import engine
 
 _STANDARD = ("pennylane.ops.qubit.", "pennylane.ops.op_math.controlled_ops")
+# A user's condition may ask for small, large or negative angles.
+_ANGLES = (1.0, 0.0, 10.0, -10.0)
 
 
 def check_noise(noise: Any) -> Any:
@@ -48,6 +50,9 @@ def with_gate_noise(gates: Sequence[Any], noise: Any) -> list[Any]:
                     f"so that noise would be left out. Name {gate.name} in a rule, with the noise "
                     "of the gates that it takes on your device."
                 )
+        for rule in noise.model_map:
+            for condition in _own_conditions(rule):
+                _require_match(condition, gates)
     return [each for gate, found in zip(gates, noisy, strict=True) for each in found or [gate]]
 
 
@@ -78,6 +83,31 @@ def require_reach(noise: Any, wires: Sequence[Any]) -> None:
     raise ValueError(
         f"No rule of `noise` applies to a gate on the circuit's wires, {list(wires)!s:.60}, so "
         "it would be left out."
+    )
+
+
+def _own_conditions(rule: Any) -> list[Any]:
+    """The parts of a rule that are functions of the user's, whose names cannot be read."""
+    if parts := getattr(rule, "operands", None):
+        return [each for part in parts for each in _own_conditions(part)]
+    return [] if type(rule).__module__.startswith("pennylane.noise") else [rule]
+
+
+def _require_match(condition: Any, gates: Sequence[Any]) -> None:
+    """Refuse one that holds for no gate. One for a gate that only other circuits have may stay."""
+    wires = list(dict.fromkeys(wire for gate in gates for wire in gate.wires))
+    row = list(dict.fromkeys([*wires, 0, 1, 2]))
+    places = [row[:1], row[:2], row[:3], *([wire] for wire in wires), *itertools.pairwise(row)]
+    others = (each for on in places for angle in _ANGLES for each in _standard_gates(on, angle))
+    for gate in itertools.chain(gates, others):
+        # It may read what only some gates have.
+        with contextlib.suppress(LookupError, AttributeError, TypeError, ValueError):
+            if _spelling(gate, condition) is not None:
+                return
+    raise ValueError(
+        f"The condition {condition} of `noise` holds for no gate on the circuit's wires, so its "
+        "noise would be left out. Use PennyLane's names, as in `qml.noise.op_eq(qml.U3)`, or drop "
+        f"the rule. This circuit has {', '.join(sorted({gate.name for gate in gates}))}."
     )
 
 
@@ -122,6 +152,11 @@ def _singles_out(applies: Any, gate: Any) -> bool:
 
 def _touched_gates(noise: Any, wires: Sequence[Any]) -> Iterator[Any]:
     """Those of PennyLane's standard gates on these wires that a rule names."""
+    gates = _standard_gates(wires, _ANGLES[0])
+    return (gate for gate in gates if any(_singles_out(rule, gate) for rule in noise.model_map))
+
+
+def _standard_gates(wires: Sequence[Any], angle: float) -> list[Any]:
     import pennylane as qml
 
     gates = [qml.QubitUnitary(np.eye(2 ** len(wires)), wires)] if len(wires) <= 2 else []
@@ -132,8 +167,8 @@ def _touched_gates(noise: Any, wires: Sequence[Any]) -> Iterator[Any]:
             continue
         count = kind.num_params
         if isinstance(count, int) and kind.__module__.startswith(_STANDARD):
-            gates.append(kind(*[1.0] * count, wires=list(wires)))
-    return (gate for gate in gates if any(_singles_out(rule, gate) for rule in noise.model_map))
+            gates.append(kind(*[angle] * count, wires=list(wires)))
+    return gates
 
 
 def _names(rule: Any) -> list[Any]:

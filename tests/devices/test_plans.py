@@ -83,6 +83,10 @@ FLIP = qml.noise.partial_wires(qml.BitFlip, 0.1)
 DEPOLARISE = qml.noise.partial_wires(qml.DepolarizingChannel, 0.01)
 
 
+def named(name):
+    return qml.BooleanFn(lambda op: op.name == name)
+
+
 @pytest.mark.parametrize(
     ("rules", "readout", "message"),
     [
@@ -91,7 +95,9 @@ DEPOLARISE = qml.noise.partial_wires(qml.DepolarizingChannel, 0.01)
         ({qml.noise.op_eq("U3"): FLIP, qml.noise.op_eq("ECR"): FLIP}, {}, "none for CNOT"),
         ({qml.noise.op_in(["Identity", "CNOT"]): FLIP}, {}, "none for Rot"),
         ({qml.noise.op_in(["QubitUnitary", "CNOT"]): FLIP}, {}, "none for Rot"),
-        ({qml.BooleanFn(lambda op: op.name == "CZ"): FLIP}, {}, "none for CNOT"),
+        ({named("CZ"): FLIP}, {}, "none for CNOT"),
+        ({named("u3"): FLIP, qml.noise.op_eq("CNOT"): FLIP}, {}, "holds for no gate"),
+        ({named("cx") | qml.noise.op_eq("Rot"): FLIP}, {}, "holds for no gate"),
         ({qml.noise.op_eq("u3") & qml.noise.wires_in([0]): FLIP}, {}, "does not have"),
         ({qml.noise.wires_in(["a"]): FLIP}, {}, "No rule"),
         ({}, {qml.noise.meas_eq(qml.expval): FLIP}, "readout noise"),
@@ -111,6 +117,14 @@ def test_a_rule_for_u3_acts_as_it_does_on_aer(vote):
     np.testing.assert_allclose(chances[0], found, atol=0.01)
     both = qml.NoiseModel({qml.noise.op_in(["U3", "Rot", "CNOT"]): DEPOLARISE})
     np.testing.assert_allclose(chances, *plan.measurement.chances(as_inputs(state), both))
+
+
+def test_a_users_condition_may_be_for_gates_of_other_circuits(vote):
+    inputs, usual = as_inputs(random_states(1, 2)), {qml.noise.op_in(["Rot", "CNOT"]): FLIP}
+    small = qml.noise.op_eq(qml.RX) & qml.BooleanFn(lambda op: op.parameters[0] < 0.1)
+    own = dict.fromkeys([named("U3"), named("CNOT"), named("Toffoli"), small], FLIP)
+    found = [[*vote.measurement.chances(inputs, qml.NoiseModel(rules))] for rules in (usual, own)]
+    np.testing.assert_allclose(*found)
 
 
 def test_a_rule_may_spare_a_gate_on_purpose(vote):
