@@ -56,7 +56,7 @@ def compare(
         str | None,
         typer.Option(
             help="certificate (the default for classes), layerwise (the default with --hidden), "
-            "logistic, cross_entropy or margin.",
+            "logistic (the default with --network), cross_entropy or margin.",
             callback=_options.lower_case,
         ),
     ] = None,
@@ -72,6 +72,9 @@ def compare(
         str | None,
         typer.Option(metavar="2,2,...", help="Hidden layers: the qubits of each further register."),
     ] = None,
+    network: Annotated[
+        bool, typer.Option("--network", help="On chains, train the equivariant QCNN.")
+    ] = False,
     max_weight: Annotated[
         int | None,
         typer.Option(min=1, help="Use a PauliReadout of strings on at most so many wires."),
@@ -137,6 +140,7 @@ def compare(
         prior_fraction=prior_fraction,
         steps=steps,
         hidden=_options.whole_numbers("--hidden", hidden),
+        network=network,
         max_weight=max_weight,
         margin=margin,
         delta=delta,

@@ -16,7 +16,13 @@ from equiqml.circuits import to_pennylane
 from equiqml.compare._channels import channel_reports
 from equiqml.compare._compare_folder import require_same_problem, write_comparison
 from equiqml.compare._device_plan import device_plan, plan_note, plan_values
-from equiqml.compare._models import equivariant_model, general_model, weight_of
+from equiqml.compare._models import (
+    equivariant_model,
+    general_model,
+    general_network,
+    network_model,
+    weight_of,
+)
 from equiqml.data import Dataset, independent
 from equiqml.devices import MeasurementPlan
 from equiqml.engine import using_pennylane
@@ -184,6 +190,7 @@ def compare_models(
     prior_fraction: float = 0,
     steps: int = 1000,
     hidden: Sequence[int] = (),
+    network: bool = False,
     max_weight: int | None = None,
     margin: float | None = None,
     delta: float = 0.05,
@@ -205,6 +212,9 @@ def compare_models(
     nothing. The models from `fit` then have a layer more for each, and by default the equivariant
     one trains on its layer-wise certificate.
 
+    With `network`, the models from `fit` are `equivariant_qcnn` with and without the symmetry, on
+    open chains, and by default train on the logistic loss.
+
     Where a full layer is too large, and on shadows, a `PauliReadout` takes its place, with a weight
     that follows from the sizes. `max_weight` asks for an equivariant one of that weight.
 
@@ -215,17 +225,23 @@ def compare_models(
     if getattr(data, "target_states", None) is not None:
         unused = {"hidden": hidden, "max_weight": max_weight, "margin": margin, "shots": shots}
         unused |= {"unlabelled": unlabelled is not None, "prior_fraction": prior_fraction}
-        unused |= {"class_action": class_action is not None}
+        unused |= {"class_action": class_action is not None, "network": network}
         unused |= {"scale": scale, "objective": objective not in (None, "infidelity")}
         return ModelComparison(
             *channel_reports(data, group, test, delta, **unused), None, "infidelity"
         )
-    start = model = equivariant_model(data, group, seed, max_weight, hidden, class_action)
+    if network and (hidden or max_weight is not None or class_action is not None):
+        raise ValueError("`network` takes none of `hidden`, `max_weight` and `class_action`.")
+    if network:
+        start = model = network_model(data, group, seed)
+    else:
+        start = model = equivariant_model(data, group, seed, max_weight, hidden, class_action)
     data = independent(
         data, model.commutant if model.commutant.moves and not model.stride else group
     )
-    is_deep = len(model.layers) > 1 and unlabelled is None and not prior_fraction
-    default = "layerwise" if is_deep else "certificate"
+    is_plain = unlabelled is None and not prior_fraction
+    default = "layerwise" if is_plain and len(model.layers) > 1 else "certificate"
+    default = "logistic" if is_plain and network else default
     objective = objective or (default if data.classes else "squared_error")
     scale = model.scale_for(data, scale)
 
@@ -240,7 +256,7 @@ def compare_models(
         options["delta"] = delta
     model = fit(model, data, objective, unlabelled, prior_fraction, steps=steps, **options)
     samples = max(len(data), len(test or ()))
-    rival = general_model(data, model, samples, seed)
+    rival = general_network(model, seed) if network else general_model(data, model, samples, seed)
     general = bounds(_fit_general(rival, data, steps, seed, progress)) if rival else None
     equivariant = bounds(model, unlabelled=unlabelled)
     tuned = None

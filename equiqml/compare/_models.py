@@ -8,14 +8,16 @@ from equiqml._core import check_count
 from equiqml.data import Dataset
 from equiqml.layers import ChannelLayer
 from equiqml.learners import default_model, usual_weight
-from equiqml.models import Model
-from groups import MAX_ARRAY_BYTES, Group, cyclic
+from equiqml.models import Model, equivariant_qcnn
+from groups import MAX_ARRAY_BYTES, Group, cyclic, unit_cell
 
 # A step of descent on a general channel costs d³, which is minutes of training beyond this.
 _GENERAL_QUBITS = 9
 _ROUNDED_QUBITS = 12
 # Learners hold many vectors of the features' length, however few the samples are.
 _LEAST_ROWS = 1000
+# A cell of two sites lets bonds alternate, and one of a single site fits every length.
+_CELL_SITES = (2, 3, 4, 1)
 
 
 def equivariant_model(
@@ -36,6 +38,28 @@ def equivariant_model(
     hidden = tuple(check_count("hidden", qubits) for qubits in hidden)
     options: dict[str, Any] = {"max_weight": max_weight, "hidden": hidden, "seed": seed}
     return default_model(data, group, class_action=class_action, **options)
+
+
+def network_model(data: Dataset, group: Group, seed: int) -> Model:
+    """`equivariant_qcnn`, for a group that is given on the whole chain."""
+    if data.labels is None:
+        raise ValueError(
+            "`network` is for labels. Use `learn(data, model=equivariant_qcnn(cell))`."
+        )
+    cell = unit_cell(group.natural(), _CELL_SITES)
+    if cell is None or group.qubits != data.qubits:
+        raise ValueError(
+            f"`network` needs a group that acts alike on each unit cell of the {data.qubits} sites "
+            f"and moves no wire, such as SU2 or U1, but got {group.name}."
+        )
+    data.require_two_classes()
+    return equivariant_qcnn(cell, classes=data.classes, seed=seed)
+
+
+def general_network(ours: Model, seed: int) -> Model:
+    """The network `ours` without symmetry."""
+    cell = cyclic(1).trivial(ours.stride or 1)
+    return equivariant_qcnn(cell, classes=ours.classes, seed=seed)
 
 
 def general_model(data: Dataset, ours: Model, samples: int, seed: int) -> Model | None:
