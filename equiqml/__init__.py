@@ -32,7 +32,14 @@ if TYPE_CHECKING:
         perturbation_bound,
     )
     from equiqml.channels import Channel
-    from equiqml.circuits import Circuit, CircuitCost, circuit_cost, to_openqasm, to_pennylane
+    from equiqml.circuits import (
+        Circuit,
+        CircuitCost,
+        CircuitGate,
+        circuit_cost,
+        to_openqasm,
+        to_pennylane,
+    )
     from equiqml.compare import ModelComparison, compare_models
     from equiqml.data import Dataset, amplitude_encode, angle_encode, graph_encode, without_copies
     from equiqml.devices import MeasurementPlan, fit_measurement, measurement_plan
@@ -136,6 +143,7 @@ __all__ = [
     "ChannelLayer",
     "Circuit",
     "CircuitCost",
+    "CircuitGate",
     "CircuitLayer",
     "ComparisonTerm",
     "Complexity",

@@ -1,7 +1,7 @@
 """Gate synthesis: channels and models as PennyLane circuits and OpenQASM."""
 
 from equiqml.circuits._chain import Chain
-from equiqml.circuits._circuit import Circuit, Operation
+from equiqml.circuits._circuit import Circuit, CircuitGate
 from equiqml.circuits._cost import CircuitCost
 from equiqml.circuits._multiplexers import Wires
 from equiqml.circuits._openqasm import METHODS, classical_registers, program, statement, to_openqasm
@@ -16,7 +16,7 @@ __all__ = [
     "Chain",
     "Circuit",
     "CircuitCost",
-    "Operation",
+    "CircuitGate",
     "Registers",
     "Wires",
     "circuit_cost",

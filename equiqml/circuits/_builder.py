@@ -10,7 +10,7 @@ import numpy as np
 from equiqml import engine
 from equiqml._core import DECOMPOSED, private_stream
 from equiqml.channels import Channel
-from equiqml.circuits._circuit import Circuit, Operation
+from equiqml.circuits._circuit import Circuit, CircuitGate
 from equiqml.circuits._cost import require_buildable
 from equiqml.circuits._dilation import Dilation, of_channel
 from equiqml.circuits._sequence import GateStack
@@ -22,7 +22,7 @@ class Builder:
     """Collects `Rot` and `CNOT` gates. Noise and measurements act on ancillas of their own."""
 
     def __init__(self) -> None:
-        self.operations: list[Operation] = []
+        self.operations: list[CircuitGate] = []
         self.fresh = itertools.count().__next__
 
     def register(self, labels: Sequence[Hashable] = (), wires: Sequence[int] = ()) -> dict:
@@ -51,7 +51,7 @@ class Builder:
             if isinstance(operation, qml.ops.MidMeasure):
                 bits[operation], where[labels[0]] = wires[0], self.fresh()
                 if not operation.reset:
-                    self.operations.append(Operation("CNOT", (wires[0], where[labels[0]])))
+                    self.operations.append(CircuitGate("CNOT", (wires[0], where[labels[0]])))
                 continue
             if isinstance(operation, qml.operation.Channel) and not conditions:
                 noise = of_channel(Channel.from_kraus(operation.kraus_matrices()))
@@ -79,11 +79,11 @@ class Builder:
         return Circuit(method, tuple(number.values()), renamed(inputs), renamed(outputs), gates)
 
 
-def _moved(gates: Sequence[Operation], where: Any) -> list[Operation]:
+def _moved(gates: Sequence[CircuitGate], where: Any) -> list[CircuitGate]:
     return [gate._replace(wires=tuple(where[wire] for wire in gate.wires)) for gate in gates]
 
 
-def _checked_gates(operation: Any, where: dict) -> list[Operation]:
+def _checked_gates(operation: Any, where: dict) -> list[CircuitGate]:
     """PennyLane's decomposition if it gives the operation's matrix, and else our own synthesis."""
     gates = _decomposed(operation, where)
     if len(where) == 1 or operation.name == "CNOT" or not operation.has_matrix:
@@ -95,12 +95,12 @@ def _checked_gates(operation: Any, where: dict) -> list[Operation]:
     return gates if abs(phase * found - expected).max() < DECOMPOSED else _of_matrix(matrix, wires)
 
 
-def _decomposed(operation: Any, where: dict) -> list[Operation]:
+def _decomposed(operation: Any, where: dict) -> list[CircuitGate]:
     import pennylane as qml
 
     wires = tuple(where[label] for label in operation.wires)
     if operation.name == "CNOT":
-        return [Operation("CNOT", wires)]
+        return [CircuitGate("CNOT", wires)]
     if len(wires) == 1 and operation.has_matrix:
         single = GateStack()
         single.single(np.asarray(operation.matrix(), complex), wires[0])
@@ -118,13 +118,13 @@ def _decomposed(operation: Any, where: dict) -> list[Operation]:
     return _of_matrix(operation.matrix(), wires)
 
 
-def _of_matrix(unitary: np.ndarray, wires: Sequence[int]) -> list[Operation]:
+def _of_matrix(unitary: np.ndarray, wires: Sequence[int]) -> list[CircuitGate]:
     dilation = of_channel(Channel.from_kraus([unitary]))
     require_buildable(dilation, "gates")
     return _moved(gate_circuit(dilation).gates, wires)
 
 
-def _applied(gates: list[Operation], state: np.ndarray, wires: list[int]) -> np.ndarray:
+def _applied(gates: list[CircuitGate], state: np.ndarray, wires: list[int]) -> np.ndarray:
     import pennylane as qml
 
     state = state.reshape((2,) * len(wires))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from equiqml.circuits._cost import CircuitCost
 
 
-class Operation(NamedTuple):
+class CircuitGate(NamedTuple):
     """A PennyLane operation by name, or "measure" (which records and resets), or "reset".
 
     It is applied if the first recorded outcomes equal `outcomes`; or, with `ones`, if just so many
@@ -45,7 +45,7 @@ class Circuit:
     wires: tuple[int, ...]
     input_wires: tuple[int, ...]
     output_wires: tuple[int, ...]
-    gates: tuple[Operation, ...] = field(repr=False)
+    gates: tuple[CircuitGate, ...] = field(repr=False)
     # The number of classes, if the circuit realises a model.
     _classes: int | None = field(default=None, repr=False)
     outcome_values: Any = field(default=None, repr=False)
@@ -60,7 +60,7 @@ class Circuit:
 
         measured: list[Any] = []
 
-        def apply(gates: list[Operation]) -> None:
+        def apply(gates: list[CircuitGate]) -> None:
             for name, wires, parameters, *_ in gates:
                 if name == "measure":
                     measured.append(qml.measure(wires[0], reset=True))
@@ -85,7 +85,7 @@ class Circuit:
     def cost(self) -> CircuitCost:
         """The wires, depth and gate counts of this circuit, on its most costly branch."""
         rounds = max((len(gate.outcomes) for gate in self.gates), default=0)
-        blocks: list[tuple[tuple[int, ...], list[Operation]]] = []
+        blocks: list[tuple[tuple[int, ...], list[CircuitGate]]] = []
         for counted, group in itertools.groupby(self._blocks(), lambda b: b[1][0].ones is not None):
             run = list(group)
             # A shot takes one of the neighbouring blocks that depend on the number of ones.
@@ -109,13 +109,13 @@ class Circuit:
             program_gates=len(self.gates) - measurements,
         )
 
-    def _blocks(self) -> list[tuple[tuple[int, ...], list[Operation]]]:
+    def _blocks(self) -> list[tuple[tuple[int, ...], list[CircuitGate]]]:
         """Runs of gates under one condition."""
         runs = itertools.groupby(self.gates, lambda gate: (gate.outcomes, gate.ones))
         return [(outcomes, list(gates)) for (outcomes, _), gates in runs]
 
 
-def _count(shot: list[Operation]) -> tuple[int, int, int, int]:
+def _count(shot: list[CircuitGate]) -> tuple[int, int, int, int]:
     """Depth, gates, CNOTs and measurements. A conditional gate waits for its measurements."""
     depths: Counter[int] = Counter()
     measured_at = 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from equiqml._core import frozen
-from equiqml.circuits._circuit import Circuit, Operation
+from equiqml.circuits._circuit import Circuit, CircuitGate
 from equiqml.circuits._dilation import Dilation
 
 
@@ -17,7 +17,7 @@ def complete_to_unitary(isometry: np.ndarray) -> np.ndarray:
 def unitary_circuit(dilation: Dilation) -> Circuit:
     """One `QubitUnitary` on the ancillas and the input."""
     wires = tuple(range(dilation.width))
-    gate = Operation("QubitUnitary", wires, (frozen(complete_to_unitary(dilation.isometry())),))
+    gate = CircuitGate("QubitUnitary", wires, (frozen(complete_to_unitary(dilation.isometry())),))
     return Circuit(
         "unitary", wires, wires[-dilation.qubits_in :], tuple(dilation.output_wires), (gate,)
     )
@@ -34,5 +34,5 @@ def kraus_circuit(dilation: Dilation) -> Circuit:
     square[-1, range(d_in, dim), range(d_in, dim)] = 1
     wires = tuple(range(dim.bit_length() - 1))
     outputs = dilation.output_wires if dilation.is_measurement else wires[-dilation.qubits_out :]
-    gate = Operation("QubitChannel", wires, (tuple(frozen(square)),))
+    gate = CircuitGate("QubitChannel", wires, (tuple(frozen(square)),))
     return Circuit("channel", wires, wires[-dilation.qubits_in :], tuple(outputs), (gate,))

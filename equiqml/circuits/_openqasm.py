@@ -6,7 +6,7 @@ from typing import Any
 
 from equiqml._core import check_choice
 from equiqml.channels import Channel
-from equiqml.circuits._circuit import Circuit, Operation
+from equiqml.circuits._circuit import Circuit, CircuitGate
 from equiqml.circuits._to_pennylane import to_pennylane
 from equiqml.models import AbstractModel
 
@@ -129,7 +129,7 @@ def _comments(circuit: Circuit) -> Iterator[str]:
         yield "// Over several shots, count by class, and predict the most frequent class."
 
 
-def statement(gate: Operation) -> str:
+def statement(gate: CircuitGate) -> str:
     if gate.name != "Rot":
         return f"{_NAMES[gate.name]} {_qubits(gate.wires)};"
     phi, theta, omega = gate.parameters

@@ -12,7 +12,7 @@ import numpy as np
 
 from equiqml._core import ACCUMULATED, private_stream
 from equiqml.algebra import Commutant, adjoint, spin_copy, spin_sides, to_spin_blocks
-from equiqml.circuits._circuit import Circuit, Operation
+from equiqml.circuits._circuit import Circuit, CircuitGate
 from equiqml.circuits._dilation import effect_roots
 from equiqml.circuits._multiplexers import Wires, exact_ry, multiplexed_rz, multiplexer
 from equiqml.circuits._sequence import HADAMARD, GateStack, rz
@@ -35,7 +35,7 @@ class Registers(NamedTuple):
         ends = np.cumsum(sizes).tolist()
         return cls(*(tuple(range(end - size, end)) for size, end in zip(sizes, ends, strict=True)))
 
-    def circuit(self, method: str, outputs: Wires, gates: list[Operation]) -> Circuit:
+    def circuit(self, method: str, outputs: Wires, gates: list[CircuitGate]) -> Circuit:
         wires = tuple(range(self.inputs[-1] + 1))
         return Circuit(method, wires, self.inputs, outputs, tuple(gates))
 
@@ -118,7 +118,7 @@ def spin_effects(model: Model) -> list[np.ndarray] | None:
     return blocks
 
 
-def _transform(wires: Registers) -> list[Operation]:
+def _transform(wires: Registers) -> list[CircuitGate]:
     sequence = GateStack()
     for k, qubit in reversed(list(enumerate(wires.inputs))):
         h, t = _in_use(wires.h, k + 1), _in_use(wires.t, k // 2)
@@ -128,9 +128,9 @@ def _transform(wires: Registers) -> list[Operation]:
     return sequence.finish()
 
 
-def _measured_transform(wires: Registers) -> list[Operation]:
+def _measured_transform(wires: Registers) -> list[CircuitGate]:
     """Each qubit is measured in place of being added to t, which is then the number of ones."""
-    gates: list[Operation] = []
+    gates: list[CircuitGate] = []
     for k, qubit in enumerate(wires.inputs):
         h, sequence = _in_use(wires.h, k + 1), GateStack()
         _add(sequence, qubit, h)
@@ -139,7 +139,7 @@ def _measured_transform(wires: Registers) -> list[Operation]:
             sequence = GateStack()
             exact_ry(sequence, angles, h, qubit)
             gates += _when(t if k > 1 else None, sequence.finish())
-        gates += [Operation("measure", (qubit,))] * (k > 0)
+        gates += [CircuitGate("measure", (qubit,))] * (k > 0)
     return gates
 
 
@@ -149,7 +149,7 @@ def _coupling_angles(k: int, ts: int, hs: int) -> np.ndarray:
     return -2 * np.arcsin(np.sqrt(((h - t) / np.maximum(k + 1 - 2 * t, 1)).clip(0, 1)))
 
 
-def _measurement(isometries: np.ndarray, wires: Registers) -> list[Operation]:
+def _measurement(isometries: np.ndarray, wires: Registers) -> list[CircuitGate]:
     """The rounds of `gate_circuit`, built from their start, since no phase may be left before."""
     gates, controls = [], wires.t
     for ancilla in wires.outcome:
@@ -175,7 +175,7 @@ def _without_singlet(unitaries: np.ndarray, qubits: int) -> np.ndarray:
 
 def _up_to_phases(
     unitaries: np.ndarray, controls: Wires, targets: Wires
-) -> tuple[list[Operation], np.ndarray]:
+) -> tuple[list[CircuitGate], np.ndarray]:
     """Gates for unitaries[c] and then some diagonal, and the matrices that they come to."""
     half = len(unitaries) // 2
     if half and np.array_equal(unitaries[:half], unitaries[half:]):
@@ -214,5 +214,5 @@ def _in_use(counter: Wires, largest: int) -> Wires:
     return counter[len(counter) - largest.bit_length() :]
 
 
-def _when(ones: int | None, gates: list[Operation]) -> list[Operation]:
+def _when(ones: int | None, gates: list[CircuitGate]) -> list[CircuitGate]:
     return [gate._replace(ones=ones) for gate in gates]

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from equiqml._core import NEGLIGIBLE
-from equiqml.circuits._circuit import Operation
+from equiqml.circuits._circuit import CircuitGate
 
 HADAMARD = np.array([[1, 1], [1, -1]]) / math.sqrt(2)
 
@@ -28,7 +28,7 @@ class GateStack:
 
     def __init__(self, outcomes: tuple[int, ...] = ()) -> None:
         self._outcomes = outcomes
-        self._reversed: list[Operation] = []
+        self._reversed: list[CircuitGate] = []
         self._pending: dict[int, np.ndarray] = {}
 
     def single(self, matrix: np.ndarray, wire: int) -> None:
@@ -39,7 +39,7 @@ class GateStack:
         """A CNOT."""
         self._flush(control)
         self._flush(target)
-        self._reversed.append(Operation("CNOT", (control, target), (), self._outcomes))
+        self._reversed.append(CircuitGate("CNOT", (control, target), (), self._outcomes))
 
     def cz(self, control: int, target: int) -> None:
         """A CZ, as a CNOT between Hadamards."""
@@ -47,7 +47,7 @@ class GateStack:
         self.cnot(control, target)
         self.single(HADAMARD, target)
 
-    def finish(self) -> list[Operation]:
+    def finish(self) -> list[CircuitGate]:
         """The gates, in the order in which they run."""
         for wire in list(self._pending):
             self._flush(wire)
@@ -63,4 +63,4 @@ class GateStack:
         phase = cmath.sqrt(a * d - b * c)
         upper, lower = cmath.phase(a / phase), cmath.phase(c / phase)
         angles = (-upper - lower, 2 * math.atan2(abs(c), abs(a)), lower - upper)
-        self._reversed.append(Operation("Rot", (wire,), angles, self._outcomes))
+        self._reversed.append(CircuitGate("Rot", (wire,), angles, self._outcomes))

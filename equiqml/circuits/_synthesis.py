@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equiqml.circuits._circuit import Circuit, Operation
+from equiqml.circuits._circuit import Circuit, CircuitGate
 from equiqml.circuits._dense import complete_to_unitary
 from equiqml.circuits._dilation import Dilation
 from equiqml.circuits._multiplexers import (
@@ -34,7 +34,7 @@ def gate_circuit(dilation: Dilation) -> Circuit:
     return Circuit("gates", wires, register, tuple(dilation.output_wires), tuple(sequence.finish()))
 
 
-def product_gates(factors: list[np.ndarray], wires: Wires) -> tuple[Operation, ...]:
+def product_gates(factors: list[np.ndarray], wires: Wires) -> tuple[CircuitGate, ...]:
     """The tensor product of these unitaries, on as many of the first wires as it takes."""
     sequence = GateStack()
     for factor in factors:
@@ -50,11 +50,11 @@ def dynamic_circuit(dilation: Dilation) -> Circuit:
     register = wires[-dilation.qubits_in :]
     kept_ancillas = wires[: dilation.width - dilation.qubits_in - rounds]
     builder = Rounds(register, kept_ancillas, dilation.is_measurement)
-    by_round: list[list[Operation]] = [[] for _ in range(rounds + 1)]
+    by_round: list[list[CircuitGate]] = [[] for _ in range(rounds + 1)]
     builder.measured(by_round, dilation.isometry(), ())
     gates = by_round[0]
     for branches in by_round[1:]:
-        gates += [Operation("measure", (0,)), *branches]
+        gates += [CircuitGate("measure", (0,)), *branches]
     outputs = wires[-dilation.qubits_out :]
     if dilation.is_measurement:
         outputs = (*wires[1 : rounds + 1], 0)
@@ -89,7 +89,7 @@ class Rounds:
         return self._unitaries(sequence, owed[:, 0, :, None] * unitaries, controls, exact)
 
     def measured(
-        self, by_round: list[list[Operation]], isometry: np.ndarray, outcomes: tuple[int, ...]
+        self, by_round: list[list[CircuitGate]], isometry: np.ndarray, outcomes: tuple[int, ...]
     ) -> np.ndarray:
         """Add to `by_round` the gates that are left to do after these outcomes."""
         sequence, exact = GateStack(outcomes), not outcomes
@@ -120,10 +120,10 @@ def split_isometry(isometry: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
     return bases @ left, angles, right[0]
 
 
-def _write_outcomes(wires: Wires, register: Wires) -> list[Operation]:
+def _write_outcomes(wires: Wires, register: Wires) -> list[CircuitGate]:
     """Copy the measured bits onto wires, so that the whole class can be read from the state."""
-    gates = [Operation("reset", (wire,)) for wire in wires if wire in register]
+    gates = [CircuitGate("reset", (wire,)) for wire in wires if wire in register]
     for known, wire in enumerate(wires):
         earlier = itertools.product((0, 1), repeat=known)
-        gates += [Operation("PauliX", (wire,), (), (*bits, 1)) for bits in earlier]
+        gates += [CircuitGate("PauliX", (wire,), (), (*bits, 1)) for bits in earlier]
     return gates

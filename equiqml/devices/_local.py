@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from equiqml._core import ROUNDING
-from equiqml.circuits import Circuit, Operation
+from equiqml.circuits import Circuit, CircuitGate
 from equiqml.data import AbstractInputs
 from equiqml.devices._collective import collective_chances, flipped_counts
 from equiqml.devices._measurement import AbstractOutcomes, over_spin_blocks
@@ -91,5 +91,5 @@ def turning(directions: np.ndarray) -> Circuit:
     """RZ(−φ) and then RY(−θ) on each wire, for its row (θ, φ)."""
     # Even along Z a wire gets its gate, so that noise on gates treats all wires alike.
     wires, angles = tuple(range(len(directions))), enumerate(directions.tolist())
-    gates = tuple(Operation("Rot", (wire,), (-phi, -theta, 0.0)) for wire, (theta, phi) in angles)
+    gates = tuple(CircuitGate("Rot", (wire,), (-phi, -theta, 0.0)) for wire, (theta, phi) in angles)
     return Circuit("gates", wires, wires, wires, gates)
