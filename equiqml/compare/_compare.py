@@ -38,7 +38,7 @@ from equiqml.report import (
     verdict,
 )
 from equiqml.training import fit
-from groups import Group, ModelWarning, Representation, TooLargeError, warn
+from groups import Group, ModelWarning, Representation, TooLargeError, representation_of, warn
 
 _GENERAL_STEPS = 150
 # From 8 qubits on, those steps take most of the run, and compression makes the better rival.
@@ -181,7 +181,7 @@ class ModelComparison(AbstractComparison):
 
 def compare_models(
     data: Dataset,
-    group: Group,
+    group: Group | Representation,
     test: Dataset | None = None,
     *,
     class_action: Any = None,
@@ -222,6 +222,7 @@ def compare_models(
     are rounded by `quantise`; `scale` is that of their clipped loss. For target states both come
     from `optimal_channel`, and the group acts on the output as it does by default there.
     """
+    rep = representation_of(group, "group")
     if getattr(data, "target_states", None) is not None:
         unused = {"hidden": hidden, "max_weight": max_weight, "margin": margin, "shots": shots}
         unused |= {"unlabelled": unlabelled is not None, "prior_fraction": prior_fraction}
@@ -233,9 +234,9 @@ def compare_models(
     if network and (hidden or max_weight is not None or class_action is not None):
         raise ValueError("`network` takes none of `hidden`, `max_weight` and `class_action`.")
     if network:
-        start = model = network_model(data, group, seed)
+        start = model = network_model(data, rep, seed)
     else:
-        start = model = equivariant_model(data, group, seed, max_weight, hidden, class_action)
+        start = model = equivariant_model(data, rep, seed, max_weight, hidden, class_action)
     data = independent(
         data, model.commutant if model.commutant.moves and not model.stride else group
     )
@@ -264,7 +265,7 @@ def compare_models(
         options |= {"delta": delta, "steps": min(steps, _PTM_STEPS), "formalism": "ptm"}
         with _naming("The model tuned for the PTM"):
             tuned = bounds(fit(start, data, "layerwise", **options))
-    sides: dict[str, Any] = {"equivariant": (group.natural(), weight_of(model), class_action)}
+    sides: dict[str, Any] = {"equivariant": (rep, weight_of(model), class_action)}
     sides |= {"general": (None, weight_of(rival), None)} if rival else {}
     compression = {}
     for side, (symmetry, *settings) in sides.items() if data.classes else ():
@@ -272,9 +273,7 @@ def compare_models(
             compression[side] = bounds(compressed_model(data, symmetry, seed, *settings))
         except TooLargeError as error:
             warn(f"There is no {side} compression model. {error}", ModelWarning)
-    plan = device_plan(
-        compression.get("equivariant", equivariant), data, test, group.natural(), seed
-    )
+    plan = device_plan(compression.get("equivariant", equivariant), data, test, rep, seed)
     return ModelComparison(
         equivariant,
         general,

@@ -9,7 +9,7 @@ from equiqml.data import Dataset
 from equiqml.layers import ChannelLayer
 from equiqml.learners import default_model, usual_weight
 from equiqml.models import Model, equivariant_qcnn
-from groups import MAX_ARRAY_BYTES, Group, cyclic, unit_cell
+from groups import MAX_ARRAY_BYTES, Group, Representation, cyclic, representation_of, unit_cell
 
 # A step of descent on a general channel costs d³, which is minutes of training beyond this.
 _GENERAL_QUBITS = 9
@@ -22,35 +22,35 @@ _CELL_SITES = (2, 3, 4, 1)
 
 def equivariant_model(
     data: Dataset,
-    group: Group,
+    group: Group | Representation,
     seed: int,
     max_weight: int | None = None,
     hidden: Sequence[int] = (),
     class_action: Any = None,
 ) -> Model:
     """That of `default_model`, but for targets none with too many parameters to round."""
-    if not isinstance(data, Dataset) or not isinstance(group, Group):
-        given = f"{type(data).__name__} and {type(group).__name__}"
-        raise TypeError(f"`data` and `group` must be a Dataset and a Group, but got {given}.")
+    if not isinstance(data, Dataset):
+        raise TypeError(f"`data` must be a Dataset, but got {type(data).__name__}.")
+    rep = representation_of(group, "group")
     data.require_two_classes()
-    if not data.classes and data.qubits > _ROUNDED_QUBITS and group.natural().has_spin_blocks:
-        max_weight = max_weight or usual_weight(data, group.natural())
+    if not data.classes and data.qubits > _ROUNDED_QUBITS and rep.has_spin_blocks:
+        max_weight = max_weight or usual_weight(data, rep)
     hidden = tuple(check_count("hidden", qubits) for qubits in hidden)
     options: dict[str, Any] = {"max_weight": max_weight, "hidden": hidden, "seed": seed}
-    return default_model(data, group, class_action=class_action, **options)
+    return default_model(data, rep, class_action=class_action, **options)
 
 
-def network_model(data: Dataset, group: Group, seed: int) -> Model:
+def network_model(data: Dataset, rep: Representation, seed: int) -> Model:
     """`equivariant_qcnn`, for a group that is given on the whole chain."""
     if data.labels is None:
         raise ValueError(
             "`network` is for labels. Use `learn(data, model=equivariant_qcnn(cell))`."
         )
-    cell = unit_cell(group.natural(), _CELL_SITES)
-    if cell is None or group.qubits != data.qubits:
+    cell = unit_cell(rep, _CELL_SITES)
+    if cell is None or rep.qubits != data.qubits:
         raise ValueError(
             f"`network` needs a group that acts alike on each unit cell of the {data.qubits} sites "
-            f"and moves no wire, such as SU2 or U1, but got {group.name}."
+            f"and moves no wire, such as SU2 or U1, but got {rep.group.name}."
         )
     data.require_two_classes()
     return equivariant_qcnn(cell, classes=data.classes, seed=seed)
