@@ -1,12 +1,13 @@
 """The one call for the usual job."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from equiqml._core import check_choice, check_count, check_interval
+from equiqml._core import ACCUMULATED, check_choice, check_count, check_interval, private_stream
 from equiqml.data import (
     Dataset,
     independent,
@@ -20,12 +21,14 @@ from equiqml.learners._layer_rule import default_model
 from equiqml.learners._learned import Candidate, Learned
 from equiqml.learners._optimal_channel import channel_model
 from equiqml.learners._routes import METHODS, Task, Trained, spread_of, trained_model, trained_plans
-from equiqml.models import group_average, matched, remembering, require_concrete
+from equiqml.models import equivariance_error, group_average, matched, remembering, require_concrete
 from groups import Group, Representation, acts_alike, representation_of
 
 Symmetry = Group | Representation | None
 
 _TEST_SHARE = 0.5
+# A model that encodes its own samples is tested for a symmetry on so many training rows.
+_PROBED_ROWS = 64
 
 
 def learn(
@@ -83,12 +86,17 @@ def learn(
     # All are built first, so that what is too large, or does not combine, is refused before work.
     actions = _actions(class_action, symmetry)
     starts = [_start(data, *each, model, seed) for each in zip(reps, actions, strict=True)]
-    pairs = _audited(starts, data, shots)
+    encodes = model is not None and not require_concrete(model).can("effects")
+    pairs = _audited(starts, data, None if encodes else shots)
     data = pairs[0][1]
     if scale is not None:
         data.checked_scale(scale)
     train, _ = split_rows(data, _TEST_SHARE, seed)
     data.require_two_classes()
+    if encodes:
+        own, probed = require_concrete(model), data[train[:_PROBED_ROWS]]
+        starts = [_with_symmetry(own, *each, probed) for each in zip(reps, actions, strict=True)]
+        pairs = _audited(starts, data, shots)
 
     tried: list[tuple[Task, Trained]] = []
     for (start, rows), rep in zip(pairs, reps, strict=True):
@@ -134,9 +142,15 @@ def _start(data: Dataset, rep: Representation | None, action: Any, model: Any, s
     if model is None or (rep is None and action is not None):  # The second is refused there.
         return default_model(data, rep, class_action=action, seed=seed)
     model = require_concrete(model)
-    own = model.layers[0].rep_in if model.can("effects") else None
     if rep is None:
         return model
+    if not model.can("effects"):  # This serves the audit, and `_with_symmetry` then decides.
+        with contextlib.suppress(ValueError):
+            return group_average(model, rep, class_action=action)
+        return model
+    # A later layer may break the symmetry of the first.
+    output_moves = _is_of_pairs(data) or model.commutant.moves
+    own = model.layers[0].rep_in if output_moves else model.surviving_symmetry()
     if own is None or not acts_alike(own, model.on_input(rep)):
         return group_average(model, rep, class_action=action)
     if action is not None:
@@ -147,6 +161,17 @@ def _start(data: Dataset, rep: Representation | None, action: Any, model: Any, s
                 "`group.on_classes(class_action)`, or leave `model` out."
             )
     return model
+
+
+def _with_symmetry(model: Any, rep: Representation | None, action: Any, rows: Dataset) -> Any:
+    """The model if its form has the symmetry, since an average is not one circuit."""
+    if rep is None:
+        return model
+    rng = private_stream("generic parameters")
+    tried = [model.with_fresh_parameters(rng), model.with_fresh_parameters(rng), model]
+    if all(equivariance_error(m, rows, rep, class_action=action) < ACCUMULATED for m in tried):
+        return model
+    return group_average(model, rep, class_action=action)
 
 
 def _audited_space(model: Any) -> Any:

@@ -419,6 +419,8 @@ class Model(AbstractModel):
         return layer_outputs_under(self, action, self._conformed(samples))
 
     def averaged(self, action: Action) -> Self:
+        if not self.mirror:  # A mirrored window would meet each cell's action in reverse.
+            action = dataclasses.replace(action, rep=self.on_input(action.rep))
         return self.with_fields(layers=averaged_layers(self, action))
 
     def with_valid_parameters(self) -> Self:
