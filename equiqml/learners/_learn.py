@@ -10,6 +10,7 @@ import numpy as np
 from equiqml._core import ACCUMULATED, check_choice, check_count, check_interval, private_stream
 from equiqml.data import (
     Dataset,
+    angle_encode,
     independent,
     split_rows,
     warn_if_labels_contradict,
@@ -148,10 +149,20 @@ def _start(data: Dataset, rep: Representation | None, action: Any, model: Any, s
         with contextlib.suppress(ValueError):
             return group_average(model, rep, class_action=action)
         return model
+    if model.stride and rep.wire_permutations and rep.qubits == data.qubits > model.qubits_in:
+        # Shifts and reflections of the chain come from the windows, and not from the layers.
+        angles = private_stream("generic chains").uniform(0, np.pi, (2, data.qubits))
+        return _with_symmetry(model, rep, action, angle_encode(angles))
     # A later layer may break the symmetry of the first.
     output_moves = _is_of_pairs(data) or model.commutant.moves
     own = model.layers[0].rep_in if output_moves else model.surviving_symmetry()
     if own is None or not acts_alike(own, model.on_input(rep)):
+        if _is_of_pairs(data):
+            raise ValueError(
+                f"`model` is not built for {rep.group.name}, and its average would hold the output "
+                "still. Build it of `EquivariantLayer(rep_in, rep_out)`, or leave out `model` or "
+                "`symmetry`."
+            )
         return group_average(model, rep, class_action=action)
     if action is not None:
         asked, moves = rep.group.on_classes(action), model.commutant.moves
@@ -163,7 +174,7 @@ def _start(data: Dataset, rep: Representation | None, action: Any, model: Any, s
     return model
 
 
-def _with_symmetry(model: Any, rep: Representation | None, action: Any, rows: Dataset) -> Any:
+def _with_symmetry(model: Any, rep: Representation | None, action: Any, rows: Any) -> Any:
     """The model if its form has the symmetry, since an average is not one circuit."""
     if rep is None:
         return model
