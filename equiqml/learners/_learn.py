@@ -10,7 +10,6 @@ import numpy as np
 from equiqml._core import ACCUMULATED, check_choice, check_count, check_interval, private_stream
 from equiqml.data import (
     Dataset,
-    angle_encode,
     independent,
     split_rows,
     warn_if_labels_contradict,
@@ -151,8 +150,9 @@ def _start(data: Dataset, rep: Representation | None, action: Any, model: Any, s
         return model
     if model.stride and rep.wire_permutations and rep.qubits == data.qubits > model.qubits_in:
         # Shifts and reflections of the chain come from the windows, and not from the layers.
-        angles = private_stream("generic chains").uniform(0, np.pi, (2, data.qubits))
-        return _with_symmetry(model, rep, action, angle_encode(angles))
+        bloch = private_stream("generic chains").normal(size=(2, data.qubits, 3))
+        bloch /= np.linalg.norm(bloch, axis=2, keepdims=True)
+        return _with_symmetry(model, rep, action, Dataset.from_bloch(bloch, [0, 1]))
     # A later layer may break the symmetry of the first.
     output_moves = _is_of_pairs(data) or model.commutant.moves
     own = model.layers[0].rep_in if output_moves else model.surviving_symmetry()

@@ -62,16 +62,18 @@ def test_a_channel_keeps_an_output_that_moves():
 
 
 def test_windows_round_a_ring_have_its_shifts_and_with_a_mirror_its_reflections():
-    chains = eq.Dataset(eq.angle_encode(ANGLES.reshape(16, 5)), np.arange(16) % 2)
+    bloch = np.random.default_rng(0).normal(size=(16, 40, 3))
+    bloch /= np.linalg.norm(bloch, axis=2, keepdims=True)
+    chains = eq.Dataset.from_bloch(bloch, np.arange(16) % 2)
     plain, mirrored = (
         eq.Model([eq.ChannelLayer(2, 1)], stride=1, ring=True, mirror=mirror)
         for mirror in (False, True)
     )
-    for model, group in (plain, eq.cyclic(5)), (mirrored, eq.lattice((5,))):
+    for model, group in (plain, eq.cyclic(40)), (mirrored, eq.lattice((40,))):
         result = eq.learn(chains, group, model=model, steps=2)
         assert eq.equivariance_error(result, chains, group) < 1e-12
-    with pytest.raises(ValueError, match="acts on 5 wires"):
-        eq.learn(chains, eq.lattice((5,)), model=plain)
+    with pytest.raises(ValueError, match="acts on 40 wires"):
+        eq.learn(chains, eq.lattice((40,)), model=plain)
 
 
 def test_a_window_is_averaged_over_the_group_of_the_whole_chain():
