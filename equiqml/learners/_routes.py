@@ -24,6 +24,8 @@ from groups import Representation, TooLargeError, cyclic
 _SCORED_QUBITS = 10
 # Beyond it the Schur circuit has tens of thousands of CNOTs.
 _SCHUR_QUBITS = 20
+# Beyond it, damping spin blocks takes minutes.
+_DAMPED_QUBITS = 50
 _FRESH_STARTS = 3
 # In nats for each row, which is about half a percent of errors.
 _GOOD_ENOUGH = 0.03
@@ -89,7 +91,7 @@ def _by_margin(task: Task) -> Trained | None:
     for damping in (1, DAMPING) if task.model.commutant.in_spin_basis else (DAMPING,):
         kernel = task.kernel(damping)
         tuned.append(tuned_machine(kernel, task.data.labels, task.model.classes, task.rows))
-        if tuned[-1][0].left_out_loss < _GOOD_ENOUGH:
+        if tuned[-1][0].left_out_loss < _GOOD_ENOUGH or task.data.qubits > _DAMPED_QUBITS:
             break
     machine, used = min(tuned, key=lambda each: each[0].left_out_loss)
     model = task.measuring(centred_effects(task.model.commutant, machine.operators)[0])
