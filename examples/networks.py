@@ -16,9 +16,9 @@ def ground_state(sites: int, alternation: float) -> MPS:
     bonds = 1 + alternation * (-1) ** np.arange(sites - 1)
     chain = SpinChain({"L": sites, "Jx": bonds, "Jy": bonds, "Jz": bonds, "conserve": "Sz"})
     state = MPS.from_lat_product_state(chain.lat, [["up"], ["down"]])
-    dmrg.run(
-        state, chain, {"trunc_params": {"chi_max": 16}, "max_sweeps": 3, "max_trunc_err": 0.01}
-    )
+    # Nearly separate dimers have tiny Schmidt values, which would make the solver unstable.
+    kept = {"chi_max": 16, "svd_min": 1e-8}
+    dmrg.run(state, chain, {"trunc_params": kept, "max_sweeps": 3, "max_trunc_err": 0.01})
     return state
 
 
