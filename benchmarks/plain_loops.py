@@ -1,8 +1,10 @@
 """The models of examples/qnodes.py, trained by `fit` and by a plain PennyLane loop.
 
-The loop is `jax.jit(jax.grad(...))` on `default.qubit`, with the same start, data, steps, batch
-size and cosine decay. It gets the better of two losses and two learning rates, chosen on the test
-data. Usage: python benchmarks/plain_loops.py [task ...]
+The loop is `jax.jit(jax.grad(...))` on `default.qubit`, with the same start, data, minibatches
+and cosine decay. It gets the best of two losses and two learning rates, chosen on the test data.
+One start in many ends in a local minimum, so a few draws cannot tell two loops apart.
+
+Usage: python benchmarks/plain_loops.py [task ...]
 """
 
 import inspect
@@ -16,13 +18,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import scipy.stats
 
 import equiqml as eq
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from examples import qnodes
 
-SEEDS, RATES, SHARPNESS = range(3), (0.05, 0.2), 8
+DRAWS, RATES, SHARPNESS = 30, (0.05, 0.2), 8
+# On nine wires the plain loops take minutes for each draw.
+FEWER_DRAWS = {qnodes.tic_tac_toe: 5}
 STEPS, BATCH = qnodes.STEPS, qnodes.BATCH
 
 
@@ -90,9 +95,8 @@ def mean_loss(found: np.ndarray, test: eq.Dataset, scale: float | None) -> float
 
 def measure(task: Callable) -> None:
     scale, step, ours, theirs = qnodes.SCALES.get(task), None, [], []
-    # On nine wires the plain loops take minutes for each seed.
-    for seed in SEEDS[:1] if task is qnodes.tic_tac_toe else SEEDS:
-        function, arguments, draw = task(rng := np.random.default_rng(seed))
+    for seed in range(FEWER_DRAWS.get(task, DRAWS)):
+        function, arguments, draw = task(np.random.default_rng(seed))
         train, test = draw(qnodes.SAMPLES[task]), draw(1000)
         model = qnodes.trained(task, function, arguments, train)
         ours.append(model.losses(test, scale).mean())
@@ -105,23 +109,27 @@ def measure(task: Callable) -> None:
         theirs.append([])
         for is_square, rate in itertools.product((True, False)[: 1 + (scale is None)], RATES):
             trained, state = first, optax.scale_by_adam().init(first)
+            rng, count = np.random.default_rng(0), len(train)  # which draws the batches of `fit`
             for pace in optax.cosine_decay_schedule(rate, STEPS)(np.arange(STEPS)).tolist():
-                rows = rng.permutation(len(train))[:BATCH]
+                rows = rng.choice(count, min(BATCH, count), replace=False)
                 batch = train.inputs.array[rows], train.answers[rows]
                 trained, state = step(trained, state, *batch, is_square, pace)
             theirs[-1].append(
                 mean_loss(np.asarray(evaluate(trained, test.inputs.array)), test, scale)
             )
+    best = np.array(theirs)[:, np.mean(theirs, axis=0).argmin()]
+    lead = np.array(ours) - best
     print(
-        f"| {task.__name__} | {np.mean(ours):.3f} | {np.mean(theirs, axis=0).min():.3f} | "
-        f"{np.round(ours, 3)} | {np.round(np.mean(theirs, axis=0), 3)} |",
+        f"| {task.__name__} | {len(ours)} | {np.mean(ours):.3f} | {best.mean():.3f} | "
+        f"{lead.mean():+.3f} ± {scipy.stats.sem(lead):.3f} | "
+        f"{np.round(np.mean(theirs, axis=0), 3)} |",
         flush=True,
     )
 
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
-    print("| task | `fit` | best plain loop | `fit`, by seed | each plain loop |")
+    print("| task | draws | `fit` | best plain loop | difference ± standard error | each loop |")
     for task in qnodes.SAMPLES:
         if task.__name__ in (sys.argv[1:] or [task.__name__]):
             measure(task)
