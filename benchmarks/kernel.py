@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import unitary_group
 
 from equiqml.engine._gates import Gate, GateList, light_cone
-from equiqml.engine._simulation import ReadEntry
+from equiqml.engine._sample_states import ReadEntry
 from equiqml.engine.compiled import _launch
 from equiqml.engine.compiled._native import Cell, Integer, compile_function, dot, loop
 from equiqml.engine.compiled._processor import WIDTH

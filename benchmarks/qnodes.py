@@ -86,10 +86,10 @@ def model_outputs(case: Case, kernel: bool = True) -> Step:
     import equinox as eqx
 
     import equiqml as eq
-    from equiqml.engine import _samples
+    from equiqml.engine import _back_ends
 
     if not kernel:
-        _samples.knows_xla = lambda: False
+        _back_ends.knows_xla = lambda: False
     model = eq.from_qnode(qnode(case), {"weights": case.draw()[0]})
 
     def outputs(x: Any, weights: Any) -> Any:

@@ -7,8 +7,9 @@ from equiqml.engine._gates import Gate, GateList, chain
 from equiqml.engine._lock import using_pennylane
 from equiqml.engine._program import Program
 from equiqml.engine._qnode import QNodeProgram
+from equiqml.engine._sample_states import as_real_matrix
 from equiqml.engine._samples import QUICK_COMPILATION, sample_expectations
-from equiqml.engine._simulation import as_real_matrix, pull_back
+from equiqml.engine._simulation import pull_back
 from equiqml.engine.compiled._processor import WIDTH, aligned_zeros
 
 if TYPE_CHECKING:

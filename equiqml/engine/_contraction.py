@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from equiqml._core import Array, is_traced
+from equiqml._core import Array, is_traced, namespace
 from equiqml.engine._paulis import Step, apply_kraus
+from equiqml.engine._small_products import small_products
 from groups import require_memory
 
 # A gradient keeps the tensor of every step.
 _MAX_GRADIENT_BYTES = 2**32
+# Up to so many entries for each sample, XLA takes longer to start its product than to compute it.
+_SMALL_PRODUCT = 16
 
 
 class Tensor(NamedTuple):
@@ -23,22 +26,40 @@ class Tensor(NamedTuple):
     array: Array
     axes: tuple[Hashable, ...]
 
+    @classmethod
+    def of_columns(cls, columns: Array, wires: Sequence[int], base: int) -> "Tensor":
+        """With an axis of size `base` for each wire, and the axis "batch" for the columns."""
+        return cls(columns.reshape((base,) * len(wires) + (-1,)), (*wires, "batch"))
+
     def join(self, other: "Tensor") -> "Tensor":
-        """Sum over the axes that both have."""
-        shared = [axis for axis in self.axes if axis in other.axes]
-        rows, columns = ([a for a in side.axes if a not in shared] for side in (self, other))
-        left, right = self.ordered(rows), other.ordered(shared)
-        shape = left.shape[: len(rows)] + right.shape[len(shared) :]
+        """Sum over the axes that both have. If both have "batch", each sample has its own sum."""
+        kept = ["batch"] * ("batch" in self.axes and "batch" in other.axes)
+        summed = [axis for axis in self.axes if axis in other.axes and axis not in kept]
+        rows, columns = ([a for a in side.axes if a not in summed + kept] for side in (self, other))
+        sizes = dict(zip(self.axes + other.axes, self.array.shape + other.array.shape, strict=True))
+
+        def grouped(side: Tensor, *groups: Sequence[Hashable]) -> Array:
+            array = side.ordered([axis for group in groups for axis in group])
+            return array.reshape([math.prod(map(sizes.__getitem__, group)) for group in groups])
+
+        entries = math.prod(sizes[axis] for axis in rows + columns)
         require_memory(
             "Simulating the circuit",
-            math.prod(shape),
-            itemsize=16 if np.iscomplexobj(right) else 8,
+            entries * math.prod(map(sizes.__getitem__, kept)),
+            itemsize=16 if np.iscomplexobj(other.array) else 8,
             remedy="Use fewer wires, or measure each ancilla soon after preparing it.",
         )
-        # As a plain matrix product, the gradient needs no transposition of its own.
-        summed = math.prod(right.shape[: len(shared)])
-        product = left.reshape(-1, summed) @ right.reshape(summed, -1)
-        return Tensor(product.reshape(shape), (*rows, *columns))
+        axes = (*rows, *columns, *kept)
+        if not kept:
+            # As a plain matrix product, the gradient needs no transposition of its own.
+            product = grouped(self, rows, summed) @ grouped(other, summed, columns)
+        elif is_traced(self.array, other.array) and entries <= _SMALL_PRODUCT:
+            factors = grouped(self, summed, rows, kept), grouped(other, summed, columns, kept)
+            product = small_products(*factors)
+        else:
+            axes = (*kept, *rows, *columns)
+            product = grouped(self, kept, rows, summed) @ grouped(other, kept, summed, columns)
+        return Tensor(product.reshape([sizes[axis] for axis in axes]), axes)
 
     def capped(self, axis: Hashable, cap: np.ndarray) -> "Tensor":
         """Contract one axis with a vector of zeros and ones."""
@@ -78,12 +99,12 @@ def run_steps(tensor: Tensor, steps: Sequence[Step], ends: Ends) -> Tensor:
     for step, finished in _schedule(steps, live, ends):
         if is_traced(step.matrix):
             # A wide gate also keeps a complex copy for each Kraus operator.
-            copies = 1 if step.matrix.ndim == 2 else 2 + 2 * len(step.matrix)
+            copies = 2 + 2 * step.matrix.shape[-3] if step.is_kraus else 1
             kept += copies * tensor.array.size * tensor.array.dtype.itemsize
-        if step.matrix.ndim == 2:
-            tensor = _apply_matrix(tensor, step, finished, ends)
-        else:
+        if step.is_kraus:
             tensor = _closed(_apply_kraus(_opened(tensor, step.wires, ends), step), finished, ends)
+        else:
+            tensor = _apply_matrix(tensor, step, finished, ends)
     if kept > _MAX_GRADIENT_BYTES:
         tensor = tensor._replace(array=_without_gradient(kept, tensor.array))
     return _opened(tensor, ends.wanted, ends)
@@ -133,8 +154,8 @@ def _schedule(
 def _apply_matrix(tensor: Tensor, step: Step, finished: list[int], ends: Ends) -> Tensor:
     """The ends of wires are folded into the small matrix, so the tensor never holds them."""
     after = {("after", wire): wire for wire in step.wires}
-    shape = (len(ends.opening),) * (2 * len(step.wires))
-    matrix = Tensor(step.matrix.reshape(shape), (*after, *step.wires))
+    shape = step.matrix.shape[:-2] + (len(ends.opening),) * (2 * len(step.wires))
+    matrix = Tensor(step.matrix.reshape(shape), (*["batch"] * step.is_own, *after, *step.wires))
     for wire in step.wires:
         if wire in finished:
             matrix = matrix.capped(("after", wire), ends.closing)
@@ -146,11 +167,14 @@ def _apply_matrix(tensor: Tensor, step: Step, finished: list[int], ends: Ends) -
 
 
 def _apply_kraus(tensor: Tensor, step: Step) -> Tensor:
-    require_memory("Applying a wide gate", len(step.matrix) * tensor.array.size)
-    array = tensor.ordered(step.wires)
-    images = apply_kraus(step.matrix, array.reshape(4 ** len(step.wires), -1))
-    rest = (axis for axis in tensor.axes if axis not in step.wires)
-    return Tensor(images.reshape(array.shape), (*step.wires, *rest))
+    require_memory("Applying a wide gate", step.matrix.shape[-3] * tensor.array.size)
+    first = (*["batch"] * step.is_own, *step.wires)
+    array = tensor.ordered(first)
+    traces = array.reshape(*step.matrix.shape[:-3], 4 ** len(step.wires), -1)
+    vectorize = namespace(step.matrix, traces).vectorize
+    apply = vectorize(apply_kraus, signature="(k,d,d),(p,c)->(p,c)") if step.is_own else apply_kraus
+    rest = (axis for axis in tensor.axes if axis not in first)
+    return Tensor(apply(step.matrix, traces).reshape(array.shape), (*first, *rest))
 
 
 def _opened(tensor: Tensor, wires: Sequence[int], ends: Ends) -> Tensor:

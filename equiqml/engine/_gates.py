@@ -108,6 +108,22 @@ def matrices(values: Array, gates: Sequence[Gate]) -> list[Array]:
     return [found[i] for i in range(len(gates))]
 
 
+def sample_matrices(
+    values: Array,
+    sample_values: Array,
+    gates: Sequence[Gate],
+    convert: Callable[[Array], Array] = lambda kraus: kraus,
+) -> list[Array]:
+    """For each gate that is not shared, its Kraus operators (N, count, D, D) or their `convert`."""
+    xp, found = namespace(values, sample_values), dict[int, Array]()
+    for members in group_by(range(len(gates)), lambda i: gates[i].entries.shape):
+        at = np.stack([gates[i].entries for i in members])[..., None]
+        shared = (values if at.max() > 1 else CONSTANTS)[at.clip(0)]
+        stack = xp.where(at < 0, sample_values.T[(~at[..., 0]).clip(0)], shared)
+        found.update(zip(members, xp.unstack(convert(xp.moveaxis(stack, -1, 1))), strict=True))
+    return [found[i] for i in range(len(gates))]
+
+
 def chain(
     circuits: Sequence[GateList], sample_values: Sequence[Array] = ()
 ) -> tuple[GateList, Array]:

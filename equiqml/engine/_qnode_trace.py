@@ -18,11 +18,12 @@ import scipy.linalg
 from jax.experimental import checkify
 
 from equiqml._core import Array, is_traced
+from equiqml.engine._dependence import Dependence
 from equiqml.engine._gates import GateList
 from equiqml.engine._labels import Wires, wires_of
 from equiqml.engine._lock import using_pennylane
 from equiqml.engine._powers import has_traced_values, unknowns
-from equiqml.engine._qnode_call import Call, measured_wires
+from equiqml.engine._qnode_call import Call, Rewrite, measured_wires
 from equiqml.engine._reading import prepared_state, to_sample_circuit
 from equiqml.engine._recording import Recording, as_the_device_runs, read_tape, record
 from equiqml.engine._samples import QUICK_COMPILATION, sample_expectations
@@ -35,7 +36,7 @@ _CHUNK_ROWS, _CHUNK_ENTRIES, _CHUNK_STATES = 128, 2**16, 2**18
 # Filling in a few matrices takes less time than optimising the code that does it.
 _UNOPTIMISED = {"xla_backend_optimization_level": 0}
 # Part of the key of `jax.jit`, so that the user's own compiled functions keep their own QNodes.
-_REWRITTEN = jax.make_user_context(None)
+_REWRITTEN, _TRACES = jax.make_user_context(None), itertools.count()
 
 
 def _as_traced(array: Array) -> Array:
@@ -108,10 +109,8 @@ def ways_to_trace(call: Call, params: dict, x: Array) -> list[Callable[[], Trace
     circuits = itertools.product(STAND_INS, for_x) if call.is_qnode else ()
     return [
         *(functools.partial(_as_circuit, call, params, x, *stand_ins) for stand_ins in circuits),
-        *(
-            functools.partial(_as_function, call, params, x, way)
-            for way in (_on_our_simulator, _on_pennylane)
-        ),
+        functools.partial(_on_our_simulator, call, params, x),
+        functools.partial(_on_pennylane, call, params, x),
     ]
 
 
@@ -163,37 +162,55 @@ def _as_circuit(call: Call, params: dict, x: Array, for_params: Any, for_x: Any)
     )
 
 
-def _on_our_simulator(call: Call, qnode: Any) -> Any:
-    return _simulated(call.exact(qnode), qnode.device)
+def _on_our_simulator(call: Call, params: dict, x: Array) -> Trace:
+    dependence = Dependence()
+
+    def rewrite(qnode: Any) -> Any:
+        return _simulated(call.exact(qnode), qnode.device, dependence)
+
+    jax.eval_shape(jax.vmap(_for_one(call, rewrite), (None, 0)), params, x[None])
+    dependence.settled = True
+    return _as_function(call, params, x, rewrite)
 
 
-def _on_pennylane(call: Call, qnode: Any) -> Any:
-    # Lightning is called on the host, and has first derivatives at most.
-    if qnode.device.name.startswith("lightning."):
-        device = qml.device("default.qubit", wires=qnode.device.wires)
-        qnode = qml.set_shots(qnode, None).update(
-            device=device, diff_method="best", device_vjp=False
-        )
-    return call.judged(qnode)
+def _on_pennylane(call: Call, params: dict, x: Array) -> Trace:
+    def rewrite(qnode: Any) -> Any:
+        # Lightning is called on the host, and has first derivatives at most.
+        if qnode.device.name.startswith("lightning."):
+            device = qml.device("default.qubit", wires=qnode.device.wires)
+            qnode = qml.set_shots(qnode, None).update(
+                device=device, diff_method="best", device_vjp=False
+            )
+        return call.judged(qnode)
+
+    return dataclasses.replace(_as_function(call, params, x, rewrite), is_slow=True)
 
 
 @qml.transform
-def _simulated(tape: Any, device: Any) -> Any:
+def _simulated(tape: Any, device: Any, dependence: Dependence) -> Any:
     recording = read_tape(as_the_device_runs(tape, device), Recording())
-    measured, (shared, values, vector) = _Measured.of(recording, device, False, lambda _: False)
+    reads_sample = dependence.test_for([operation for operation, _ in recording.instructions])
+    measured, (shared, values, vector) = _Measured.of(recording, device, False, reads_sample)
     row = jnp.asarray(measured.outputs(shared, values[None], vector[None])[0])
     parts = jnp.split(row, np.cumsum(measured.widths)[:-1])
     results = tuple(part if len(part) > 1 else part[0] for part in parts)
     return [], lambda _: results if len(results) > 1 else results[0]
 
 
-def _as_function(call: Call, params: dict, x: Array, way: Callable[[Call, Any], Any]) -> Trace:
-    """The function as JAX traces it, with each of its QNodes rewritten in one way."""
+def _for_one(call: Call, rewrite: Rewrite) -> Callable[[dict, Array], Array]:
+    """The function as JAX traces it, with each of its QNodes rewritten."""
+    key = next(_TRACES)
 
     @jax.jit
     def for_one(params: dict, x: Array) -> Array:
-        with _REWRITTEN(way.__name__), jax.numpy_rank_promotion("allow"):
-            return jnp.real(call.result(params, x, functools.partial(way, call)))
+        with _REWRITTEN(key), jax.numpy_rank_promotion("allow"):
+            return jnp.real(call.result(params, x, rewrite))
+
+    return for_one
+
+
+def _as_function(call: Call, params: dict, x: Array, rewrite: Rewrite) -> Trace:
+    for_one = _for_one(call, rewrite)
 
     def for_all(params: dict, inputs: Array) -> tuple[None, Array]:
         return None, jax.vmap(for_one, (None, 0))(params, inputs)
@@ -201,9 +218,7 @@ def _as_function(call: Call, params: dict, x: Array, way: Callable[[Call, Any], 
     jax.eval_shape(for_one, params, x)
     rows = _CHUNK_STATES // max(call.observed.entries, x.size)
     run = _in_chunks(jax.jit(for_all), for_all, rows, {})
-    return Trace(
-        lambda *given: run(*given)[1], _clamped(for_one, params, x), is_slow=way is _on_pennylane
-    )
+    return Trace(lambda *given: run(*given)[1], _clamped(for_one, params, x))
 
 
 def _clamped(for_one: Callable[..., Any], params: dict, x: Array) -> Callable[..., Sequence[int]]:

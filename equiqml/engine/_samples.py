@@ -1,19 +1,16 @@
 """Expectation values of a circuit whose gates differ from sample to sample."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
-from equiqml._core import Array, double_precision, is_traced, namespace, widen_leaves
-from equiqml.algebra import by_chunks, density_matrices
-from equiqml.engine._gates import GateList, Structure, all_wires, group_by, light_cone
-from equiqml.engine._simulation import ReadEntry, by_outcome, final_states, parities, push_forward
-from equiqml.engine.compiled._handler import knows_xla
+from equiqml._core import Array, is_traced, namespace, widen_leaves
+from equiqml.algebra import by_chunks, from_paulis
+from equiqml.engine._back_ends import simulated, suits_kernel
+from equiqml.engine._gates import GateList, all_wires, group_by, light_cone
+from equiqml.engine._sample_states import ReadEntry, by_outcome, parities
 from equiqml.engine.compiled._processor import CORES
-from equiqml.engine.compiled._states import compiled_states
 from groups import require_memory
 
 Observable = tuple[Sequence[int], Array | None]
@@ -24,14 +21,12 @@ QUICK_COMPILATION = {
     "xla_cpu_parallel_codegen_split_count": CORES,
 }
 
-# Past this many wires a gate is faster as a product of whole matrices.
-_WIDEST_COMPILED_GATE = 6
 # Past this many, as with an ancilla for each measurement, only density matrices can be smaller.
 _WIDEST_VECTOR = 22
 # Past this many entries, or visits of the whole state to sum them, whole states are faster.
 _MOST_READINGS, _MOST_VISITS = 1024, 32
-# So many noisy samples take less time one by one than JAX takes to compile.
-_MOST_ROWS_IN_NUMPY = 64
+# A density matrix on more wires is kept whole only if one observable needs it.
+_WIDEST_MIXED = 10
 
 
 def sample_expectations(
@@ -57,10 +52,9 @@ def sample_expectations(
     wires = tuple(sorted({*read, *circuit.inputs, *all_wires(circuit.gates)}))
     is_pure = len(wires) <= _WIDEST_VECTOR and all(gate.is_unitary for gate in circuit.gates)
 
-    is_compiled = is_pure and _suits_kernel(circuit, *samples)
-    if is_compiled and (read_out := _as_readings(observables)):
+    if is_pure and suits_kernel(circuit, *samples) and (read_out := _as_readings(observables)):
         readings, weights = read_out
-        entries = compiled_states(circuit._replace(outputs=wires), *samples, readings)
+        entries = simulated(circuit._replace(outputs=wires), *samples, readings)
         return entries.real @ weights.real - entries.imag @ weights.imag
 
     def evaluate(samples: tuple[Array, Array]) -> Array:
@@ -71,22 +65,12 @@ def sample_expectations(
             len(samples[0]) << len(wires),
             remedy="Use a smaller `batch_size`.",
         )
-        whole, (own, starts) = circuit._replace(outputs=wires), samples
-        if is_compiled:
-            return _measured(compiled_states(whole, own, starts), wires, observables)
-        return _measured(final_states(whole, starts, own), wires, observables)
+        return _measured(simulated(circuit._replace(outputs=wires), *samples), wires, observables)
 
     if is_traced(values, matrices):
         return evaluate(samples)
-    return by_chunks(samples, 2 ** len(wires) if is_pure else 4 ** min(len(wires), 10), evaluate)
-
-
-def _suits_kernel(circuit: GateList, sample_values: Array, vectors: Array) -> bool:
-    if any(len(gate.wires) > _WIDEST_COMPILED_GATE for gate in circuit.gates):
-        return False
-    if is_traced(circuit.values, sample_values, vectors):
-        return jax.default_backend() == "cpu" and knows_xla()
-    return len(vectors) > 1  # for one sample, NumPy is done before the kernel is compiled
+    entries = 2 ** len(wires) if is_pure else 4 ** min(len(wires), _WIDEST_MIXED)
+    return by_chunks(samples, entries, evaluate)
 
 
 def _as_readings(observables: list[Any]) -> tuple[list[ReadEntry], np.ndarray] | None:
@@ -119,22 +103,24 @@ def _as_readings(observables: list[Any]) -> tuple[list[ReadEntry], np.ndarray] |
     return list(rows), weights
 
 
-def _reduced_states(circuit: GateList, sample_values: Array, starts: Array) -> Array:
-    arrays = circuit.values, sample_values, starts
-    if is_traced(arrays) or len(starts) > _MOST_ROWS_IN_NUMPY:
-        return double_precision(functools.partial(_all_samples, Structure.of(circuit)))(*arrays)
-    rows = zip(sample_values, starts, strict=True)
-    return np.array([_one_sample(circuit, *row) for row in rows])
+def _reduced_states(circuit: GateList, read: list[tuple[int, ...]], *samples: Array) -> list[Array]:
+    """The states on each set of wires, from one run unless their own light cones are cheaper."""
 
+    def cost(part: GateList) -> int:
+        return len(part.gates) * 4 ** len({*part.inputs, *all_wires(part.gates)})
 
-def _one_sample(circuit: GateList, row: Array, start: Array) -> Array:
-    values = namespace(row).concatenate([circuit.values, row])
-    return push_forward(circuit._replace(values=values), start[None])[0]
+    parts = [light_cone(circuit._replace(outputs=on)) for on in read]
+    if len(circuit.outputs) > _WIDEST_MIXED or sum(map(cost, parts)) <= cost(circuit):
+        return [from_paulis(simulated(part, *samples, is_pure=False).real.T) for part in parts]
+    traces = simulated(circuit, *samples, is_pure=False).real.T
+    places = np.arange(len(traces)).reshape((4,) * len(circuit.outputs))
 
+    def strings(on: tuple[int, ...]) -> np.ndarray:
+        """Those with the identity on every other wire."""
+        last = np.moveaxis(places, [*map(circuit.outputs.index, on)], range(-len(on), 0))
+        return last.ravel()[: 4 ** len(on)]
 
-@functools.partial(jax.jit, static_argnums=0)
-def _all_samples(structure: Structure, values: Array, *samples: Array) -> Array:
-    return jax.vmap(functools.partial(_one_sample, structure.with_values(values)))(*samples)
+    return [from_paulis(traces[strings(on)]) for on in read]
 
 
 def _measured(states: Array, wires: tuple[int, ...], observables: list[Any]) -> Array:
@@ -177,10 +163,8 @@ def _measured(states: Array, wires: tuple[int, ...], observables: list[Any]) -> 
 def _by_density_matrices(
     circuit: GateList, observables: list[Any], sample_values: Array, vectors: Array
 ) -> Array:
-    starts = density_matrices(vectors)
     read = [*dict.fromkeys(on for on, _ in observables)]
-    parts = [circuit._replace(outputs=on) for on in read]
-    reduced = [_reduced_states(part, sample_values, starts) for part in parts]
+    reduced = _reduced_states(circuit, read, sample_values, vectors)
     xp, columns = namespace(reduced, observables), []
     for on, matrix in observables:
         states = reduced[read.index(on)]

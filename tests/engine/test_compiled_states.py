@@ -13,10 +13,10 @@ from scipy.stats import unitary_group
 
 import equiqml as eq
 from equiqml import engine
-from equiqml.engine import _samples
+from equiqml.engine import _back_ends
 from equiqml.engine._gates import Gate, GateList
-from equiqml.engine._simulation import ReadEntry, final_states, read_entries
-from equiqml.engine.compiled import _launch, _states, _stretches
+from equiqml.engine._sample_states import ReadEntry, final_states, read_entries
+from equiqml.engine.compiled import _launch, _stretches
 from equiqml.engine.compiled._routine import CELL, Routine
 
 KINDS = [
@@ -140,7 +140,7 @@ def test_the_adjoint_method_gives_the_cotangents_of_jax(seed, wires, monkeypatch
     with jax.enable_x64(True):
         ours, theirs = (
             jax.jit(derivatives, static_argnums=0)(states, circuit.values, own, vectors)
-            for states in (_states.compiled_states, plain_states)
+            for states in (_back_ends.simulated, plain_states)
         )
     for found, expected in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-11)
@@ -213,7 +213,7 @@ def test_single_precision_runs_on_the_kernel_and_an_unknown_xla_does_not(outputs
     gradient = TRANSFORMATIONS["gradient"]
     eager = gradient(outputs)(WEIGHTS, INPUTS)
     for is_known in (True, False):
-        monkeypatch.setattr(_samples, "knows_xla", lambda is_known=is_known: is_known)
+        monkeypatch.setattr(_back_ends, "knows_xla", lambda is_known=is_known: is_known)
         lowered = jax.jit(gradient(outputs)).lower(WEIGHTS, INPUTS)
         assert ("equiqml_states" in lowered.as_text()) == is_known
         found = lowered.compile()(WEIGHTS, INPUTS)
@@ -242,7 +242,7 @@ def test_a_forked_process_gets_threads_of_its_own(monkeypatch):
     monkeypatch.setattr(_launch, "_WORK_OF_A_THREAD", 1)
     circuit, own, vectors, _ = random_circuit(0, 3, 10)
     arguments = circuit._replace(outputs=(0, 1, 2)), own, vectors
-    expected = _states.compiled_states(*arguments)
+    expected = _back_ends.simulated(*arguments)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        found = pool.apply_async(_states.compiled_states, arguments).get(60)
+        found = pool.apply_async(_back_ends.simulated, arguments).get(60)
     np.testing.assert_array_equal(found, expected)

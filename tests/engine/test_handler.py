@@ -13,7 +13,8 @@ from equiqml.engine.compiled import _handler, _native, _state_kernel
 
 SCRIPT = """
 import jax, numpy as np
-from equiqml.engine.compiled import _launch, _states
+from equiqml.engine import _back_ends
+from equiqml.engine.compiled import _launch
 from tests.engine.test_compiled_states import plain_states, random_circuit
 
 jax.config.update("jax_enable_x64", True)
@@ -22,7 +23,7 @@ circuit, own, vectors, _ = random_circuit(0, 3, 8)
 circuit = circuit._replace(outputs=(0, 1, 2))
 ours, theirs = (
     jax.jit(jax.grad(lambda own: states(circuit, own, vectors).real.sum()))(own)
-    for states in (_states.compiled_states, plain_states)
+    for states in (_back_ends.simulated, plain_states)
 )
 assert own.size
 np.testing.assert_allclose(ours, theirs, atol=1e-11)

@@ -62,7 +62,7 @@ def test_the_kernel_and_jax_give_the_same_gradient(case, monkeypatch):
     gradient = jax.jit(jax.grad(lambda layers: (chain_expectations(layers, *rest) ** 2).sum()))
     found = {}
     for compiled in (True, False):
-        monkeypatch.setattr("equiqml.engine._samples.knows_xla", lambda known=compiled: known)
+        monkeypatch.setattr("equiqml.engine._back_ends.knows_xla", lambda known=compiled: known)
         jax.clear_caches()
         with jax.enable_x64(True):
             lowered = gradient.lower(layers)

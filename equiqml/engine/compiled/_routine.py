@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from equiqml.engine._gates import Gate, GateList, Structure, all_wires, gather_blocks, padded
-from equiqml.engine._simulation import ReadEntry
+from equiqml.engine._sample_states import ReadEntry
 from equiqml.engine.compiled._state_kernel import CELL, Kind
 from equiqml.engine.compiled._stretches import Placed, Sliced, span, stretches
 
@@ -58,7 +58,6 @@ class Routine:
     """
 
     def __init__(self, circuit: GateList, own: int, readings: tuple[ReadEntry, ...] = ()) -> None:
-        self.circuit, self.readings = circuit, readings
         self._shared = shared = len(circuit.values)
         # The shared values come first, then their twins, then the other cells, then theirs.
         self._cells, self._ones = 2 * shared + own, [np.zeros(0, int)]
@@ -180,14 +179,12 @@ class Routine:
         return Code(*arrays, CELL * cells, 2 * CELL * self._shared, sum(map(len, self._ones)), work)
 
 
-def routine_of(circuit: GateList, own: int, readings: tuple[ReadEntry, ...]) -> Routine:
-    """The last few routines are kept, since they do not depend on the values."""
-    return _arranged(Structure.of(circuit), len(circuit.values), own, readings)
-
-
 @functools.lru_cache(8)
-def _arranged(structure: Structure, shared: int, *rest: Any) -> Routine:
-    return Routine(structure.with_values(np.zeros(shared)), *rest)
+def routine_of(
+    structure: Structure, shared: int, own: int, readings: tuple[ReadEntry, ...]
+) -> Routine:
+    """For so many shared values and values of each sample. It does not depend on what they are."""
+    return Routine(structure.with_values(np.zeros(shared)), own, readings)
 
 
 def _masks(wires: Sequence[int]) -> dict[int, int]:
