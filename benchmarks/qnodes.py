@@ -25,13 +25,22 @@ ROUNDS, ROUND_SECONDS = 7, 0.1
 Step = Callable[[], float]
 
 
-class Case(NamedTuple):
-    """Each layer is a `Rot` on every wire and a ring of CNOTs, after RX(x) once or every time."""
+FORMS = {
+    "plain": "RX(x) on each wire, and then layers: a `Rot` on each wire and a ring of CNOTs",
+    "re-uploading": "RX(x) before every layer, as in all the forms below",
+    "diagonal": "ZZ(x_i x_j) on every pair too, as in an IQP encoding",
+    "noisy": "each wire is depolarised after each layer, and the peer is `default.mixed`",
+    "dressed": "a function with a trained tanh in front of the QNode, and one behind it",
+    "forces": "a function that takes the QNode's gradient in x, so a step takes two derivatives",
+    "forward": "the same by forward mode",
+}
 
+
+class Case(NamedTuple):
     wires: int
     layers: int
     samples: int
-    reuploads: bool
+    form: str
 
     def draw(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The first weights, the inputs and the targets."""
@@ -41,17 +50,31 @@ class Case(NamedTuple):
 
 
 def qnode(case: Case, device: str = "default.qubit", **options: Any) -> Any:
-    wires = range(case.wires)
+    """A function of one sample or of a batch."""
+    wires, device = range(case.wires), "default.mixed" if case.form == "noisy" else device
 
     @qml.qnode(qml.device(device, wires=case.wires), **options)
     def circuit(x: Any, weights: Any) -> Any:
         for layer in range(case.layers):
-            if case.reuploads or layer == 0:
+            if case.form != "plain" or layer == 0:
                 qml.AngleEmbedding(x, wires)
+            for i, j in itertools.combinations(wires, 2) if case.form == "diagonal" else ():
+                qml.IsingZZ(x[..., i] * x[..., j], [i, j])
             qml.StronglyEntanglingLayers(weights[layer : layer + 1], wires)
+            for wire in wires if case.form == "noisy" else ():
+                qml.DepolarizingChannel(0.01, wire)
         return qml.expval(qml.Z(0))
 
-    return circuit
+    def dressed(x: Any, weights: Any) -> Any:
+        return jnp.tanh(circuit(jnp.tanh(weights[0, 0, 0] * x), weights))
+
+    def forces(x: Any, weights: Any) -> Any:
+        return jax.grad(lambda x: circuit(x, weights).sum())(x).sum(-1)
+
+    def forward(x: Any, weights: Any) -> Any:
+        return jax.jvp(lambda x: circuit(x, weights), (x,), (jnp.ones_like(x),))[1]
+
+    return {"dressed": dressed, "forces": forces, "forward": forward}.get(case.form, circuit)
 
 
 def squared_error(predictions: Any, targets: Any) -> Any:
@@ -116,6 +139,7 @@ def catalyst(case: Case) -> Step:
 def tensorcircuit(case: Case) -> Step:
     import tensorcircuit as tc
 
+    assert case.form in ("plain", "re-uploading"), "This peer has only the first two forms."
     tc.set_backend("jax")
     tc.set_dtype("complex128")
 
@@ -123,7 +147,7 @@ def tensorcircuit(case: Case) -> Step:
         c = tc.Circuit(case.wires)
         for layer in range(case.layers):
             for wire in range(case.wires):
-                if case.reuploads or layer == 0:
+                if case.form != "plain" or layer == 0:
                     c.rx(wire, theta=x[wire])
                 for gate, angle in zip((c.rz, c.ry, c.rz), weights[layer, wire], strict=True):
                     gate(wire, theta=angle)
@@ -197,7 +221,8 @@ def main() -> None:
     parser.add_argument("--wires", type=int, nargs="+", default=[5, 9, 10, 14])
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--samples", type=int, default=100)
-    parser.add_argument("--reuploads", type=int, nargs="+", choices=[0, 1], default=[0, 1])
+    forms = "; ".join(f"{name}: {meaning}" for name, meaning in FORMS.items())
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=[*FORMS][:2], help=forms)
     parser.add_argument("--with", dest="names", nargs="*", choices=LOOPS, default=[*LOOPS][:3])
     parser.add_argument("--catalyst", metavar="PYTHON")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
@@ -207,9 +232,9 @@ def main() -> None:
         return serve(name, Case(*case))
     pythons = dict.fromkeys(["fit", *options.names], sys.executable)
     pythons |= {"catalyst": options.catalyst} if options.catalyst else {}
-    for wires, reuploads in itertools.product(options.wires, options.reuploads):
-        print(f"{wires} wires{', re-uploading' * reuploads}")
-        found = race(Case(wires, options.layers, options.samples, bool(reuploads)), pythons)
+    for form, wires in itertools.product(options.forms, options.wires):
+        print(f"{wires} wires, {form}", flush=True)
+        found = race(Case(wires, options.layers, options.samples, form), pythons)
         for name, (step, start) in found.items():
             first_fit = start + (FIRST_FIT_STEPS - 2) * step
             ratio = step / found["fit"][0]

@@ -7,7 +7,7 @@ few batched operations however long the circuit is.
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -225,6 +225,23 @@ def gather_blocks(gates: Sequence[Gate], width: int) -> list[list[Gate]]:
         blocks[target].append(gate)
         last.update(dict.fromkeys(gate.wires, target))
     return [block for block in blocks if block]
+
+
+def diagonal_runs(gates: Sequence[Gate], width: int) -> Iterator[list[Gate]]:
+    """Each gate by itself, but diagonal ones, which commute, in runs on up to `width` wires."""
+    runs: list[tuple[set[int], list[Gate]]] = []
+    for gate in gates:
+        on, (entries,) = set(gate.wires), gate.entries
+        if np.count_nonzero(entries) > np.count_nonzero(entries.diagonal()):
+            yield from (run for wires, run in runs if wires & on)
+            runs = [each for each in runs if not each[0] & on]
+            yield [gate]
+            continue
+        if (found := next((each for each in runs if len(each[0] | on) <= width), None)) is None:
+            runs.append(found := (set(), []))
+        found[0].update(on)
+        found[1].append(gate)
+    yield from (run for _, run in runs)
 
 
 def padded(gate: Gate, wires: tuple[int, ...], base: int) -> np.ndarray:

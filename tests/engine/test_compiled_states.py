@@ -17,21 +17,25 @@ from equiqml.engine import _back_ends
 from equiqml.engine._gates import Gate, GateList
 from equiqml.engine._sample_states import ReadEntry, final_states, read_entries
 from equiqml.engine.compiled import _launch, _stretches
-from equiqml.engine.compiled._routine import CELL, Routine
+from equiqml.engine.compiled._routine import CELL, Kind, Routine
 
 KINDS = [
     *(qml.RX, qml.RY, qml.RZ, qml.Rot, qml.PhaseShift, qml.H, qml.X, qml.Y, qml.S),
     *(qml.CNOT, qml.CNOT, qml.CZ, qml.SWAP, qml.CRot, qml.IsingXX, qml.IsingZZ, qml.IsingXY),
     *(qml.Toffoli, qml.CSWAP, qml.DoubleExcitation, qml.OrbitalRotation),
 ]
+MOSTLY_DIAGONAL = [
+    *(qml.RZ, qml.CZ, qml.IsingZZ, qml.IsingZZ, qml.CRZ, qml.ControlledPhaseShift, qml.CCZ) * 3,
+    *(qml.H, qml.RX, qml.X, qml.CNOT, qml.SWAP),
+]
 SAMPLES = 11
 
 
-def random_circuit(seed, wires, gates):
+def random_circuit(seed, wires, gates, kinds=KINDS):
     """The circuit, its sample values, and each gate's matrix for each sample."""
     rng = np.random.default_rng(seed)
     stores, found, matrices = ([0, 1], []), [], []
-    kinds = [kind for kind in KINDS if kind.num_wires <= wires]
+    kinds = [kind for kind in kinds if kind.num_wires <= wires]
     on = rng.permutation(wires)
     for _ in range(gates):
         kind, is_own = kinds[rng.integers(len(kinds))], rng.random() < 0.3
@@ -146,11 +150,13 @@ def test_the_adjoint_method_gives_the_cotangents_of_jax(seed, wires, monkeypatch
         np.testing.assert_allclose(found, expected, atol=1e-11)
 
 
+@pytest.mark.parametrize("kinds", [KINDS, MOSTLY_DIAGONAL])
 @pytest.mark.parametrize("seed", range(20))
-def test_slices_readings_and_gradients_agree_with_numpy(seed, monkeypatch):
+def test_slices_readings_and_gradients_agree_with_numpy(seed, kinds, monkeypatch):
     monkeypatch.setattr(_stretches, "_SLICE_BITS", 1 + seed % 4)
-    wires = tuple(range(4 + seed % 4))
-    circuit, own, vectors, _ = random_circuit(100 + seed, len(wires), 30)
+    has_tables = kinds is MOSTLY_DIAGONAL
+    wires = tuple(range(4 + seed % 4 + 3 * has_tables))
+    circuit, own, vectors, _ = random_circuit(100 + seed, len(wires), 30 + 50 * has_tables, kinds)
     circuit, rng = circuit._replace(outputs=wires), np.random.default_rng(seed)
     readings = ReadEntry((2,), 1, 1), ReadEntry((3, 0), 1, 2), ReadEntry((3, 0), 0, 3)
     readings += (ReadEntry((1, 3, 2), 1, 1, is_parity=True),)
@@ -160,6 +166,7 @@ def test_slices_readings_and_gradients_agree_with_numpy(seed, monkeypatch):
         states = final_states(circuit._replace(values=values), vectors, own)
         return read_entries(states, wires, readings)
 
+    assert Kind.SCALE in routine.forward.instructions[:, 0] or not has_tables
     (found,) = _launch.run_forward(routine, *arrays)
     np.testing.assert_allclose(found, expected(*arrays), atol=1e-12)
     slopes, *moves = (rng.normal(size=(*x.shape, 2)) @ [1, 1j] for x in (found, *arrays))

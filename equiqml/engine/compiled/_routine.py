@@ -4,22 +4,33 @@ The memory is a row of cells, each one complex number for every lane. Each cell 
 cotangent. A gate costs what its positions say it must: zeros split it into smaller matrices, an
 identity among those is skipped, and a gate such as CNOT only changes where the amplitudes are
 looked for. Gates are fused by applying them to a small register that starts as the identity.
+Diagonal gates on several wires are merged likewise, into a table of phases that starts as ones.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from equiqml.engine._gates import Gate, GateList, Structure, all_wires, gather_blocks, padded
+from equiqml.engine._gates import (
+    Gate,
+    GateList,
+    Structure,
+    all_wires,
+    diagonal_runs,
+    gather_blocks,
+    padded,
+)
 from equiqml.engine._sample_states import ReadEntry
 from equiqml.engine.compiled._state_kernel import CELL, Kind
 from equiqml.engine.compiled._stretches import Placed, Sliced, span, stretches
 
 # The time to start an instruction, in that of one complex multiplication.
 _START_COST = 12
+# A table of phases has at most so many wires, and so many fewer than the state.
+_WIDEST_TABLE, _SMALLER_TABLE = 8, 3
 # Cells that lie 4 KiB apart compete for one set of the cache. So each high bit of a place also
 # flips low ones, by the powers of x modulo a primitive polynomial, and a slice meets every set.
 _LOW_BITS = (2**12 // (8 * CELL)).bit_length() - 1
@@ -62,13 +73,13 @@ class Routine:
         # The shared values come first, then their twins, then the other cells, then theirs.
         self._cells, self._ones = 2 * shared + own, [np.zeros(0, int)]
         self._gates: list[Stretch] = []
-        self._built: dict[tuple[int, bytes], np.ndarray] = {}
+        self._built: dict[Hashable, np.ndarray] = {}
         gates = [Gate(on, at + shared * (at >= shared)) for on, at in circuit.gates]
         wires = circuit.outputs
-        for width in (1, 2):
-            gates = [
-                g for block in gather_blocks(gates, width) for g in self._fused(block, len(wires))
-            ]
+        gates = self._all_fused(gates, 1, len(wires))
+        runs = diagonal_runs(gates, min(len(wires) - _SMALLER_TABLE, _WIDEST_TABLE))
+        gates = [gate for run in runs for gate in self._tabled(run, len(wires))]
+        gates = self._all_fused(gates, 2, len(wires))
         self._spare = self._allocate(max((len(gate.entries[0]) for gate in gates), default=0) + 4)
         result, origin = self._allocate(len(readings)) + np.arange(len(readings)), self._cells
         vector, masks = self._register(gates, wires, circuit.inputs), _masks(wires)
@@ -101,6 +112,21 @@ class Routine:
     def _twin(self, cells: Any) -> Any:
         return cells + np.where(cells < self._shared, self._shared, self._cells - 2 * self._shared)
 
+    def _all_fused(self, gates: list[Gate], width: int, qubits: int) -> list[Gate]:
+        return [gate for b in gather_blocks(gates, width) for gate in self._fused(b, qubits)]
+
+    def _tabled(self, run: list[Gate], qubits: int) -> list[Gate]:
+        """Diagonal gates as one whose entries are only its diagonal, if that is cheaper."""
+        wires = all_wires(run)
+        apart, building = (sum(_cost(g.entries[0], n) for g in run) for n in (qubits, len(wires)))
+        if len(run) == 1 or len(wires) <= 2 or building + _cost(np.array([[2]]), qubits) >= apart:
+            return run
+        key = tuple((*map(wires.index, on), entries.tobytes()) for on, entries in run)
+        if key not in self._built:
+            self._built[key] = self._cells + span(_masks(wires).values())
+            self._ones.append(self._register(run, wires, wires))
+        return [Gate(wires, self._built[key][None])]
+
     def _fused(self, block: list[Gate], qubits: int) -> list[Gate]:
         """The block as one gate, if that is cheaper."""
         if len(block) == 1:
@@ -132,16 +158,20 @@ class Routine:
         born |= dict.fromkeys(inputs, 0)
         placed = []
         for i, (on, (entries,)) in reversed(list(enumerate(gates))):
-            own, (images, parts) = [masks[wire] for wire in on], _structure(entries)
+            own, live = [masks[wire] for wire in on], [w for w in born if born[w] <= i]
+            if entries.ndim == 1:
+                moves = [_masks(on).get(wire, 0) for wire in live]
+                placed.append(Placed(entries[:1], [], [masks[w] for w in live], shift, moves))
+                continue
+            images, parts = _structure(entries)
             if images is not None:
                 offsets = span(own)[images].tolist()
                 shift ^= offsets[0]
                 masks |= {w: offsets[1 << bit] ^ offsets[0] for bit, w in enumerate(reversed(on))}
             elif parts:
-                others = [masks[w] for w, first in born.items() if first <= i and w not in on]
-                placed.append(Placed(entries, own, others, shift))
+                placed.append(Placed(entries, own, [masks[w] for w in live if w not in on], shift))
         self._gates += [
-            [Application(Kind.APPLY, origin, part) for gate in stretch for part in _parts(gate)]
+            [each for gate in stretch for each in _applications(gate, origin)]
             for stretch in stretches(placed[::-1])
         ]
         return origin + (span([masks[wire] for wire in inputs]) ^ shift)
@@ -152,6 +182,8 @@ class Routine:
         transposed = matrix._replace(entries=matrix.entries.T)
         if kind == Kind.READ:
             yield each._replace(kind=Kind.UNDO_READ)
+        elif kind == Kind.SCALE:
+            yield each._replace(kind=Kind.UNDO_SCALE)
         elif len(matrix.offsets) <= 2:
             yield each._replace(kind=Kind.UNDO)
         else:
@@ -204,9 +236,13 @@ def _reading(masks: dict[int, int], reading: ReadEntry, cell: int) -> Sliced:
     return Sliced(np.array([cell]), span(own)[[reading.row, reading.column]], sorted(steps), [])
 
 
-def _parts(gate: Sliced) -> Iterator[Sliced]:
+def _applications(gate: Sliced, origin: int) -> Iterator[Application]:
+    if gate.entries.ndim == 1:
+        yield Application(Kind.SCALE, origin, gate)
+        return
     for part in _structure(gate.entries)[1]:
-        yield gate._replace(entries=gate.entries[part[:, None], part], offsets=gate.offsets[part])
+        own = gate._replace(entries=gate.entries[part[:, None], part], offsets=gate.offsets[part])
+        yield Application(Kind.APPLY, origin, own)
 
 
 def _cost(entries: np.ndarray, qubits: int) -> float:

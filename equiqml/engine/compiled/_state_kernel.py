@@ -14,6 +14,8 @@ CELL = 2 * WIDTH
 _FIELDS = 10
 # In the kernel's settings: the number of parts, and where the ports' widths begin.
 PARTS, _WIDTHS = 0, 8
+# A step of SCALE moves the place in the state, and above this bit the place in its table.
+TABLE_SHIFT = 32
 _BITS_OF_ONE = 0x3FF << 52
 
 
@@ -26,6 +28,8 @@ class Kind(enum.IntEnum):
     UNDO = 3  # x → M† x, then ∂M += ∂x xᵀ and ∂x → Mᵀ ∂x, in one visit
     READ = 4  # M = Σ x₀ x̄₁
     UNDO_READ = 5  # ∂x₀ += ∂M x̄₁, and the conjugate of ∂M x₀ is added to ∂x₁
+    SCALE = 6  # x → d x, where each amplitude has its d in a table
+    UNDO_SCALE = 7  # as UNDO
 
 
 @functools.cache
@@ -126,6 +130,8 @@ class _Instruction:
             (has(Kind.UNDO, 2), lambda: self._undo_small(2)),
             (has(Kind.APPLY, 1), lambda: self._apply_small(1)),
             (has(Kind.UNDO, 1), lambda: self._undo_small(1)),
+            (has(Kind.SCALE), lambda: self._scale(is_undone=False)),
+            (has(Kind.UNDO_SCALE), lambda: self._scale(is_undone=True)),
             (has(Kind.DIFFERENTIATE), self._differentiate),
             (has(Kind.READ), self._read),
             (has(Kind.UNDO_READ), self._undo_read),
@@ -185,6 +191,21 @@ class _Instruction:
 
         for k, total in enumerate(self._visit_all(undo, *[Cell(self.code)] * size**2)):
             self._add_to_twin(*divmod(k, size), total)
+
+    def _scale(self, is_undone: bool) -> None:
+        table, twins, offset = self._entry(0, 0), self.memory.at(self.twins[0]), self.offsets[0]
+
+        def scale(base: Integer) -> None:
+            place, index = (base ^ offset) & (2**TABLE_SHIFT - 1), (base ^ offset) >> TABLE_SHIFT
+            factor = Cell.load(table.at(index))
+            value = dot((factor, Cell.load(self.state.at(place))), conjugate=is_undone)
+            value.store(self.state.at(place))
+            if is_undone:
+                slope, twin = Cell.load(self.other.at(place)), twins.at(index)
+                dot((factor, slope)).store(self.other.at(place))
+                dot((slope, value), onto=Cell.load(twin)).store(twin)
+
+        self._visit_all(scale)
 
     def _read(self) -> None:
         offsets = self.offsets[1], self.offsets[0]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiqml.engine.compiled._state_kernel import CELL
+from equiqml.engine.compiled._state_kernel import CELL, TABLE_SHIFT
 
 # A slice and its cotangent fill 32 KiB, which the fastest cache holds.
 _SLICE_BITS = (2**15 // (2 * 8 * CELL)).bit_length() - 1
@@ -17,12 +17,17 @@ _HALF = 64
 
 
 class Placed(NamedTuple):
-    """A gate's matrix, the masks of its wires and of other live ones, and the place of |0…0⟩."""
+    """A gate's matrix, the masks of its wires and of other live ones, and the place of |0…0⟩.
+
+    A table of phases mixes no wires, so it has none of its own. `in_table` then says how each of
+    the others moves the place in it, and `entries` is its first cell.
+    """
 
     entries: np.ndarray
     own: list[int]
     others: list[int]
     shift: int
+    in_table: Sequence[int] = ()
 
 
 class Sliced(NamedTuple):
@@ -54,6 +59,8 @@ def stretches(gates: Sequence[Placed]) -> Iterator[list[Sliced]]:
 
 
 def _sliced(gate: Placed, inside: list[int], outside: list[int], shift: int) -> Sliced:
+    if gate.in_table:
+        return _with_table(gate, inside, outside, shift)
     if not outside:
         return Sliced(gate.entries, span(gate.own) ^ gate.shift, _echelon(gate.others), [])
     # Each mask carries its own image along, so that reducing a vector leaves the image of that.
@@ -65,6 +72,16 @@ def _sliced(gate: Placed, inside: list[int], outside: list[int], shift: int) -> 
     offsets = span(gate.own) ^ gate.shift ^ without_own(gate.shift ^ shift)
     steps = _echelon([*map(without_own, inside)])
     return Sliced(gate.entries, offsets, steps, [*map(without_own, outside)])
+
+
+def _with_table(gate: Placed, inside: list[int], outside: list[int], shift: int) -> Sliced:
+    tagged = _echelon([m << _HALF | i for m, i in zip(gate.others, gate.in_table, strict=True)])
+
+    def in_table(mask: int) -> int:
+        return _reduced(mask << _HALF, tagged) << TABLE_SHIFT
+
+    steps, jumps = ([m | in_table(m) for m in masks] for masks in (_echelon(inside), outside))
+    return Sliced(gate.entries, np.array([shift | in_table(gate.shift ^ shift)]), steps, jumps)
 
 
 def span(masks: Collection[int]) -> np.ndarray:
