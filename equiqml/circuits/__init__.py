@@ -5,7 +5,7 @@ from equiqml.circuits._circuit import Circuit, CircuitGate
 from equiqml.circuits._cost import CircuitCost
 from equiqml.circuits._multiplexers import Wires
 from equiqml.circuits._openqasm import METHODS, classical_registers, program, statement, to_openqasm
-from equiqml.circuits._qnode import qnode_bases
+from equiqml.circuits._qnode import qnode_bases, tape_bases
 from equiqml.circuits._schur import Registers, spin_effects
 from equiqml.circuits._synthesis import product_gates
 from equiqml.circuits._tapering import on_wires
@@ -27,6 +27,7 @@ __all__ = [
     "qnode_bases",
     "spin_effects",
     "statement",
+    "tape_bases",
     "to_openqasm",
     "to_pennylane",
 ]

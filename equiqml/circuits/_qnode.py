@@ -53,6 +53,11 @@ class _Term(NamedTuple):
 
 def qnode_circuit(model: Any, method: str, x: Any) -> Circuit:
     """The one circuit from whose bits all outputs are read."""
+    if why := model.why_not_one_circuit:
+        raise ValueError(
+            f"{why} A classifier's circuits are in `measurement_plan(model, shots).at(x)`. To run "
+            "the function itself, give it `model.params`."
+        )
     basis, *others = qnode_bases(model, x)
     if others:
         raise ValueError(
@@ -74,8 +79,16 @@ def qnode_bases(model: Any, x: Any) -> list[Basis]:
             "The QNode's device or transforms change its result, so it has no circuit."
         )
     tape = model.program.tape(model.params, x)
+    bases = tape_bases(tape, model.program.default_wires(tape))
+    if bases[0].values.shape[1] != model.program.width(model.params, np.asarray(x)[None]):
+        raise ValueError("The QNode's device reads other wires than its gates show. Name them.")
+    return bases
+
+
+def tape_bases(tape: Any, everything: Any = ()) -> list[Basis]:
+    """The same for a tape. A measurement that names no wires reads `everything`."""
     with engine.using_pennylane(), jax.enable_x64(True):
-        terms = list(_terms(tape.measurements, model.program.default_wires(tape)))
+        terms = list(_terms(tape.measurements, everything))
     groups: list[tuple[dict, list[_Term]]] = []
     for term in terms:
         fits = (g for g in groups if all(g[0].get(w, a) == a for w, a in term.axes.items()))
@@ -84,8 +97,6 @@ def qnode_bases(model: Any, x: Any) -> list[Basis]:
         group[0].update(term.axes)
         group[1].append(term)
     width = max(term.first + term.values.shape[1] for term in terms)
-    if width != model.program.width(model.params, np.asarray(x)[None]):
-        raise ValueError("The QNode's device reads other wires than its gates show. Name them.")
     return [
         _basis(tape.operations, [*axes] or [*tape.wires[:1]], members, width)
         for axes, members in groups

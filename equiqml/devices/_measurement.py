@@ -76,6 +76,10 @@ class AbstractMeasurement(abc.ABC):
         """For circuits that encode a sample: their measurement, shots and scores."""
         raise ValueError("This plan's circuits take a state, so they are the same for all samples.")
 
+    def class_scores(self, totals: np.ndarray) -> np.ndarray:
+        """What one record's totals come to, of which the largest wins."""
+        return totals
+
     def states_of(self, samples: Any) -> AbstractInputs:
         """What the circuits are run on."""
         return as_inputs(samples, self.qubits)

@@ -36,7 +36,7 @@ def measurement_plan(
 
     Args:
         model: A classifier of layers that does not re-upload its data, or a QNode. For a QNode,
-            `plan.at(x)` has the circuits of the sample x, one for each basis that it measures in.
+            `plan.at(x)` has the circuits of the sample x, one for each basis of each call.
         shots: The shots for each prediction.
         method: "gates" (the default vote) or "dynamic", as in `to_pennylane`. For a model that is
             invariant under S_n, "schur" averages the eigenvalues of its effects in place of a
@@ -77,11 +77,6 @@ def measurement_plan(
 def _of_qnode(model: Any, shots: int) -> MeasurementPlan:
     if model.classes is None:
         raise ValueError("The QNode has met no labels. Show it some: `fit(model, data, steps=0)`.")
-    if model.readout.labels > 1:
-        raise ValueError(
-            "A plan gives one class for a sample. Run the QNode itself, and bound that with "
-            "`holdout_bound(model, test, shots=100)`."
-        )
     measurement = EachSample(model)
     measurement.at(model.example(), shots)  # refuses what has no circuit
     return _plan(model, measurement, [shots], [np.eye(model.classes)])

@@ -66,7 +66,7 @@ class MeasurementPlan(AbstractPredictor):
 
     @property
     def classes(self) -> int:
-        return self.scores[0].shape[1]
+        return self.model.classes if self.model else self.scores[0].shape[1]
 
     def at(self, x: Any) -> "MeasurementPlan":
         """For the plan of a QNode: that of one sample, which its circuits encode."""
@@ -84,7 +84,7 @@ class MeasurementPlan(AbstractPredictor):
             bit_order: "pennylane" if the first bit is the first output wire, or "qiskit" if the
                 last is. Counts need it, since it cannot be told from them.
         """
-        return self.spelled(np.array([self.class_number(samples, bit_order)])).item()
+        return self.spelled(np.array([self.class_number(samples, bit_order)])).tolist()[0]
 
     def sample(
         self, device: Any, prepare: Callable[..., Any] | None = None, *, seed: int | None = None
@@ -120,7 +120,7 @@ class MeasurementPlan(AbstractPredictor):
         digest = Dataset.of_samples(self.measurement.states_of(states)).digest
         rng = private_stream("records", seed, digest)
         totals = self.measurement.sampled_totals(self, states, self._noise(noise), rng)
-        return self.spelled(totals.argmax(axis=1))
+        return self.spelled(totals.argmax(axis=-1))
 
     def to_openqasm(self) -> list[str]:
         """One program for each circuit, as from `to_openqasm`."""
@@ -223,14 +223,14 @@ class MeasurementPlan(AbstractPredictor):
         counts = all(isinstance(each, int) and each > 0 for each in self.shots)
         return tables and counts and len(self.shots) == len(self.scores) == len(self.measurement)
 
-    def class_number(self, samples: Any, bit_order: str | None) -> int:
+    def class_number(self, samples: Any, bit_order: str | None) -> Any:
         samples = [samples] if isinstance(samples, Mapping) else samples
         if not isinstance(samples, Sequence | np.ndarray) or len(samples) != len(self.shots):
             raise ValueError(
                 f"There must be a list of one record for each of the plan's {len(self.shots)} "
                 "circuits, in their order."
             )
-        totals = np.zeros(self.classes)
+        totals = np.zeros(self.scores[0].shape[1])
         for index, (record, shots) in enumerate(zip(samples, self.shots, strict=True)):
             name = f"The record of circuit {index}"
             bits, counts = read_record(name, record, self.circuits[index], bit_order)
@@ -240,7 +240,7 @@ class MeasurementPlan(AbstractPredictor):
                     f"for {shots}. Run each circuit as often as `shots` says."
                 )
             totals += self.measurement.tally(index, bits, counts.astype(int)) @ self.scores[index]
-        return int(totals.argmax())
+        return self.measurement.class_scores(totals).argmax(axis=-1).tolist()
 
     def certificate(self, data: Dataset, request: Request, noise: Any) -> AbstractCertificate:
         self.require("certified shots" if noise is None else "certified noise")

@@ -25,14 +25,12 @@ class QNodeProgram:
     Attributes:
         fixed: Further arguments, and variables that were chosen before the data.
         declared: The digests of all floats that were.
-        why_no_tape: If the model is more than this function, the refusal of `tape` and `split`.
     """
 
     function: Any
     names: tuple[str, ...]
     fixed: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     declared: frozenset[str] = frozenset()
-    why_no_tape: str | None = None
     _call: Any = dataclasses.field(init=False, repr=False)
     _readings: dict = dataclasses.field(init=False, repr=False, default_factory=dict)
 
@@ -45,7 +43,12 @@ class QNodeProgram:
         vars(self).update(names=call.names, fixed=call.fixed, declared=declared, _call=call)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return type(self), (self.function, self.names, self.fixed, self.declared, self.why_no_tape)
+        return type(self), (self.function, self.names, self.fixed, self.declared)
+
+    @property
+    def is_qnode(self) -> bool:
+        """Whether the function is a QNode itself."""
+        return self._call.is_qnode
 
     def outputs(self, params: dict, inputs: Array) -> Array:
         """(N, M): what the QNode returns for each sample, as one row."""
@@ -67,6 +70,23 @@ class QNodeProgram:
         """(N, M), where `execute(tape)` gives the results of each circuit, with its own shots."""
         call = self._unchanged(params, inputs[0])
         return call.outputs(params, inputs, rewrite=call.on_device(execute))
+
+    def run_through(
+        self, answer: Callable[[int, Any], Any], params: dict, x: Array
+    ) -> tuple[list[Any], np.ndarray]:
+        """One sample's tapes and outputs, where `answer(number, tape)` gives each one's results."""
+        call = self._reading(params, x[None]).call
+
+        def run(params: dict, x: Array) -> tuple[list[Any], np.ndarray]:
+            tapes: list[Any] = []
+
+            def execute(tape: Any) -> Any:
+                tapes.append(tape)
+                return answer(len(tapes) - 1, tape)
+
+            return tapes, np.real(call.result(params, x, call.on_device(execute)))
+
+        return call.concretely(run, params, x)
 
     def at_random_weights(self, params: dict, inputs: Array, draws: int) -> Iterator[np.ndarray]:
         """The outputs at those of some random weights that the QNode takes."""
@@ -138,8 +158,6 @@ class QNodeProgram:
 
     def tape(self, params: dict, x: Array) -> Any:
         """What the QNode's device applies and measures for one sample."""
-        if self.why_no_tape:
-            raise ValueError(self.why_no_tape)
         call = self._unchanged(params, x)
         return call.concretely(call.tape, params, x)
 
@@ -189,7 +207,7 @@ class QNodeProgram:
                 "not known."
             )
         parts = split(self._unchanged(params, x), params, x)
-        return parts if isinstance(parts, str) else self.why_no_tape or self.uncounted() or parts
+        return parts if isinstance(parts, str) else self.uncounted() or parts
 
     def _variables(self) -> Any:
         from equiqml.engine._variables import Variables

@@ -19,6 +19,7 @@ import numpy as np
 import pennylane as qml
 
 from equiqml._core import ACCUMULATED, Array
+from equiqml.engine._execution import Execute, executed
 from equiqml.engine._labels import Wires, plain, wires_of
 from equiqml.engine._lock import using_pennylane
 from equiqml.engine._powers import has_traced_values
@@ -76,10 +77,7 @@ class Call:
     def qnode(self) -> Any:
         """The QNode without shots, where the function is one."""
         if not self.is_qnode:
-            raise ValueError(
-                "The model is a function around QNodes, so it is not one circuit. Pass a QNode "
-                "itself to `from_qnode`."
-            )
+            raise ValueError("The model is a function around QNodes, so it is not one circuit.")
         return self.exact(self.function)
 
     def exact(self, qnode: Any) -> Any:
@@ -190,9 +188,10 @@ class Call:
             )
         return batched
 
-    def on_device(self, execute: Callable[[Any], Any]) -> Rewrite:
-        """The rewrite that hands each tape, with its shots, to `execute`."""
-        return lambda qnode: _handed_over(_without_batch(qnode), qnode.device, execute)
+    def on_device(self, execute: Execute) -> Rewrite:
+        """The rewrite that hands each circuit to `execute`, one of a broadcast at a time."""
+        apart = qml.transforms.broadcast_expand
+        return lambda qnode: _handed_over(apart(qnode), qnode.device, execute)
 
 
 def measured_wires(measurement: Any, used: Wires, device: Any) -> Wires:
@@ -330,7 +329,7 @@ def _guarded(tape: Any, device: Any, observed: Observed, defers: bool) -> Any:
 
 
 @qml.transform
-def _handed_over(tape: Any, device: Any, execute: Callable[[Any], Any]) -> Any:
+def _handed_over(tape: Any, device: Any, execute: Execute) -> Any:
     tape = as_the_device_runs(tape, device)
     everything = measured_wires(qml.probs(), plain(tuple(tape.wires)), device)
     measurements = [
@@ -339,6 +338,5 @@ def _handed_over(tape: Any, device: Any, execute: Callable[[Any], Any]) -> Any:
         else each
         for each in tape.measurements
     ]
-    operations = list(map(in_double_precision, tape.operations))
-    result = execute(tape.copy(operations=operations, measurements=measurements))
-    return [], lambda _: result
+    results = executed(tape.copy(measurements=measurements), execute)
+    return [], lambda _: tuple(results) if len(results) > 1 else results[0]

@@ -15,6 +15,7 @@ from equiqml.data import (
     warn_if_labels_contradict,
     warn_if_labels_move,
 )
+from equiqml.devices import measurement_plan
 from equiqml.guarantees import certify
 from equiqml.learners._held_out import HeldOut
 from equiqml.learners._layer_rule import default_model
@@ -97,6 +98,9 @@ def learn(
         own, probed = require_concrete(model), data[train[:_PROBED_ROWS]]
         starts = [_with_symmetry(own, *each, probed) for each in zip(reps, actions, strict=True)]
         pairs = _audited(starts, data, shots)
+        if shots is not None:
+            for start, _ in pairs:
+                measurement_plan(start, shots, method=None if method == "model" else method)
 
     tried: list[tuple[Task, Trained]] = []
     for (start, rows), rep in zip(pairs, reps, strict=True):
@@ -175,7 +179,7 @@ def _start(data: Dataset, rep: Representation | None, action: Any, model: Any, s
 
 
 def _with_symmetry(model: Any, rep: Representation | None, action: Any, rows: Any) -> Any:
-    """The model if its form has the symmetry, since an average is not one circuit."""
+    """The model if its form has the symmetry, since an average runs many circuits."""
     if rep is None:
         return model
     rng = private_stream("generic parameters")

@@ -125,11 +125,14 @@ class Action:
         """(N, M): the mean of the outputs (|G|, N, M) on the `orbits`, each moved back."""
         if self.on_classes is None:
             return outputs.mean(axis=0)
-        # Moving back is linear, so each element's matrix follows from the generators'.
-        matrices = [np.eye(outputs.shape[2])]
+        return (outputs @ self.matrices(outputs.shape[2])).mean(axis=0)
+
+    def matrices(self, outputs: int) -> np.ndarray:
+        """(|G|, M, M): moving back is linear, so each element's follows from the generators'."""
+        matrices = [np.eye(outputs)]
         for source, generator in self._steps[0]:
             matrices.append(self.moved_back(generator, matrices[0]) @ matrices[source])
-        return (outputs @ np.array(matrices)).mean(axis=0)
+        return np.array(matrices)
 
     def require_finite(self) -> None:
         name, order = self.rep.group.name, self.rep.group.order

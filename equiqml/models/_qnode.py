@@ -80,7 +80,7 @@ class QNodeModel(AbstractModel):
         `data` is a `Dataset` or an array of samples. Of a `Dataset` of states, the QNode receives
         the `features` if there are any, and else the states.
         """
-        return squeezed(self._outputs(self._inputs(data)))
+        return squeezed(self._outputs(self.samples_of(data)))
 
     def predict(self, data: Any) -> Array:
         """(N,): each sample's class, spelled as the labels were, or for targets the outputs."""
@@ -132,10 +132,10 @@ class QNodeModel(AbstractModel):
 
     def layered(self, data: Dataset) -> tuple[Model, float]:
         self.require("layerwise", data)
-        return self._reading(data)._layered(self._inputs(data))
+        return self._reading(data)._layered(self.samples_of(data))
 
     def layer_inputs(self, data: Dataset) -> Dataset:
-        inputs = self._inputs(data)
+        inputs = self.samples_of(data)
         return first_encoded(self.program.split(self.params, inputs[0]), inputs, data)
 
     def prepare(
@@ -146,12 +146,39 @@ class QNodeModel(AbstractModel):
     def scores(self, batch: Any) -> Array:
         return self.readout.scores(batch.outputs(self, self._own_outputs))
 
+    def samples_of(self, data: Any) -> Array:
+        """What the function is given, a row at a time."""
+        if is_traced(data):
+            return data
+        data = self.schema.conformed(data) if self.schema else data
+        if isinstance(data, Dataset):
+            return data.inputs.values() if data.features is None else data.features
+        return ClassicalInputs.checked(data).array
+
+    def images(self, x: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The samples that run for x, and (|G|, M, M): what each one's outputs add to the mean."""
+        inputs = np.asarray(x)[None]
+        width = self._width(inputs)
+        if self._action is None:
+            return inputs, np.eye(width)[None]
+        matrices = self._action.matrices(width)
+        return self._action.orbits(inputs)[0], matrices / len(matrices)
+
+    @property
+    def why_not_one_circuit(self) -> str | None:
+        if self._action is not None:
+            name = self._action.rep.group.name
+            return f"The model is an average over {name}, so it is not one circuit."
+        if not self.program.is_qnode:
+            return "The model is a function around QNodes, so it is not one circuit."
+        return None
+
     def example(self) -> np.ndarray:
         """A made-up sample that the QNode takes."""
         return self._probes(1)[0][0]
 
     def outputs_under(self, action: Action, samples: Any) -> Iterator[np.ndarray]:
-        inputs, own = self._inputs(samples), self._action
+        inputs, own = self.samples_of(samples), self._action
         if own is not None and own.rep == action.rep and action.functions is None:
             action = dataclasses.replace(action, functions=own.functions)
         yield self._outputs(inputs)
@@ -165,14 +192,11 @@ class QNodeModel(AbstractModel):
                 "the generators."
             )
         action.require_finite()
-        why = f"The model is an average over {action.rep.group.name}, so it is not one circuit."
-        return self.with_fields(
-            program=dataclasses.replace(self.program, why_no_tape=why), _action=action
-        )
+        return self.with_fields(_action=action)
 
     def scores_on(self, execute: Callable[[Any], Any], data: Any) -> np.ndarray:
         """The scores, where `execute(tape)` gives the results of each call of a QNode."""
-        model = self._adapted(inputs := self._inputs(data), data)
+        model = self._adapted(inputs := self.samples_of(data), data)
 
         def run(inputs: np.ndarray) -> np.ndarray:
             return model.calibrated(self.program.outputs_on(execute, self.params, inputs))
@@ -180,7 +204,7 @@ class QNodeModel(AbstractModel):
         return model.readout.scores(self._batch(inputs).outputs(self, run))
 
     def fingerprints(self, data: Dataset) -> Fingerprints:
-        inputs = ClassicalInputs(self._inputs(data))
+        inputs = ClassicalInputs(self.samples_of(data))
         rows = Fingerprints.of("training", None, inputs, digest=data.digest)
         if self._action is None:
             return rows
@@ -246,7 +270,7 @@ class QNodeModel(AbstractModel):
     def _reading(self, data: Dataset) -> Self:
         if self.schema is not None:
             return self
-        model = self._adapted(inputs := self._inputs(data), data)
+        model = self._adapted(inputs := self.samples_of(data), data)
         if (
             data.labels is not None
             and data.labels.min() < data.labels.max()
@@ -254,14 +278,6 @@ class QNodeModel(AbstractModel):
         ):
             model._require_both_signs(inputs)
         return model.with_fields(_made_up=MadeUp.like(inputs))
-
-    def _inputs(self, data: Any) -> Array:
-        if is_traced(data):
-            return data
-        data = self.schema.conformed(data) if self.schema else data
-        if isinstance(data, Dataset):
-            return data.inputs.values() if data.features is None else data.features
-        return ClassicalInputs.checked(data).array
 
     def _outputs(self, inputs: Array) -> Array:
         self._width(inputs)
@@ -285,7 +301,7 @@ class QNodeModel(AbstractModel):
         return width
 
     def _scores(self, data: Any) -> tuple[Self, Array]:
-        model = self._adapted(inputs := self._inputs(data), data)
+        model = self._adapted(inputs := self.samples_of(data), data)
         return model, model.readout.scores(model._outputs(inputs))
 
     def _adapted(self, inputs: Array, data: Any = None) -> Self:
@@ -336,6 +352,8 @@ class QNodeModel(AbstractModel):
             )
 
     def _layered(self, inputs: np.ndarray) -> tuple[Model, float]:
+        if why := self.why_not_one_circuit:
+            raise ValueError(f"{why} Its certificate is `certify(quantise(model, data), data)`.")
         if isinstance(parts := self.program.split(self.params, inputs[0]), str):
             raise ValueError(parts)
         model = self._adapted(inputs)

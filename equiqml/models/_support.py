@@ -199,7 +199,7 @@ MISMATCHES = {
     **{(kind, "target states"): _NO_OUTPUT for kind in ("qnode", *_PLANS)},
     ("target states", "shadows"): "A channel takes states, and classical shadows hold none.",
     **{(kind, "classical"): _NO_STATES for kind in PREDICTORS if kind not in _QNODES},
-    **{(kind, "several labels"): _ONE_LABEL for kind in PREDICTORS if kind != "qnode"},
+    **{(kind, "several labels"): _ONE_LABEL for kind in PREDICTORS if kind not in _QNODES},
     ("qnode", "shadows"): (
         "Classical shadows are records of measurements, and hold no states to give a QNode. "
         "Make its gates a layer, with `Model([CircuitLayer(qfunc, params, wires)])`."

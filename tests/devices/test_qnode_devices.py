@@ -1,5 +1,7 @@
 """QNodes at finite shots and under noise, against PennyLane and closed forms."""
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import pytest
@@ -75,6 +77,49 @@ def test_a_function_around_a_qnode_takes_shots():
     assert eq.holdout_bound(model, TEST, shots=1).errors == pytest.approx(80, abs=21)
 
 
+def test_a_derivative_is_measured_by_shifted_circuits_with_their_own_shots():
+    qnode = qml.QNode(turned, qml.device("default.qubit"))
+    model = eq.from_qnode(lambda x, w: jax.grad(qnode)(x, w), {"w": 0.0})
+    x = np.random.default_rng(0).uniform(0.1, 0.3, 150)
+    bound = eq.holdout_bound(model, eq.Dataset.from_inputs(x, targets=-np.sin(x)), scale=2, shots=1)
+    # Half the difference of two signs, each with the variance cos² x.
+    assert bound.errors == pytest.approx((np.cos(x) ** 2 / 2 / 4).sum(), rel=0.25)
+
+
+@pytest.mark.parametrize("derivative", [jax.grad, jax.jacfwd, jax.hessian])
+def test_shifted_circuits_give_the_derivatives_of_templates_and_controlled_gates(derivative):
+    @qml.qnode(qml.device("default.qubit"))
+    def qnode(x, w):
+        qml.AngleEmbedding(w * x, [0, 1])
+        qml.CRY(x[0] * x[1], [0, 1])
+        return qml.expval(qml.Z(1) + qml.Y(0))
+
+    model = eq.from_qnode(lambda x, w: derivative(qnode)(x, w), {"w": 0.7})
+    x = np.array([[0.3, 1.1], [-0.8, 0.5]])
+    data = eq.Dataset.from_inputs(x, targets=model.outputs(x))
+    assert eq.holdout_bound(model, data, scale=1e-6, noise=qml.NoiseModel({})).errors < 1e-6
+
+
+def test_a_derivative_that_no_shift_gives_is_refused():
+    @qml.qnode(qml.device("default.qubit"))
+    def spread(x, w):
+        qml.RY(x + w, 0)
+        return qml.var(qml.Z(0))
+
+    model = eq.from_qnode(lambda x, w: jax.grad(spread)(x, w), {"w": 0.0})
+    with pytest.raises(ValueError, match="shifting angles"):
+        eq.holdout_bound(model, TEST[:9], shots=9)
+
+
+def test_each_circuit_of_a_vmap_has_its_own_shots():
+    qnode = qml.QNode(turned, qml.device("default.qubit"))
+    twice = jax.vmap(qnode, (0, None))
+    difference = eq.from_qnode(lambda x, w: jnp.diff(twice(x + jnp.zeros(2), w)), {"w": 0.0})
+    x = np.random.default_rng(0).uniform(1.5, 1.6, 100)
+    zeros = eq.Dataset.from_inputs(x, targets=0 * x)
+    assert eq.holdout_bound(difference, zeros, scale=1, shots=1).errors == pytest.approx(50, abs=16)
+
+
 def test_noise_of_the_qnodes_device_is_not_dropped():
     device = qml.add_noise(qml.device("default.mixed", wires=1), DAMPING)
     model = eq.from_qnode(qml.QNode(turned, device), {"w": 0.0})
@@ -97,13 +142,78 @@ def test_a_plan_has_a_circuit_for_each_basis():
     plan = eq.measurement_plan(model, 3001)
     one = plan.at(1.5)
     assert (len(one.circuits), sum(one.shots), plan.cost.cnots) == (3, 3001, 2)
-    parts = zip(one.to_openqasm(), one.shots, one.scores, strict=True)
-    totals = sum(n * outcome_probabilities(text, np.ones(1)) @ table for text, n, table in parts)
-    np.testing.assert_allclose(totals, model.outputs([1.5])[0])
+    np.testing.assert_allclose(exact_totals(one), model.outputs([1.5])[0])
     assert one.run(qml.device("default.qubit", seed=0)) == model.predict([1.5])[0]
     np.testing.assert_array_equal(plan.predict(data), model.predict(data))
     with pytest.raises(ValueError, match=r"plan.at\(x\)"):
         plan.to_openqasm()
+
+
+@qml.qnode(qml.device("default.qubit"))
+def pair(x, w):
+    qml.RY(x[0] + w, 0)
+    qml.CRX(x[1], [0, 1])
+    return qml.expval(qml.Z(1)), qml.expval(qml.X(0) @ qml.Y(1) + 0.1)
+
+
+def bent(x, w):
+    first, second = jax.vmap(pair, (0, None))(jnp.stack([x, x**2]), w)
+    return jnp.tanh(3 * first * second[::-1])
+
+
+POINTS = np.random.default_rng(0).uniform(-2, 2, (12, 2))
+SIDES = eq.Dataset.from_inputs(POINTS, np.where(POINTS[:, 0] > POINTS[:, 1], "left", "right"))
+
+
+def exact_totals(one):
+    parts = zip(one.to_openqasm(), one.shots, one.scores, strict=True)
+    return sum(n * outcome_probabilities(text, np.ones(1)) @ table for text, n, table in parts)
+
+
+@pytest.mark.parametrize("function", [pair, bent])
+@pytest.mark.parametrize("class_action", [None, [[1, 0]]])
+def test_the_plan_of_an_average_or_a_function_gives_its_outputs(function, class_action, tmp_path):
+    model = eq.from_qnode(function, {"w": 0.3}, gain=[1.0, 2.0], bias=[0.1, -0.05])
+    model = eq.group_average(model, eq.symmetric(2), class_action=class_action)
+    eq.save(eq.measurement_plan(eq.fit(model, SIDES, steps=0), 10**5 + 1), tmp_path / "plan")
+    plan = eq.load(tmp_path / "plan", function)
+    one = plan.at(POINTS[0])
+    assert (len(one.circuits), sum(one.shots)) == (4 if function is pair else 8, 10**5 + 1)
+    found = one.measurement.class_scores(exact_totals(one))
+    np.testing.assert_allclose(found, model.outputs(POINTS[:1])[0], atol=1e-9)
+    assert ("model's function" in one.rule()["rule"]) == (function is bent)
+    is_clear = abs(plan.model.margins(SIDES)) > 0.1
+    expected = plan.model.predict(POINTS[is_clear][:4])
+    np.testing.assert_array_equal(plan.predict(POINTS[is_clear][:4]), expected)
+    assert plan.at(POINTS[is_clear][0]).run(qml.device("default.qubit", seed=0)) == expected[0]
+
+
+def test_a_plan_gives_several_labels():
+    data = eq.Dataset.from_inputs(POINTS, np.where(POINTS > 0, 1, -1))
+    model = eq.fit(eq.from_qnode(pair, {"w": 0.3}), data, steps=0)
+    plan = eq.measurement_plan(model, 10**5)
+    np.testing.assert_array_equal(plan.predict(data), model.predict(data))
+    found = plan.at(POINTS[0]).run(qml.device("default.qubit", seed=0))
+    assert found == model.predict(POINTS[:1])[0].tolist()
+    fresh = eq.Dataset.from_inputs(POINTS / 2, np.where(POINTS > 0, 1, -1))
+    assert eq.holdout_bound(plan, fresh).errors == eq.holdout_bound(model, fresh).errors
+
+
+def test_learn_bounds_the_plan_of_a_function_at_its_true_risk():
+    qnode = qml.QNode(turned, qml.device("default.qubit"))
+    model = eq.from_qnode(lambda x, w: (qnode(x, 0 * w) + 0 * w) ** 3, {"w": 0.0})
+    result = eq.learn(DATA, model=model, shots=9, steps=1)
+    assert binom.cdf(4, 9, 0.6) < result.bound.risk < 0.45
+    assert result.bound.errors == pytest.approx(100 * binom.cdf(4, 9, 0.6), abs=14)
+
+
+def test_learn_refuses_before_training_what_has_no_plan(monkeypatch):
+    monkeypatch.setattr("equiqml.learners._learn.trained_model", None)
+    chained = eq.from_qnode(lambda x, w: pair(jnp.stack(pair(x, w)), w), {"w": 0.3})
+    with pytest.raises(ValueError, match=r"earlier ones.*holdout_bound\(model, test, shots=100\)"):
+        eq.learn(SIDES, model=chained, shots=100)
+    with pytest.raises(ValueError, match="take 4 circuits, but `shots` is 3"):
+        eq.learn(SIDES, eq.symmetric(2), model=eq.from_qnode(pair, {"w": 0.3}), shots=3)
 
 
 def test_a_plan_is_saved_certified_and_run_under_noise(tmp_path):
