@@ -25,10 +25,16 @@ import equiqml as eq
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from examples import qnodes
 
+
+def shallow_tic_tac_toe(rng: np.random.Generator) -> tuple:
+    return qnodes.tic_tac_toe(rng, depth=2)
+
+
 DRAWS, RATES, SHARPNESS = 30, (0.05, 0.2), 8
-# On nine wires the plain loops take minutes for each draw.
-FEWER_DRAWS = {qnodes.tic_tac_toe: 5}
 STEPS, BATCH = qnodes.STEPS, qnodes.BATCH
+SAMPLES = qnodes.SAMPLES | {shallow_tic_tac_toe: qnodes.SAMPLES[qnodes.tic_tac_toe]}
+# On nine wires the plain loops take minutes for each draw.
+FEWER_DRAWS = {qnodes.tic_tac_toe: 5, shallow_tic_tac_toe: 5}
 
 
 def batch_function(task: Callable, function: Callable, arguments: dict) -> Callable:
@@ -97,7 +103,7 @@ def measure(task: Callable) -> None:
     scale, step, ours, theirs = qnodes.SCALES.get(task), None, [], []
     for seed in range(FEWER_DRAWS.get(task, DRAWS)):
         function, arguments, draw = task(np.random.default_rng(seed))
-        train, test = draw(qnodes.SAMPLES[task]), draw(1000)
+        train, test = draw(SAMPLES[task]), draw(1000)
         model = qnodes.trained(task, function, arguments, train)
         ours.append(model.losses(test, scale).mean())
 
@@ -130,6 +136,6 @@ def measure(task: Callable) -> None:
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     print("| task | draws | `fit` | best plain loop | difference ± standard error | each loop |")
-    for task in qnodes.SAMPLES:
+    for task in SAMPLES:
         if task.__name__ in (sys.argv[1:] or [task.__name__]):
             measure(task)

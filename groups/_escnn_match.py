@@ -19,7 +19,7 @@ _ROTATIONS = {0: "no continuous rotations", 1: "the rotations of SO(2)", 3: "tho
 
 
 def match(ours: Group, given: Any) -> tuple[Any, list[Any], np.ndarray]:
-    """The escnn group, its elements that stand for our generators, and their `Structure.turns`."""
+    """The escnn group, its elements that stand for our generators, and their `turns`."""
     turns, parts, finite, reverses = structure(repr(ours), ours._generating_set)
     rank = turns.shape[1]
     table = _our_table(Group._of(finite or [WireUnitary([0])], [], ours.name))

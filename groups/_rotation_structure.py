@@ -17,7 +17,7 @@ from groups._unitaries import Unitary, WireUnitary
 _MAX_COMPARED_DIM = 2**10
 
 
-class Structure(NamedTuple):
+class RotationStructure(NamedTuple):
     """Each generator of a group as exp(i turn · S) times an element of a finite group.
 
     S is nothing, one charge, or the three components of a spin, with [S_x, S_y] = i S_z. The finite
@@ -36,7 +36,7 @@ class Structure(NamedTuple):
     reverses: list[bool]
 
 
-def structure(title: str, group: GeneratingSet) -> Structure:
+def structure(title: str, group: GeneratingSet) -> RotationStructure:
     """Refuse a group whose rotations are neither SO(2) nor SO(3)."""
     compared = bool(group.axes) and group.dim <= _MAX_COMPARED_DIM
     algebra = LieAlgebra(group, whole=compared)
@@ -58,7 +58,7 @@ def structure(title: str, group: GeneratingSet) -> Structure:
         turns.append(generator.time * _coordinates(axis, frame))
         parts.append(None)
     reverses = [len(frame) == 1 and _action(algebra.gates[k], frame)[0, 0] < 0 for k in kept]
-    return Structure(np.array(turns), parts, [group.gates[k] for k in kept], reverses)
+    return RotationStructure(np.array(turns), parts, [group.gates[k] for k in kept], reverses)
 
 
 def unmatched_rotation(group: GeneratingSet, images: GeneratingSet) -> str:

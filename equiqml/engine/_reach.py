@@ -56,7 +56,7 @@ class Reached:
     qnodes: list[Any] = dataclasses.field(default_factory=list)
 
 
-class Search:
+class Walk:
     """Notes in `found` what `root` reaches. The arguments `given` do not take their defaults."""
 
     def __init__(self, root: Any, given: Collection[str], found: Reached) -> None:

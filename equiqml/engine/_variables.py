@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from equiqml._core import NEGLIGIBLE, ROUNDING
-from equiqml.engine._reach import Reached, Search
+from equiqml.engine._reach import Reached, Walk
 
 # So many numbers like 0.5 or π/3 are settings. More of them may be rounded weights.
 _MOST_SETTINGS = 8
@@ -31,7 +31,7 @@ class Variables(Reached):
     @classmethod
     def of(cls, root: Any, given: Collection[str] = (), passed: Any = None) -> "Variables":
         """The arguments `given` do not take their defaults. `passed` is searched as well."""
-        return Search(root, given, cls()).run(passed)
+        return Walk(root, given, cls()).run(passed)
 
     @property
     def may_draw(self) -> bool:

@@ -61,7 +61,8 @@ def learn(
             list with such an action, or None, for each.
         model: An architecture, or a model from `from_qnode`, to train in place of the usual layer.
             Layers start afresh. A QNode starts from its own parameters, unless those were fitted
-            or fit the data already. If it lacks `symmetry`, its `group_average` is trained.
+            or fit the data already. If they lead to little more than a constant answer, random
+            starts are tried too. If it lacks `symmetry`, its `group_average` is trained.
         shots: Train a plan for a device, with so many shots for each prediction, and bound that.
         scale: For targets, bound the mean of min(1, (residual / scale)²). By default it is the
             standard deviation of the training targets.

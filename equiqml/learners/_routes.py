@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ _SCHUR_QUBITS = 20
 # Beyond it, damping spin blocks takes minutes.
 _DAMPED_QUBITS = 50
 _FRESH_STARTS = 3
+# A circuit that keeps this share of a constant answer's loss is taken to be in a local minimum.
+_STUCK = 0.8
 # In nats for each row, which is about half a percent of errors.
 _GOOD_ENOUGH = 0.03
 METHODS = ("local", "schur", "model")
@@ -126,27 +129,44 @@ def _by_solver(task: Task) -> Trained | None:
 
 
 def _by_descent(task: Task) -> Trained:
-    model, rng = task.model, private_stream("start of learn", task.seed)
     objective = "logistic" if task.data.labels is not None else None
     how = f"{task.steps} steps of `fit`"
     if task.given is None:
-        return Trained(task.fit(model, objective), how)
-    # The given parameters may have seen the held-out rows. Those of layers are random anyway.
+        return Trained(task.fit(task.model, objective), how)
+    attempts = []
+
+    def attempt(start: Any) -> Any:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            attempts.append((task.fit(start, objective), caught))
+        return attempts[-1][0]
+
+    best, origin = _from_a_fair_start(task, attempt)
+    # What went wrong from another start is nothing to warn of.
+    for each in next(caught for model, caught in attempts if model is best):
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    return Trained(best, f"{how}, from {origin}")
+
+
+def _from_a_fair_start(task: Task, attempt: Callable[[Any], Any]) -> tuple[Any, str]:
+    """The given parameters may have seen the held-out rows. Those of layers are random anyway."""
+    model, rng = task.model, private_stream("start of learn", task.seed)
     is_fresh = model.can("effects") or bool(task.given.seen)
-    trained = task.fit(model.with_fresh_parameters(rng) if is_fresh else model, objective)
+    trained = attempt(model.with_fresh_parameters(rng) if is_fresh else model)
     if (hidden := uncounted(model)) and _had_learned(model, trained, task.train):
         raise ValueError(f"The model fits the data before it is trained. {hidden}")
     if model.can("effects"):
-        return Trained(trained, f"{how}, from a random start")
-    if not is_fresh and not _had_learned(model, trained, task.train):
-        return Trained(trained, f"{how}, from the given parameters")
-    starts = [model.with_fresh_parameters(rng) for _ in range(_FRESH_STARTS - is_fresh)]
-    tries = [task.fit(start, objective) for start in starts] + [trained] * is_fresh
-    return Trained(
-        min(tries, key=lambda one: _training_loss(one, task.train)),
-        f"{how}, from the best of {_FRESH_STARTS} random starts, since the given parameters may "
-        "have seen the held-out rows",
-    )
+        return trained, "a random start"
+    if is_fresh or _had_learned(model, trained, task.train):
+        tries, reason = [trained] * is_fresh, "may have seen the held-out rows"
+    elif _training_loss(trained, task.train) > _STUCK * _constant_loss(trained, task.train):
+        tries, reason = [trained], "led to little more than a constant answer"
+    else:
+        return trained, "the given parameters"
+    tries += [attempt(model.with_fresh_parameters(rng)) for _ in range(_FRESH_STARTS - is_fresh)]
+    best = min(tries, key=lambda one: _training_loss(one, task.train))
+    if best is trained and not is_fresh:
+        return best, f"the given parameters, since {_FRESH_STARTS} random starts did no better"
+    return best, f"the best of {_FRESH_STARTS} random starts, since the given parameters {reason}"
 
 
 ROUTES: tuple[Callable[[Task], Trained | None], ...] = (
@@ -159,16 +179,18 @@ ROUTES: tuple[Callable[[Task], Trained | None], ...] = (
 
 def _had_learned(start: Any, trained: Any, train: Dataset) -> bool:
     """Whether the start was over half of the way from a constant answer to the trained model."""
-    if train.target_states is not None:
-        constant = 1 - 1 / trained.outcomes
-    elif train.labels is not None:
-        constant = 1 - np.bincount(train.labels.ravel()).max() / train.labels.size
-    else:
-        centred = train.targets - train.targets.mean(axis=0)[None]
-        centred = centred.reshape(len(train), -1)
-        constant = losses(0 * centred, centred, spread_of(train.targets)).mean()
+    constant = _constant_loss(trained, train)
     before, after = (_training_loss(model, train) for model in (start, trained))
     return bool(before < min(constant, (constant + after) / 2))
+
+
+def _constant_loss(model: Any, train: Dataset) -> float:
+    if train.target_states is not None:
+        return 1 - 1 / model.outcomes
+    if train.labels is not None:
+        return 1 - np.bincount(train.labels.ravel()).max() / train.labels.size
+    centred = (train.targets - train.targets.mean(axis=0)[None]).reshape(len(train), -1)
+    return losses(0 * centred, centred, spread_of(train.targets)).mean()
 
 
 def _training_loss(model: Any, train: Dataset) -> float:

@@ -242,6 +242,20 @@ def test_a_qnode_trains_from_its_own_start():
     assert "given parameters." in " ".join(result.choices)
 
 
+@pytest.mark.filterwarnings("error::groups.ModelWarning")
+def test_a_qnode_that_sticks_at_a_constant_answer_tries_random_starts():
+    @qml.qnode(qml.device("default.qubit"))
+    def flat_at_zero(x, weights):
+        qml.RY(weights[0] * x + weights[1], 0)
+        return qml.expval(qml.Z(0))
+
+    x = angles(400, wires=1)[:, 0]
+    model = eq.from_qnode(flat_at_zero, {"weights": [0.0, 0.0]})
+    result = eq.learn(eq.Dataset.from_inputs(x, x < 1), model=model, steps=300)
+    assert result.bound.risk < 0.06
+    assert "little more than a constant answer" in " ".join(result.choices)
+
+
 def test_a_qnode_is_averaged_over_a_symmetry_and_planned_for_shots():
     @qml.qnode(qml.device("default.qubit"))
     def first_wire(x, weights):

@@ -20,7 +20,7 @@ from equiqml.bounds.certificates._certification import (
     CertificateSet,
     Request,
 )
-from equiqml.bounds.layerwise._evidence import Evidence, Samples
+from equiqml.bounds.layerwise._evidence import LayerEvidence, Samples
 from equiqml.bounds.layerwise._formalisms import require_covered
 from equiqml.bounds.layerwise._noise import Point, divergences, grid_kl, least_risk, least_samples
 from equiqml.bounds.layerwise._stages import stages_of
@@ -85,7 +85,7 @@ class LayerwiseCertificate(AbstractCertificate):
     theta: float
     omega: float
     # With the δ that was left once the list of classes was paid for.
-    _evidence: tuple[Evidence, float] = dataclasses.field(compare=False)
+    _evidence: tuple[LayerEvidence, float] = dataclasses.field(compare=False)
     _needed: dict[float, int | None] = dataclasses.field(default_factory=dict, compare=False)
     margin: float = 0.0
     shots: int | None = None
@@ -140,7 +140,7 @@ class Layerwise(AbstractCertification):
         (layers, factor), states = model.layered(data), model.layer_inputs(data)
         margins = factor * model.margins(data[:_CHECKED_ROWS])
         stages = stages_of(layers, self.formalism, request.symmetry)
-        evidence = Evidence.collect(layers, stages, Samples.of(layers, stages, states))
+        evidence = LayerEvidence.collect(layers, stages, Samples.of(layers, stages, states))
         if not np.allclose(evidence.gaps[:_CHECKED_ROWS].min(axis=1), margins, 0, ACCUMULATED):
             raise ValueError(
                 "The model's outputs are not those of its layers in sequence, so it has no "
@@ -159,7 +159,7 @@ class Layerwise(AbstractCertification):
             return CertificateSet()
 
 
-def certified(evidence: Evidence, formalism: str, delta: float) -> LayerwiseCertificate:
+def certified(evidence: LayerEvidence, formalism: str, delta: float) -> LayerwiseCertificate:
     risk, point = least_risk(evidence, delta)
     counted = [s.counted.decomposition for s in evidence.stages if s.counted.decomposition]
     return LayerwiseCertificate(
@@ -179,7 +179,7 @@ def certified(evidence: Evidence, formalism: str, delta: float) -> LayerwiseCert
     )
 
 
-def _terms(evidence: Evidence, point: Point) -> tuple[BlockTerm, ...]:
+def _terms(evidence: LayerEvidence, point: Point) -> tuple[BlockTerm, ...]:
     terms = []
     for j, (stage, noise) in enumerate(zip(evidence.stages, point.noise, strict=True)):
         layer, sigmas = evidence.layers[j], noise.sigmas(stage)

@@ -69,7 +69,7 @@ class Weights(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Evidence:
+class LayerEvidence:
     """The layers' weights, and the gaps f_y − f_k of shape (N, K − 1)."""
 
     stages: tuple[Stage, ...]

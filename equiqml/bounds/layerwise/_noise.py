@@ -16,7 +16,7 @@ from equiqml._core import Array, namespace
 from equiqml.bounds._kl import binary_kl, kl_ceiling, kl_inverse
 from equiqml.bounds.certificates._terms import THETAS, normal_cdf
 from equiqml.bounds.layerwise._bound import fewest_samples
-from equiqml.bounds.layerwise._evidence import Evidence
+from equiqml.bounds.layerwise._evidence import LayerEvidence
 from equiqml.bounds.layerwise._stages import Stage
 
 # σ = 2^(−o/4) times its unit.
@@ -55,7 +55,9 @@ class Point(NamedTuple):
 Goal = Callable[[np.ndarray, float, np.ndarray], np.ndarray]
 
 
-def variances(evidence: Evidence, sigmas: Sequence[Array], tails: Array) -> tuple[Array, Array]:
+def variances(
+    evidence: LayerEvidence, sigmas: Sequence[Array], tails: Array
+) -> tuple[Array, Array]:
     """ν_1², and for each t in (T, 1) a level (T, N) of Σ_j n_j².
 
     The noisy model passes that level with a chance of at most (L − 1) e^(−t).
@@ -75,12 +77,12 @@ def variances(evidence: Evidence, sigmas: Sequence[Array], tails: Array) -> tupl
     return calm[0], total
 
 
-def divisor(evidence: Evidence, theta: Array) -> Array:
+def divisor(evidence: LayerEvidence, theta: Array) -> Array:
     """The least chance that the noisy model is charged for an error of the model itself."""
     return 1 - evidence.kappa * normal_cdf(-theta)
 
 
-def divergences(evidence: Evidence, j: int, unit: int, sigmas: Array, kl: Callable) -> Array:
+def divergences(evidence: LayerEvidence, j: int, unit: int, sigmas: Array, kl: Callable) -> Array:
     """(1 + M,): KL_jμ of the bias and of each block, from `kl(w/σ², entries)`."""
     stage, layer = evidence.stages[j], evidence.layers[j]
     xp = namespace(layer, sigmas)
@@ -116,7 +118,7 @@ def confidence_cost(samples: float, delta: float) -> float:
 
 
 def posterior_losses(
-    evidence: Evidence, noise: Sequence[LayerNoise], thetas: np.ndarray, omegas_sq: np.ndarray
+    evidence: LayerEvidence, noise: Sequence[LayerNoise], thetas: np.ndarray, omegas_sq: np.ndarray
 ) -> np.ndarray:
     """q for each θ and each ω²."""
     sigmas = [layer.sigmas(stage) for layer, stage in zip(noise, evidence.stages, strict=True)]
@@ -130,7 +132,7 @@ def posterior_losses(
     return np.fmin(charges, 1).mean(axis=2)
 
 
-def least_risk(evidence: Evidence, delta: float) -> tuple[float, Point]:
+def least_risk(evidence: LayerEvidence, delta: float) -> tuple[float, Point]:
     """The bound, capped at 1, and where on the grid it is found."""
     count = len(evidence.gaps)
     confidence = confidence_cost(count, delta)
@@ -151,7 +153,7 @@ def least_risk(evidence: Evidence, delta: float) -> tuple[float, Point]:
         return risk(point), point
 
 
-def least_samples(evidence: Evidence, delta: float, target: float) -> tuple[int | None, Point]:
+def least_samples(evidence: LayerEvidence, delta: float, target: float) -> tuple[int | None, Point]:
     """The N at which the bound would fall below `target`, and where on the grid."""
 
     def goal(losses: np.ndarray, nats: float, divisors: np.ndarray) -> np.ndarray:
@@ -168,7 +170,7 @@ def least_samples(evidence: Evidence, delta: float, target: float) -> tuple[int 
     return fewest_samples(lambda n: (nats + confidence_cost(n, delta)) / n < budget), point
 
 
-def _search(evidence: Evidence, goal: Goal) -> Point:
+def _search(evidence: LayerEvidence, goal: Goal) -> Point:
     """Coordinate descent on the grid. Every point is valid, so a poor search only loosens it."""
     count = len(evidence.gaps)
     few = evidence.subset(slice(None, None, -(-count // _SEARCHED_ROWS)))
@@ -183,7 +185,11 @@ def _search(evidence: Evidence, goal: Goal) -> Point:
 
 
 def _descend(
-    evidence: Evidence, goal: Goal, noise: tuple[LayerNoise, ...], steps: Sequence[int], apart: bool
+    evidence: LayerEvidence,
+    goal: Goal,
+    noise: tuple[LayerNoise, ...],
+    steps: Sequence[int],
+    apart: bool,
 ) -> tuple[float, Point]:
     """With `apart`, each block moves by itself, and all pay for that from the start."""
     stages = evidence.stages
@@ -218,7 +224,7 @@ def _descend(
     return at(best.noise, best)
 
 
-def starting_noise(evidence: Evidence, unit: int) -> tuple[LayerNoise, ...]:
+def starting_noise(evidence: LayerEvidence, unit: int) -> tuple[LayerNoise, ...]:
     """Noise of about a quarter of the typical gap, nearly all of it from the first layer."""
     typical = max(float(np.median(abs(evidence.gaps.min(axis=1)))), 1e-300) / 4
     noise: list[LayerNoise] = []

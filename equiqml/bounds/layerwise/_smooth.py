@@ -11,7 +11,7 @@ import numpy as np
 from equiqml._core import Array, guessing_error, namespace
 from equiqml.algebra import take
 from equiqml.bounds.certificates._terms import normal_cdf
-from equiqml.bounds.layerwise._evidence import Evidence, Samples
+from equiqml.bounds.layerwise._evidence import LayerEvidence, Samples
 from equiqml.bounds.layerwise._noise import (
     choice_cost,
     confidence_cost,
@@ -63,14 +63,14 @@ class SmoothLayerwiseBound(eqx.Module):
 
     def standing(self, model: Model) -> tuple[float, float]:
         """The model's true certificate, or 1 if that is vacuous, and the N at which it is not."""
-        evidence = Evidence.collect(model, self.stages, self.samples)
+        evidence = LayerEvidence.collect(model, self.stages, self.samples)
         risk, guessing = least_risk(evidence, self.delta)[0], guessing_error(model.classes)
         needed, _ = least_samples(evidence, self.delta, guessing)
         return risk if risk < guessing else 1.0, float(needed or np.inf)
 
     def starting_at(self, model: Model) -> Self:
         """The same bound, with a noise that suits this model to start from."""
-        evidence = Evidence.collect(model, self.stages, self.samples)
+        evidence = LayerEvidence.collect(model, self.stages, self.samples)
         risk, point = least_risk(evidence, self.delta)
         if risk >= (
             guessing := guessing_error(model.classes)
@@ -94,7 +94,7 @@ class SmoothLayerwiseBound(eqx.Module):
         return dataclasses.replace(self, samples=take(self.samples, rows))
 
     def __call__(self, model: Model, free: dict[str, Any], weights: Array) -> Array:
-        evidence = Evidence.collect(model, self.stages, self.samples)
+        evidence = LayerEvidence.collect(model, self.stages, self.samples)
         sigmas = [
             scale * jnp.exp(jnp.pad(logs, (0, len(scale) - len(logs)), "edge"))
             for logs, scale in zip(free["log_sigmas"], self._scales(evidence, weights), strict=True)
@@ -114,7 +114,7 @@ class SmoothLayerwiseBound(eqx.Module):
         count = jnp.maximum(self.count, jax.lax.stop_gradient(nats / jnp.maximum(room, 1e-3)))
         return jnp.expm1(-loss - nats / count) / jnp.expm1(-c) / share
 
-    def _scales(self, evidence: Evidence, weights: Array) -> list[Array]:
+    def _scales(self, evidence: LayerEvidence, weights: Array) -> list[Array]:
         """Each σ is trained relative to these, so that it follows the size of the gaps."""
         xp = namespace(evidence.gaps)
         size = xp.sqrt(weights @ (evidence.gaps**2).mean(axis=1) + 1e-30)
