@@ -35,14 +35,14 @@ class HoldoutBound(AbstractResult):
     ) -> Self:
         """The bound for predictions from anywhere, such as a device. Real values need `scale`.
 
+        For several labels (N, L), it is on the share of wrong labels.
         Nothing can check here that the samples are independent and played no part in training.
 
         >>> eq.HoldoutBound.from_predictions([0, 1, 1, 1], [0, 1, 0, 1]).errors
         1
         """
         predictions, labels = np.asarray(predictions), np.asarray(labels)
-        axes = 1 if scale is None else 2
-        if not 0 < labels.ndim <= axes or predictions.shape != labels.shape or labels.size == 0:
+        if not 0 < labels.ndim <= 2 or predictions.shape != labels.shape or labels.size == 0:
             raise ValueError(
                 "`predictions` and `labels` must each list one class for every sample, but have "
                 f"the shapes {predictions.shape} and {labels.shape}."
@@ -57,7 +57,12 @@ class HoldoutBound(AbstractResult):
             raise TypeError("`predictions` and `labels` must both be words, or both be numbers.")
         if any(a.dtype.kind == "f" and (a % 1 > 0).any() for a in (predictions, labels)):
             raise ValueError("Classes are whole numbers or words. For real values, pass `scale`.")
-        return cls._of((predictions != labels).sum(), len(labels), delta)
+        wrong = (predictions != labels).reshape(len(labels), -1)
+        if wrong.shape[1] == 1:
+            return cls._of(wrong.sum(), len(labels), delta)
+        if len(values := np.unique(labels)) == 2 and ((labels == values[1]).sum(1) == 1).all():
+            raise ValueError("`labels` are one-hot rows. Pass the `argmax(axis=1)` of both arrays.")
+        return cls._of(wrong.mean(axis=1).sum(), len(labels), delta, "share of wrong labels")
 
     @property
     def subject(self) -> str:

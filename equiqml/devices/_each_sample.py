@@ -1,6 +1,7 @@
 """The plan of a QNode, whose circuits encode the sample and so differ from one to the next."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn, Self
@@ -45,6 +46,9 @@ class EachSample(AbstractMeasurement):
 
     def cost(self) -> CircuitCost:
         return self.at(self.model.example(), None)[0].cost()
+
+    def circuit_count(self) -> int:
+        return len(self._runs(self.model.example(), None)[0])
 
     def at(self, x: Any, shots: int | None) -> tuple["OneSample", Any, Any]:
         """The circuits of one sample, their shots and their scores."""
@@ -154,14 +158,14 @@ def _bases_of_function(model: Any, x: Any) -> tuple[list[Any], Scores]:
         for bases, (start, stop) in zip(groups, itertools.pairwise(ends), strict=True)
         for basis in bases
     ]
+    return found, functools.partial(_scores_of_function, model, calls, matrices)
 
-    def scores(totals: np.ndarray) -> np.ndarray:
-        parts = np.split(totals, np.cumsum([call.width for call in calls])[:-1])
-        outputs = np.array([call.outputs(part) for call, part in zip(calls, parts, strict=True)])
-        mean = np.einsum("gm,gmk->k", model.calibrated(outputs), matrices)
-        return model.readout.scores(mean[None])[0]
 
-    return found, scores
+def _scores_of_function(model: Any, calls: list[Any], matrices: Any, totals: Any) -> np.ndarray:
+    parts = np.split(totals, np.cumsum([call.width for call in calls])[:-1])
+    outputs = np.array([call.outputs(part) for call, part in zip(calls, parts, strict=True)])
+    mean = np.einsum("gm,gmk->k", model.calibrated(outputs), matrices)
+    return model.readout.scores(mean[None])[0]
 
 
 def _chances(basis: Any, noise: Any) -> np.ndarray:

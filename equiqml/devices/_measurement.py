@@ -65,6 +65,10 @@ class AbstractMeasurement(abc.ABC):
     def circuits(self) -> tuple[Circuit, ...]:
         return self.build()
 
+    def circuit_count(self) -> int:
+        """How many run for one prediction."""
+        return len(self)
+
     def bits(self, circuit: int) -> int:
         return len(self.circuits[circuit].output_wires)
 

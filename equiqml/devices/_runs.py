@@ -1,6 +1,7 @@
 """What the arguments `shots` and `noise` ask a bound to be about."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from equiqml.data import Dataset, fresh_rows
 from equiqml.devices._model_plan import check_shots, measurement_plan
 from equiqml.devices._noise_rules import check_noise
 from equiqml.devices._plan import MeasurementPlan
-from equiqml.devices._simulator import Simulator
+from equiqml.devices._simulator import Simulator, noisy_tapes
 from equiqml.devices._twirl import twirl_under_noise
 from equiqml.models import gaps, losses, matched
 from groups import Representation
@@ -86,13 +87,23 @@ class QNodeRun(Run):
         model, data = matched(self.predictor, data)
         some = data[:_CHECKED_ROWS]
         exact = model.scores(model.prepare(some.inputs, some.features))
-        if not np.allclose(model.scores_on(Simulator(), some), exact, DECOMPOSED, DECOMPOSED):
+        if not np.allclose(model.scores_on(Simulator(), None, some), exact, DECOMPOSED, DECOMPOSED):
             raise ValueError(
                 "The QNode's device changes its result, so its shots cannot be simulated. Put "
                 "the device's noise into `noise`, or use `HoldoutBound.from_predictions`."
             )
-        device = Simulator(self.shots, self.noise, private_stream("records", seed, data.digest))
-        scores = model.scores_on(device, data)
+        device = Simulator(self.shots, private_stream("records", seed, data.digest))
+        with_noise = None if self.noise is None else functools.partial(noisy_tapes, self.noise)
+        has_run = False
+
+        def execute(tape: Any) -> Any:
+            nonlocal has_run
+            has_run = True
+            return device(tape)
+
+        scores = model.scores_on(execute, with_noise, data)
+        if not has_run:
+            raise ValueError("The function calls no QNode, so `shots` and `noise` act on nothing.")
         # Noise can leave a lead that is all rounding, and that is a tie.
         return losses(scores.round(12) if scale is None else scores, data.answers, scale)
 

@@ -6,8 +6,9 @@ import it inside a function.
 """
 
 import contextlib
-from collections.abc import Callable, Sequence
-from typing import Any
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +22,7 @@ from equiqml.engine._powers import has_traced_values
 from equiqml.engine._recording import in_double_precision
 
 Execute = Callable[[Any], Any]
+WithNoise = Callable[[Any], tuple[Sequence[Any], Callable[[Any], Any]]]
 
 _run = Primitive("equiqml_execution")
 _run.multiple_results = True
@@ -28,24 +30,53 @@ _run.multiple_results = True
 
 def executed(tape: Any, execute: Execute) -> list[Array]:
     """The result of each measurement, where `execute` is given only concrete tapes."""
+    if traced := [number for part in tape.circuit for number in _traced(part)]:
+        return _run.bind(*traced, tape=tape, execute=execute)
     numbers = tape.get_parameters(trainable_only=False)
-    if places := tuple(place for place, number in enumerate(numbers) if is_traced(number)):
-        return _run.bind(*(numbers[i] for i in places), tape=tape, places=places, execute=execute)
-    if any(map(has_traced_values, [*tape.operations, *(each.obs for each in tape.measurements)])):
+    operators = [*tape.operations, *(each.obs for each in tape.measurements)]
+    # While JAX stages a function, even a constant is traced, and its result would be kept.
+    if any(map(has_traced_values, operators)) or is_traced(jax.lax.neg(0)):
         _refuse()
+    if any(qml.math.get_interface(n) == "autograd" and qml.math.in_backprop(n) for n in numbers):
+        raise ValueError("Under shots or noise, take derivatives with `jax.grad`, not `qml.grad`.")
     return jax.tree.leaves(execute(tape.copy(operations=map(in_double_precision, tape.operations))))
 
 
 def _refuse(*_: Any, **__: Any) -> Any:
     raise ValueError(
         "A device runs one concrete circuit at a time, but JAX still traces this one. Call the "
-        "QNode outside `jax.checkpoint`, and give no power a traced exponent."
+        "QNode outside `jax.checkpoint` and outside the branches of a batched `cond` or `switch`, "
+        "and give no power a traced exponent."
     )
 
 
-def _concretely(*numbers: Array, tape: Any, places: Sequence[int], execute: Execute) -> list[Array]:
-    concrete = tape.bind_new_parameters([np.asarray(number) for number in numbers], places)
-    return [jnp.asarray(result) for result in executed(concrete, execute)]
+def _traced(part: Any) -> list[Array]:
+    """Those of a gate or a measurement. Its pytree also has weights that its `data` lacks."""
+    return list(filter(is_traced, jax.tree.leaves(_unconditioned(part))))
+
+
+def _unconditioned(part: Any) -> Any:
+    return _unconditioned(part.base) if isinstance(part, qml.ops.Conditional) else part
+
+
+def _refilled(part: Any, numbers: Iterator[Array]) -> Any:
+    if not _traced(part):
+        return part
+    with qml.QueuingManager.stop_recording():
+        if isinstance(part, qml.ops.Conditional):
+            return qml.ops.Conditional(part.meas_val, _refilled(part.base, numbers))
+        return jax.tree.map(lambda leaf: next(numbers) if is_traced(leaf) else leaf, part)
+
+
+def _with_numbers(tape: Any, numbers: Iterable[Array]) -> Any:
+    left = iter(numbers)
+    operations = [_refilled(gate, left) for gate in tape.operations]
+    return type(tape)(operations, [_refilled(each, left) for each in tape.measurements], tape.shots)
+
+
+def _concretely(*numbers: Array, tape: Any, execute: Execute) -> list[Array]:
+    results = executed(_with_numbers(tape, map(np.asarray, numbers)), execute)
+    return list(map(jnp.asarray, results))
 
 
 def _one_by_one(numbers: Sequence[Array], axes: Any, **settings: Any) -> Any:
@@ -56,16 +87,20 @@ def _one_by_one(numbers: Sequence[Array], axes: Any, **settings: Any) -> Any:
 
 
 def _by_shifts(numbers: Sequence[Array], tangents: Sequence[Any], **settings: Any) -> Any:
-    tape, places, execute = settings["tape"], settings["places"], settings["execute"]
+    tape, execute = settings["tape"], settings["execute"]
     moving = [i for i, tangent in enumerate(tangents) if type(tangent) is not ad.Zero]
-    rules = {i: _shift_rule(tape, places[i]) for i in moving}
-    if opened := {tape.par_info[places[i]]["op_idx"] for i in moving if rules[i] is None}:
+    owners = [(k, number) for k, part in enumerate(tape.circuit) for number in _traced(part)]
+    rules = {i: _shift_rule(tape, *owners[i]) for i in moving}
+    if opened := {owners[i][0] for i in moving if rules[i] is None}:
 
         def with_parts(*some: Array) -> list[Array]:
             given = dict(enumerate(numbers)) | dict(zip(moving, some, strict=True))
-            gates = enumerate(tape.bind_new_parameters([*given.values()], places).operations)
-            parts = [part for i, g in gates for part in (g.decomposition() if i in opened else [g])]
-            return executed(tape.copy(operations=parts), execute)
+            current = _with_numbers(tape, given.values())
+            gates = enumerate(current.operations)
+            parts = [
+                part for k, gate in gates for part in (_parts(gate) if k in opened else [gate])
+            ]
+            return executed(current.copy(operations=parts), execute)
 
         return jax.jvp(with_parts, [numbers[i] for i in moving], [tangents[i] for i in moving])
     results = _run.bind(*numbers, **settings)
@@ -77,20 +112,36 @@ def _by_shifts(numbers: Sequence[Array], tangents: Sequence[Any], **settings: An
     return results, slopes
 
 
-def _shift_rule(tape: Any, place: int) -> Any:
+def _shift_rule(tape: Any, index: int, number: Array) -> Any:
     """Pairs of a weight and a shift, or None for a gate that must be decomposed first."""
-    gate, index, position = (tape.par_info[place][key] for key in ("op", "op_idx", "p_idx"))
-    is_mean = not any(isinstance(each, qml.measurements.VarianceMP) for each in tape.measurements)
-    if is_mean and index < len(tape.operations):
-        if not np.ndim(gate.data[position]):
-            with contextlib.suppress(qml.exceptions.OperatorPropertyUndefined):
-                frequencies = tuple(gate.parameter_frequencies[position])
-                return qml.gradients.generate_shift_rule(frequencies).tolist()
-        if gate.has_decomposition and not isinstance(gate, qml.QubitUnitary | qml.StatePrep):
-            return None
+    if index >= len(tape.operations):
+        _refuse_shift("an observable's weights")
+    if any(isinstance(each, qml.measurements.VarianceMP) for each in tape.measurements):
+        _refuse_shift("a variance")
+    gate = _unconditioned(tape.operations[index])
+    angles = [id(each) for each in gate.data if not np.ndim(each) and not np.iscomplexobj(each)]
+    traced = list(map(id, _traced(gate)))
+    if len(angles) < len(gate.data) or any(angles.count(each) != 1 for each in traced):
+        return None
+    with contextlib.suppress(AttributeError, qml.exceptions.OperatorPropertyUndefined):
+        if len(found := _refilled(gate, itertools.repeat(1.0)).parameter_frequencies) == len(
+            angles
+        ):
+            own = tuple(found[angles.index(id(number))])
+            return qml.gradients.generate_shift_rule(own).tolist() if own else []
+    return None
+
+
+def _parts(gate: Any) -> list[Any]:
+    if not gate.has_decomposition or isinstance(gate, qml.QubitUnitary | qml.StatePrep):
+        _refuse_shift(gate.name)
+    return gate.decomposition()
+
+
+def _refuse_shift(what: str) -> NoReturn:
     raise ValueError(
-        f"A device takes a derivative by shifting angles, which serves neither {gate.name} here "
-        "nor a variance. Leave out `shots` and `noise` to bound the exact model."
+        f"A device takes a derivative by shifting angles, which does not serve {what}. Leave out "
+        "`shots` and `noise` to bound the exact model."
     )
 
 

@@ -66,15 +66,22 @@ class QNodeProgram:
         """M, the number of outputs for such samples."""
         return self._reading(params, inputs).width
 
-    def outputs_on(self, execute: Callable[[Any], Any], params: dict, inputs: Array) -> np.ndarray:
-        """(N, M), where `execute(tape)` gives the results of each circuit, with its own shots."""
+    def outputs_on(
+        self, execute: Callable[[Any], Any], with_noise: Any, params: dict, inputs: Array
+    ) -> np.ndarray:
+        """(N, M), where each circuit goes through the transform `with_noise` to `execute`."""
+        from equiqml.engine._qnode_call import on_device
+
         call = self._unchanged(params, inputs[0])
-        return call.outputs(params, inputs, rewrite=call.on_device(execute))
+        with on_device(execute, with_noise) as rewrite:
+            return call.outputs(params, inputs, rewrite=rewrite)
 
     def run_through(
         self, answer: Callable[[int, Any], Any], params: dict, x: Array
     ) -> tuple[list[Any], np.ndarray]:
         """One sample's tapes and outputs, where `answer(number, tape)` gives each one's results."""
+        from equiqml.engine._qnode_call import on_device
+
         call = self._reading(params, x[None]).call
 
         def run(params: dict, x: Array) -> tuple[list[Any], np.ndarray]:
@@ -84,7 +91,8 @@ class QNodeProgram:
                 tapes.append(tape)
                 return answer(len(tapes) - 1, tape)
 
-            return tapes, np.real(call.result(params, x, call.on_device(execute)))
+            with on_device(execute) as rewrite:
+                return tapes, np.real(call.result(params, x, rewrite))
 
         return call.concretely(run, params, x)
 

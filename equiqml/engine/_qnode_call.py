@@ -10,7 +10,6 @@ import functools
 import gc
 import inspect
 import sys
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -19,17 +18,18 @@ import numpy as np
 import pennylane as qml
 
 from equiqml._core import ACCUMULATED, Array
-from equiqml.engine._execution import Execute, executed
+from equiqml.engine._execution import Execute, WithNoise, executed
+from equiqml.engine._interception import Rewrite, as_only_device, rewriting
 from equiqml.engine._labels import Wires, plain, wires_of
 from equiqml.engine._lock import using_pennylane
 from equiqml.engine._powers import has_traced_values
 from equiqml.engine._recording import as_the_device_runs, in_double_precision
 from groups import TooLargeError, require_memory
 
-Rewrite = Callable[[Any], Any]
-
 # For each wire, the entries of the state on PennyLane's devices that hold all of it.
 _ENTRIES = {"default.mixed": 4, "default.qubit": 2, "reference.qubit": 2, "lightning.qubit": 2}
+# Part of JAX's cache keys, or a trace of the exact QNodes would stand in for those with shots.
+_IS_JUDGED = jax.make_user_context(None)
 
 
 @dataclasses.dataclass
@@ -132,11 +132,11 @@ class Call:
 
     def parts(self, params: dict, x: Any, rewrite: Rewrite | None = None) -> list[Array]:
         """The arrays that the function returns when each of its QNodes is rewritten."""
-        rewrite = rewrite or self.judged
+        is_judged, rewrite = rewrite is None, rewrite or self.judged
         with using_pennylane():
             if self.is_qnode:
                 return _leaves(self.apply(rewrite(self.function), params, x))
-            with _rewriting(rewrite):
+            with rewriting(rewrite), _IS_JUDGED(is_judged):
                 return _leaves(self.apply(self.function, params, x))
 
     def result(self, params: dict, x: Any, rewrite: Rewrite | None = None) -> Array:
@@ -188,10 +188,13 @@ class Call:
             )
         return batched
 
-    def on_device(self, execute: Execute) -> Rewrite:
-        """The rewrite that hands each circuit to `execute`, one of a broadcast at a time."""
-        apart = qml.transforms.broadcast_expand
-        return lambda qnode: _handed_over(apart(qnode), qnode.device, execute)
+
+@contextlib.contextmanager
+def on_device(execute: Execute, with_noise: WithNoise | None = None) -> Iterator[Rewrite]:
+    """The rewrite that hands each circuit to `execute`, one of a broadcast at a time."""
+    apart = qml.transforms.broadcast_expand
+    with as_only_device(execute) as watched:
+        yield lambda qnode: _handed_over(apart(qnode), qnode.device, watched, with_noise)
 
 
 def measured_wires(measurement: Any, used: Wires, device: Any) -> Wires:
@@ -282,22 +285,6 @@ def _sample_name(
     return left[0]
 
 
-@contextlib.contextmanager
-def _rewriting(rewrite: Rewrite) -> Iterator[None]:
-    """Each QNode that this thread calls is rewritten first. The caller holds PennyLane's lock."""
-    original, thread = qml.QNode.__call__, threading.get_ident()
-
-    def call(qnode: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        is_ours = threading.get_ident() == thread
-        return original(rewrite(qnode) if is_ours else qnode, *arguments, **keywords)
-
-    qml.QNode.__call__ = call  # type: ignore[method-assign]
-    try:
-        yield
-    finally:
-        qml.QNode.__call__ = original  # type: ignore[method-assign]
-
-
 def _first(results: Any) -> Any:
     return results[0]
 
@@ -329,7 +316,7 @@ def _guarded(tape: Any, device: Any, observed: Observed, defers: bool) -> Any:
 
 
 @qml.transform
-def _handed_over(tape: Any, device: Any, execute: Execute) -> Any:
+def _handed_over(tape: Any, device: Any, execute: Execute, with_noise: WithNoise | None) -> Any:
     tape = as_the_device_runs(tape, device)
     everything = measured_wires(qml.probs(), plain(tuple(tape.wires)), device)
     measurements = [
@@ -338,5 +325,8 @@ def _handed_over(tape: Any, device: Any, execute: Execute) -> Any:
         else each
         for each in tape.measurements
     ]
-    results = executed(tape.copy(measurements=measurements), execute)
-    return [], lambda _: tuple(results) if len(results) > 1 else results[0]
+    tape = tape.copy(measurements=measurements)
+    # The noise comes first, since a derivative may take a gate apart.
+    tapes, finish = with_noise(tape) if with_noise else ([tape], _first)
+    found = [executed(each, execute) for each in tapes]
+    return [], lambda _: finish([tuple(each) if len(each) > 1 else each[0] for each in found])

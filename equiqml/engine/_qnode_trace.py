@@ -20,10 +20,11 @@ from jax.experimental import checkify
 from equiqml._core import Array, is_traced
 from equiqml.engine._dependence import Dependence
 from equiqml.engine._gates import GateList
+from equiqml.engine._interception import Rewrite
 from equiqml.engine._labels import Wires, wires_of
 from equiqml.engine._lock import using_pennylane
 from equiqml.engine._powers import has_traced_values, unknowns
-from equiqml.engine._qnode_call import Call, Rewrite, measured_wires
+from equiqml.engine._qnode_call import Call, measured_wires
 from equiqml.engine._reading import prepared_state, to_sample_circuit
 from equiqml.engine._recording import Recording, as_the_device_runs, read_tape, record
 from equiqml.engine._samples import QUICK_COMPILATION, sample_expectations

@@ -194,12 +194,14 @@ class QNodeModel(AbstractModel):
         action.require_finite()
         return self.with_fields(_action=action)
 
-    def scores_on(self, execute: Callable[[Any], Any], data: Any) -> np.ndarray:
-        """The scores, where `execute(tape)` gives the results of each call of a QNode."""
+    def scores_on(self, execute: Callable[[Any], Any], with_noise: Any, data: Any) -> np.ndarray:
+        """The scores, where each circuit goes through the transform `with_noise` to `execute`."""
         model = self._adapted(inputs := self.samples_of(data), data)
 
         def run(inputs: np.ndarray) -> np.ndarray:
-            return model.calibrated(self.program.outputs_on(execute, self.params, inputs))
+            return model.calibrated(
+                self.program.outputs_on(execute, with_noise, self.params, inputs)
+            )
 
         return model.readout.scores(self._batch(inputs).outputs(self, run))
 

@@ -1,5 +1,7 @@
 """QNodes at finite shots and under noise, against PennyLane and closed forms."""
 
+import pickle
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -92,6 +94,8 @@ def test_shifted_circuits_give_the_derivatives_of_templates_and_controlled_gates
     def qnode(x, w):
         qml.AngleEmbedding(w * x, [0, 1])
         qml.CRY(x[0] * x[1], [0, 1])
+        qml.RX(1.0, 2)
+        qml.cond(qml.measure(2), qml.RY)(x[0], 1)
         return qml.expval(qml.Z(1) + qml.Y(0))
 
     model = eq.from_qnode(lambda x, w: derivative(qnode)(x, w), {"w": 0.7})
@@ -118,6 +122,66 @@ def test_each_circuit_of_a_vmap_has_its_own_shots():
     x = np.random.default_rng(0).uniform(1.5, 1.6, 100)
     zeros = eq.Dataset.from_inputs(x, targets=0 * x)
     assert eq.holdout_bound(difference, zeros, scale=1, shots=1).errors == pytest.approx(50, abs=16)
+
+
+def hidden(way):
+    qnode = qml.QNode(turned, qml.device("default.qubit"))
+    kept = jax.checkpoint(qnode)
+
+    def tape(x, w):
+        return qml.tape.make_qscript(turned)(x, w)
+
+    return {
+        "checkpoint": lambda x, w: kept(x, w),
+        "cond": lambda x, w: jax.vmap(lambda y: jax.lax.cond(y > 0, qnode, qnode, y, w))(x[None]),
+        "execute": lambda x, w: qnode(x, w) + qml.execute([tape(x, w)], qnode.device)[0],
+        "matrix": lambda x, w: abs(qml.RY.compute_matrix(x + w)[0, 0]) ** 2 - 0.5,
+    }[way]
+
+
+@pytest.mark.parametrize(
+    ("way", "message"),
+    [
+        ("checkpoint", "jax.checkpoint"),
+        ("cond", "batched `cond`"),
+        ("execute", "outside a QNode"),
+        ("matrix", "calls no QNode"),
+    ],
+)
+def test_a_circuit_that_shots_cannot_reach_is_not_bounded_as_exact(way, message):
+    model = eq.from_qnode(hidden(way), {"w": 0.0})
+    assert eq.holdout_bound(model, TEST[:9]).errors == 0
+    for options in ({"shots": 1}, {"noise": DAMPING}):
+        with pytest.raises(ValueError, match=message):
+            eq.holdout_bound(model, TEST[:9], **options)
+    assert qml.QNode(turned, qml.device("default.qubit"))(0.0, 0.0) == 1
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        lambda x: qml.PSWAP(x, [0, 1]),
+        lambda x: qml.evolve(2.5 * (qml.X(0) @ qml.Y(1)), x),
+        lambda x: qml.U2(x, x, 0),
+        lambda x: qml.prod(qml.RX(x, 0), qml.RY(x, 0)),
+        lambda x: (qml.GlobalPhase(x, 0), qml.RX(x, 0)),
+    ],
+)
+def test_a_differentiated_gate_keeps_its_noise(gate):
+    def circuit(x, w):
+        qml.Rot(w, 1, 2, 0)
+        qml.Rot(2, w, 1, 1)
+        gate(x)
+        return qml.expval(qml.Y(0) + qml.X(1))
+
+    damp = qml.noise.wires_in([0, 1]), lambda op, **_: qml.AmplitudeDamping(0.2, op.wires[0])
+    noise, x = qml.NoiseModel(dict([damp])), np.array([0.4, 1.3])
+    noisy = qml.add_noise(qml.QNode(circuit, qml.device("default.mixed")), noise)
+    low, value, high = (np.array([noisy(each + h, 0.7) for each in x]) for h in (-1e-5, 0, 1e-5))
+    data = eq.Dataset.from_inputs(x, targets=np.column_stack([value, (high - low) / 2e-5]))
+    qnode = qml.QNode(circuit, qml.device("default.qubit"))
+    model = eq.from_qnode(lambda x, w: jax.value_and_grad(qnode)(x, w), {"w": 0.7})
+    assert eq.holdout_bound(model, data, scale=1e-3, noise=noise).errors < 1e-6
 
 
 def test_noise_of_the_qnodes_device_is_not_dropped():
@@ -177,7 +241,8 @@ def test_the_plan_of_an_average_or_a_function_gives_its_outputs(function, class_
     model = eq.group_average(model, eq.symmetric(2), class_action=class_action)
     eq.save(eq.measurement_plan(eq.fit(model, SIDES, steps=0), 10**5 + 1), tmp_path / "plan")
     plan = eq.load(tmp_path / "plan", function)
-    one = plan.at(POINTS[0])
+    one = pickle.loads(pickle.dumps(plan.at(POINTS[0]))) if function is bent else plan.at(POINTS[0])
+    assert f"of {len(one.circuits)} circuits" in repr(plan)
     assert (len(one.circuits), sum(one.shots)) == (4 if function is pair else 8, 10**5 + 1)
     found = one.measurement.class_scores(exact_totals(one))
     np.testing.assert_allclose(found, model.outputs(POINTS[:1])[0], atol=1e-9)
@@ -197,6 +262,10 @@ def test_a_plan_gives_several_labels():
     assert found == model.predict(POINTS[:1])[0].tolist()
     fresh = eq.Dataset.from_inputs(POINTS / 2, np.where(POINTS > 0, 1, -1))
     assert eq.holdout_bound(plan, fresh).errors == eq.holdout_bound(model, fresh).errors
+    outside = eq.HoldoutBound.from_predictions(plan.predict(fresh), np.where(POINTS > 0, 1, -1))
+    assert outside == eq.holdout_bound(model, fresh)
+    with pytest.raises(ValueError, match="one-hot"):
+        eq.HoldoutBound.from_predictions(np.eye(3), np.eye(3))
 
 
 def test_learn_bounds_the_plan_of_a_function_at_its_true_risk():
