@@ -1,7 +1,7 @@
 """A simulation as a function that NumPy can call and JAX can transform, on the best back end.
 
-Values and gradients run on the compiled kernel where it serves, in any precision. Forward-mode and
-higher derivatives run in plain JAX. On both, a `vmap` becomes more samples of one simulation.
+Values and derivatives of any order run on the compiled kernel where it serves, in any precision,
+and else in plain JAX. On both, a `vmap` becomes more samples of one simulation.
 """
 
 import functools
@@ -14,6 +14,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from equiqml._core import Array, is_traced
+from equiqml.engine._dual import dual_of
 from equiqml.engine._gates import CONSTANTS, GateList, Structure
 from equiqml.engine._sample_states import ReadEntry, final_states, final_traces, read_entries
 from equiqml.engine.compiled._handler import knows_xla
@@ -33,6 +34,8 @@ class _Job(NamedTuple):
     is_compiled: bool
     # For a derivative, the places of the arguments that it is taken in.
     moving: tuple[int, ...] = ()
+    # The same for a derivative of that.
+    again: tuple[int, ...] = ()
 
     @property
     def width(self) -> int:
@@ -90,9 +93,30 @@ def _plain_forward(job: _Job, values: Array, own: Array, vectors: Array) -> list
     return [read_entries(states, circuit.outputs, job.readings) if job.readings else states]
 
 
-def _plain_tangent(job: _Job, *arrays: Array) -> list[Array]:
-    function, point = _in_some(functools.partial(_plain_forward, job), arrays[:3], job.moving)
-    return jax.jvp(function, point, arrays[3:])[1]
+def _tangent_of(job: _Job, *arrays: Array) -> list[Array]:
+    """The result's change, for changes of the `moving` arguments."""
+    if not job.is_compiled:
+        function, point = _in_some(functools.partial(_plain_forward, job), arrays[:3], job.moving)
+        return jax.jvp(function, point, arrays[3:])[1]
+    circuit = job.structure.with_values(arrays[0])
+    tangents = zip(job.moving, arrays[3:], strict=True)
+    dual = dual_of(circuit, arrays[1], arrays[2], job.readings, dict(tangents))
+    doubled = _Job(Structure.of(dual.circuit), tuple(dual.readings), True, True)
+    given = map(jnp.asarray, (dual.circuit.values, dual.sample_values, dual.vectors))
+    return [dual.derivative(_forward.bind(*given, job=doubled)[0])]
+
+
+def _curvature_of(job: _Job, *arrays: Array) -> list[Array]:
+    """The change of `_backward`'s cotangents, for changes of the arguments `again`.
+
+    Second derivatives are symmetric, so that is the cotangent of the change.
+    """
+
+    def change(*point: Array) -> list[Array]:
+        return _tangent_of(job._replace(moving=job.again, again=()), *point, *arrays[4:])
+
+    function, point = _in_some(change, arrays[:3], job.moving)
+    return list(jax.vjp(function, *point)[1]([arrays[3]]))
 
 
 def _plain_backward(job: _Job, *arrays: Array) -> list[Array]:
@@ -116,8 +140,9 @@ def _primitive(name: str, plain: Callable[..., list[Array]], fast: Any = None) -
     primitive.multiple_results = True
 
     def shapes(*arrays: Any, job: _Job) -> list[Any]:
-        result = arrays[1].update(shape=(arrays[1].shape[0], job.width), weak_type=False)
-        return [arrays[place] for place in job.moving] if plain is _plain_backward else [result]
+        if name in ("backward", "curvature"):
+            return [arrays[place] for place in job.moving]
+        return [arrays[1].update(shape=(arrays[1].shape[0], job.width), weak_type=False)]
 
     def apply(*arrays: Array, job: _Job, on_cpu: bool = True) -> list[Array]:
         function = fast if fast and job.is_compiled and on_cpu else plain
@@ -127,29 +152,53 @@ def _primitive(name: str, plain: Callable[..., list[Array]], fast: Any = None) -
         with jax.enable_x64(True):
             return mlir.lower_fun(apply)(*arguments, job=job)
 
-    def jvp(arrays: Sequence[Array], tangents: Sequence[Any], *, job: _Job) -> Any:
-        moving = tuple(i for i, tangent in enumerate(tangents) if type(tangent) is not ad.Zero)
-        tangents = tuple(tangents[place] for place in moving)
-        if plain is not _plain_forward:
-            function, point = _in_some(functools.partial(plain, job), arrays, moving)
-            return jax.jvp(function, point, tangents)
-        found = primitive.bind(*arrays, job=job)
-        return found, _tangent.bind(*arrays, *tangents, job=job._replace(moving=moving))
+    def batched(arrays: Sequence[Array], axes: Any, *, job: _Job) -> Any:
+        found = jax.vmap(functools.partial(plain, job), tuple(axes))(*arrays)
+        return found, [0] * len(found)
 
     primitive.def_abstract_eval(shapes)
     primitive.def_impl(apply)
     mlir.register_lowering(primitive, mlir.lower_fun(functools.partial(apply, on_cpu=False)))
+    ad.primitive_jvps[primitive] = functools.partial(_jvp, plain)
+    batching.primitive_batchers[primitive] = batched
     if fast:
         mlir.register_lowering(primitive, in_double_precision, platform="cpu")
-    ad.primitive_jvps[primitive] = jvp
-    batching.primitive_batchers[primitive] = functools.partial(_batched, primitive)
+        batching.primitive_batchers[primitive] = functools.partial(_batched, primitive)
     return primitive
+
+
+def _changing(tangents: Sequence[Any]) -> tuple[tuple[int, ...], tuple[Array, ...]]:
+    """The places of those that are not known to be zero, and those."""
+    places = tuple(i for i, tangent in enumerate(tangents) if type(tangent) is not ad.Zero)
+    return places, tuple(tangents[place] for place in places)
+
+
+def _jvp(plain: Any, arrays: Sequence[Array], tangents: Sequence[Any], *, job: _Job) -> Any:
+    places, changes = _changing(tangents)
+    function, point = _in_some(functools.partial(plain, job), arrays, places)
+    return jax.jvp(function, point, changes)
+
+
+def _jvp_of_forward(arrays: Sequence[Array], tangents: Sequence[Any], *, job: _Job) -> Any:
+    moving, changes = _changing(tangents)
+    found = _forward.bind(*arrays, job=job)
+    return found, _tangent.bind(*arrays, *changes, job=job._replace(moving=moving))
+
+
+def _jvp_of_backward(arrays: Sequence[Array], tangents: Sequence[Any], *, job: _Job) -> Any:
+    if not job.is_compiled:
+        return _jvp(_plain_backward, arrays, tangents, job=job)
+    (again, changes), terms = _changing(tangents[:3]), []
+    if again:
+        terms.append(_curvature.bind(*arrays, *changes, job=job._replace(again=again)))
+    if type(tangents[3]) is not ad.Zero:
+        terms.append(_backward.bind(*arrays[:3], tangents[3], job=job))
+    sums = [functools.reduce(jnp.add, parts) for parts in zip(*terms, strict=True)]
+    return _backward.bind(*arrays, job=job), sums
 
 
 def _batched(primitive: Primitive, arrays: Sequence[Array], axes: Any, *, job: _Job) -> Any:
     """A batch becomes more samples. Shared values that differ within it become the samples' own."""
-    if primitive is _tangent:
-        return jax.vmap(functools.partial(_plain_tangent, job), tuple(axes))(*arrays), [0]
     size = next(x.shape[axis] for x, axis in zip(arrays, axes, strict=True) if axis is not None)
     values, own, *rest = (
         batching.bdim_at_front(x, axis, size) for x, axis in zip(arrays, axes, strict=True)
@@ -177,14 +226,18 @@ def _batched(primitive: Primitive, arrays: Sequence[Array], axes: Any, *, job: _
     return [slopes[place] for place in job.moving], [0] * len(job.moving)
 
 
-def _transposed(cotangents: Sequence[Any], *arrays: Any, job: _Job) -> list[Any]:
-    found = _backward.bind(*arrays[:3], ad.instantiate_zeros(cotangents[0]), job=job)
-    pairs = zip(found, arrays[3:], strict=True)
-    return [None] * 3 + [slope if ad.is_undefined_primal(x) else None for slope, x in pairs]
+def _transposed(other: Any, fixed: int, cotangents: Sequence[Any], *arrays: Any, job: _Job) -> Any:
+    """Of a primitive that is linear in all but the first `fixed` arguments."""
+    job = job._replace(moving=job.again, again=job.moving) if job.again else job
+    found = other.bind(*arrays[:fixed], *map(ad.instantiate_zeros, cotangents), job=job)
+    pairs = zip(found, arrays[fixed:], strict=True)
+    return [None] * fixed + [slope if ad.is_undefined_primal(x) else None for slope, x in pairs]
 
 
 _forward = _primitive("forward", _plain_forward, _fast_forward)
-# It is linear in the arguments after the third. A gradient never runs it, but only its transpose.
-_tangent = _primitive("tangent", _plain_tangent)
 _backward = _primitive("backward", _plain_backward, _fast_backward)
-ad.primitive_transposes[_tangent] = _transposed
+_tangent, _curvature = _primitive("tangent", _tangent_of), _primitive("curvature", _curvature_of)
+ad.primitive_jvps.update({_forward: _jvp_of_forward, _backward: _jvp_of_backward})
+ad.primitive_transposes[_tangent] = functools.partial(_transposed, _backward, 3)
+ad.primitive_transposes[_backward] = functools.partial(_transposed, _tangent, 3)
+ad.primitive_transposes[_curvature] = functools.partial(_transposed, _curvature, 4)

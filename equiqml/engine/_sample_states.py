@@ -27,12 +27,15 @@ _PART = -1
 
 
 class ReadEntry(NamedTuple):
-    """One entry of the reduced density matrix on some wires, or the probability of their parity."""
+    """One entry of the reduced density matrix on some wires.
+
+    The last `parity` of the wires count as one, whose bit is their parity.
+    """
 
     wires: tuple[int, ...]
     row: int
     column: int
-    is_parity: bool = False
+    parity: int = 0
 
 
 def final_states(circuit: GateList, vectors: Array, sample_values: Array) -> Array:
@@ -81,11 +84,12 @@ def parities(bits: int) -> np.ndarray:
 def read_entries(states: Array, wires: Sequence[int], readings: Sequence[ReadEntry]) -> Array:
     """(N, readings): those entries of the states' reduced density matrices."""
     found = []
-    for (on, is_parity), alike in itertools.groupby(readings, lambda r: (r.wires, r.is_parity)):
+    for (on, parity), alike in itertools.groupby(readings, lambda r: (r.wires, r.parity)):
         _, rows, columns, _ = map(list, zip(*alike, strict=True))
         ket = by_outcome(states, wires, on)
-        if is_parity:
-            ket = ket[:, np.argsort(parities(len(on)))].reshape(len(ket), 2, -1)
+        if parity:
+            split = ket.reshape(len(ket), -1, 2**parity, ket.shape[2])
+            ket = split[:, :, np.argsort(parities(parity))].reshape(len(ket), 2 * len(split[0]), -1)
         found.append((ket[:, rows] * ket[:, columns].conj()).sum(2))
     return namespace(states).concatenate(found, 1)
 

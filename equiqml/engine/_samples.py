@@ -80,7 +80,7 @@ def _as_readings(observables: list[Any]) -> tuple[list[ReadEntry], np.ndarray] |
     terms, outputs = [], 0
     for on, matrix in observables:
         if np.ndim(matrix) == 1 and on and (matrix == matrix[parities(len(on))]).all():
-            terms += [(ReadEntry(on, i, i, is_parity=True), outputs, matrix[i]) for i in (0, 1)]
+            terms += [(ReadEntry(on, i, i, parity=len(on)), outputs, matrix[i]) for i in (0, 1)]
         elif (2 ** len(on) if matrix is None else np.count_nonzero(matrix)) > _MOST_READINGS:
             return None
         elif matrix is None:

@@ -150,6 +150,42 @@ def test_the_adjoint_method_gives_the_cotangents_of_jax(seed, wires, monkeypatch
         np.testing.assert_allclose(found, expected, atol=1e-11)
 
 
+@pytest.mark.parametrize(
+    ("seed", "wires", "size", "is_read"), [(0, 1, 1e-9, False), (1, 3, 1e9, True), (2, 4, 1, False)]
+)
+def test_second_derivatives_are_jaxs_in_any_direction(seed, wires, size, is_read):
+    circuit, own, vectors, _ = random_circuit(seed, wires, 10)
+    circuit, rng = circuit._replace(outputs=tuple(range(wires))), np.random.default_rng(seed)
+    readings = [ReadEntry((2, 0), 1, 2), ReadEntry((0, 1), 1, 1, parity=2)] * is_read
+    point = circuit.values[2:], own, vectors
+    # These lead out of the unitary matrices.
+    changes = tuple(size * rng.normal(size=(*x.shape, 2)) @ [1, 1j] for x in point)
+
+    def theirs(circuit, own, vectors, readings):
+        states = plain_states(circuit, own, vectors)
+        return read_entries(states, circuit.outputs, readings) if readings else states
+
+    def derivatives(simulate, point, changes):
+        def loss(free, *samples):
+            values = jnp.append(np.arange(2), free)
+            return jnp.sin(simulate(circuit._replace(values=values), *samples, readings)).real.sum()
+
+        def along(*point):
+            slopes = jax.grad(loss, (0, 1, 2))(*point)
+            return sum((x * y).real.sum() for x, y in zip(slopes, changes, strict=True))
+
+        forward = jax.jvp(jax.grad(loss, (0, 1, 2)), point, changes)[1]
+        return jax.jvp(loss, point, changes)[1], *forward, *jax.grad(along, (0, 1, 2))(*point)
+
+    with jax.enable_x64(True):
+        found, expected = (
+            jax.jit(derivatives, static_argnums=0)(simulate, point, changes)
+            for simulate in (_back_ends.simulated, theirs)
+        )
+    for ours, other in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours / size, other / size, atol=1e-10)
+
+
 @pytest.mark.parametrize("kinds", [KINDS, MOSTLY_DIAGONAL])
 @pytest.mark.parametrize("seed", range(20))
 def test_slices_readings_and_gradients_agree_with_numpy(seed, kinds, monkeypatch):
@@ -159,7 +195,7 @@ def test_slices_readings_and_gradients_agree_with_numpy(seed, kinds, monkeypatch
     circuit, own, vectors, _ = random_circuit(100 + seed, len(wires), 30 + 50 * has_tables, kinds)
     circuit, rng = circuit._replace(outputs=wires), np.random.default_rng(seed)
     readings = ReadEntry((2,), 1, 1), ReadEntry((3, 0), 1, 2), ReadEntry((3, 0), 0, 3)
-    readings += (ReadEntry((1, 3, 2), 1, 1, is_parity=True),)
+    readings += (ReadEntry((1, 3, 2), 1, 1, parity=3), ReadEntry((0, 3, 1), 3, 1, parity=2))
     routine, arrays = Routine(circuit, own.shape[1], readings), (circuit.values, own, vectors)
 
     def expected(values, own, vectors):
@@ -197,6 +233,13 @@ TRANSFORMATIONS = {
     "ensemble": lambda f: lambda w, x: jax.vmap(f, (0, None))(jnp.stack([w, 2 * w]), x),
     "forward mode": lambda f: jax.jacfwd(f, 1),
     "forces": lambda f: jax.grad(lambda w, x: jax.grad(lambda x: f(w, x).sum())(x).prod()),
+    "hessian": lambda f: jax.hessian(lambda w, x: jnp.sin(f(w, x)).sum()),
+    "gradient of forward mode": lambda f: jax.grad(
+        lambda w, x: (jax.jacfwd(f, 1)(w, x) ** 2).sum()
+    ),
+    "laplacian": lambda f: jax.grad(
+        lambda w, x: jax.hessian(lambda row: f(w, row[None])[0])(x[0]).trace() ** 2
+    ),
 }
 
 
@@ -213,7 +256,7 @@ def test_a_users_own_transformations_give_pennylanes_results(outputs, name):
         lowered = jax.jit(transform(outputs)).lower(WEIGHTS, INPUTS)
         expected = jax.jit(transform(lambda w, x: small(x.T, w)))(WEIGHTS, INPUTS)
         np.testing.assert_allclose(lowered.compile()(WEIGHTS, INPUTS), expected, atol=1e-12)
-    assert "equiqml_states" in lowered.as_text() or name in ("forward mode", "forces")
+    assert "equiqml_states" in lowered.as_text()
 
 
 def test_single_precision_runs_on_the_kernel_and_an_unknown_xla_does_not(outputs, monkeypatch):
@@ -226,6 +269,15 @@ def test_single_precision_runs_on_the_kernel_and_an_unknown_xla_does_not(outputs
         found = lowered.compile()(WEIGHTS, INPUTS)
         assert found.dtype == eager.dtype == np.float32
         np.testing.assert_allclose(found, eager, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["forces", "laplacian"])
+def test_higher_derivatives_keep_single_precision(outputs, name):
+    found = jax.jit(TRANSFORMATIONS[name](outputs))(WEIGHTS, INPUTS)
+    with jax.enable_x64(True):
+        expected = jax.jit(TRANSFORMATIONS[name](outputs))(WEIGHTS, INPUTS)
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_a_deeper_circuit_keeps_no_more_states():

@@ -231,8 +231,9 @@ def _masks(wires: Sequence[int]) -> dict[int, int]:
 def _reading(masks: dict[int, int], reading: ReadEntry, cell: int) -> Sliced:
     own = [masks[wire] for wire in reading.wires]
     steps = [mask for wire, mask in masks.items() if wire not in reading.wires]
-    if reading.is_parity:  # flipping two of the wires keeps it
-        own, steps = own[-1:], steps + [mask ^ own[-1] for mask in own[:-1]]
+    if reading.parity:  # flipping two of its wires keeps it
+        steps += [mask ^ own[-1] for mask in own[-reading.parity : -1]]
+        own = [*own[: -reading.parity], own[-1]]
     return Sliced(np.array([cell]), span(own)[[reading.row, reading.column]], sorted(steps), [])
 
 
