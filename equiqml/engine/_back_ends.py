@@ -14,7 +14,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from equiqml._core import Array, is_traced
-from equiqml.engine._dual import dual_of
+from equiqml.engine._dual import OWN, SHARED, dual_of
 from equiqml.engine._gates import CONSTANTS, GateList, Structure
 from equiqml.engine._sample_states import ReadEntry, final_states, final_traces, read_entries
 from equiqml.engine.compiled._handler import knows_xla
@@ -152,18 +152,13 @@ def _primitive(name: str, plain: Callable[..., list[Array]], fast: Any = None) -
         with jax.enable_x64(True):
             return mlir.lower_fun(apply)(*arguments, job=job)
 
-    def batched(arrays: Sequence[Array], axes: Any, *, job: _Job) -> Any:
-        found = jax.vmap(functools.partial(plain, job), tuple(axes))(*arrays)
-        return found, [0] * len(found)
-
     primitive.def_abstract_eval(shapes)
     primitive.def_impl(apply)
     mlir.register_lowering(primitive, mlir.lower_fun(functools.partial(apply, on_cpu=False)))
     ad.primitive_jvps[primitive] = functools.partial(_jvp, plain)
-    batching.primitive_batchers[primitive] = batched
+    batching.primitive_batchers[primitive] = functools.partial(_batched, primitive, plain)
     if fast:
         mlir.register_lowering(primitive, in_double_precision, platform="cpu")
-        batching.primitive_batchers[primitive] = functools.partial(_batched, primitive)
     return primitive
 
 
@@ -197,32 +192,38 @@ def _jvp_of_backward(arrays: Sequence[Array], tangents: Sequence[Any], *, job: _
     return _backward.bind(*arrays, job=job), sums
 
 
-def _batched(primitive: Primitive, arrays: Sequence[Array], axes: Any, *, job: _Job) -> Any:
+def _batched(
+    primitive: Primitive, plain: Any, arrays: Sequence[Array], axes: Any, *, job: _Job
+) -> Any:
     """A batch becomes more samples. Shared values that differ within it become the samples' own."""
+    stays_shared = axes[0] is None and SHARED not in job.moving
+    if primitive is _curvature or (primitive is _tangent and not stays_shared):
+        found = jax.vmap(functools.partial(plain, job), tuple(axes))(*arrays)
+        return found, [0] * len(found)
     size = next(x.shape[axis] for x, axis in zip(arrays, axes, strict=True) if axis is not None)
     values, own, *rest = (
         batching.bdim_at_front(x, axis, size) for x, axis in zip(arrays, axes, strict=True)
     )
     rows, moved, inner = own.shape[1], 0, job
-    if axes[0] is None and 0 not in job.moving:
+    if stays_shared:
         shared = arrays[0]
     else:
         moved = values.shape[1] - len(CONSTANTS)
         spread = jnp.broadcast_to(values[:, None, len(CONSTANTS) :], (size, rows, moved))
         own, shared = jnp.concatenate([spread, own], 2), jnp.asarray(CONSTANTS, values.dtype)
-        inner = job._replace(moving=tuple(sorted({max(place, 1) for place in job.moving})))
+        inner = job._replace(moving=tuple(sorted({max(place, OWN) for place in job.moving})))
     flat = [x.reshape(size * rows, x.shape[2]) for x in (own, *rest)]
     if job.is_compiled or size * rows == 1:
         found = primitive.bind(shared, *flat, job=inner)
     else:
-        found = (_plain_forward if primitive is _forward else _plain_backward)(inner, shared, *flat)
+        found = plain(inner, shared, *flat)
     found = [x.reshape(size, rows, x.shape[1]) for x in found]
-    if primitive is _forward:
+    if primitive is not _backward:
         return found, [0]
     slopes = dict(zip(inner.moving, found, strict=True))
-    if 1 in slopes:
-        slopes[0] = jnp.pad(slopes[1][:, :, :moved].sum(1), ((0, 0), (len(CONSTANTS), 0)))
-        slopes[1] = slopes[1][:, :, moved:]
+    if OWN in slopes:
+        slopes[SHARED] = jnp.pad(slopes[OWN][:, :, :moved].sum(1), ((0, 0), (len(CONSTANTS), 0)))
+        slopes[OWN] = slopes[OWN][:, :, moved:]
     return [slopes[place] for place in job.moving], [0] * len(job.moving)
 
 
