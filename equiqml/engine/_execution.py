@@ -124,9 +124,8 @@ def _shift_rule(tape: Any, index: int, number: Array) -> Any:
     if len(angles) < len(gate.data) or any(angles.count(each) != 1 for each in traced):
         return None
     with contextlib.suppress(AttributeError, qml.exceptions.OperatorPropertyUndefined):
-        if len(found := _refilled(gate, itertools.repeat(1.0)).parameter_frequencies) == len(
-            angles
-        ):
+        found = _refilled(gate, itertools.repeat(1.0)).parameter_frequencies
+        if len(found) == len(angles):
             own = tuple(found[angles.index(id(number))])
             return qml.gradients.generate_shift_rule(own).tolist() if own else []
     return None
