@@ -47,6 +47,7 @@ class EachSample(AbstractMeasurement):
     def cost(self) -> CircuitCost:
         return self.at(self.model.example(), None)[0].cost()
 
+    @functools.cached_property
     def circuit_count(self) -> int:
         return len(self._runs(self.model.example(), None)[0])
 

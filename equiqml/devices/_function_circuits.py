@@ -1,6 +1,7 @@
 """The circuits that a function runs for one sample, and what it makes of their results."""
 
 import dataclasses
+import functools
 from typing import Any, Self
 
 import numpy as np
@@ -53,10 +54,9 @@ class FunctionCircuits:
             [np.fromiter(numbers, float, each.size).reshape(each.shape) for each in results]
             for results in self.exact
         ]
-        outlines = list(map(_outline, self.tapes))
 
         def answer(number: int, tape: Any) -> list[np.ndarray]:
-            if outlines[number : number + 1] != [_outline(tape)]:
+            if self._outlines[number : number + 1] != [_outline(tape)]:
                 raise ValueError(
                     "The function's circuits depend on the results of its earlier ones, so they "
                     f"cannot be planned in advance. {_INSTEAD}"
@@ -64,6 +64,10 @@ class FunctionCircuits:
             return given[number]
 
         return self.model.program.run_through(answer, self.model.params, self.x)[1]
+
+    @functools.cached_property
+    def _outlines(self) -> list[Any]:
+        return list(map(_outline, self.tapes))
 
 
 def _outline(tape: Any) -> list[Any]:

@@ -65,6 +65,7 @@ class AbstractMeasurement(abc.ABC):
     def circuits(self) -> tuple[Circuit, ...]:
         return self.build()
 
+    @functools.cached_property
     def circuit_count(self) -> int:
         """How many run for one prediction."""
         return len(self)

@@ -146,7 +146,7 @@ class MeasurementPlan(AbstractPredictor):
         }
 
     def __repr__(self) -> str:
-        count = self.measurement.circuit_count()
+        count = self.measurement.circuit_count
         twirl = f", twirled by {self.twirl.group.title}" if self.twirl else ""
         takes = f"{self.qubits_in} qubits" if self.qubits_in else "a QNode"
         return (
@@ -190,7 +190,7 @@ class MeasurementPlan(AbstractPredictor):
     @property
     def size(self) -> str:
         """The shots, circuits and gates, in words."""
-        count = self.measurement.circuit_count()
+        count = self.measurement.circuit_count
         circuits = f"{count} circuits, each with at most" if count > 1 else "one circuit with"
         return f"{sum(self.shots):,} shots of {circuits} {self.cost}"
 

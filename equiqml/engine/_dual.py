@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equiqml._core import Array
-from equiqml.engine._gates import Gate, GateList, group_by
+from equiqml.engine._gates import CONSTANTS, Gate, GateList, group_by
 from equiqml.engine._sample_states import ReadEntry
 
 SHARED, OWN, VECTORS = range(3)
@@ -51,20 +51,18 @@ def dual_of(
     assert not any(
         at.max() >= count and ((at > 1) & (at < count)).any() for at in distinct.values()
     )
-    stores, blocks = list[Array](), dict[bytes, np.ndarray]()
-    for kind, values in ((SHARED, circuit.values[None]), (OWN, own)):
-        # Positions within these values, with 0 and 1 in front as in the shared ones.
-        skipped, first = (0, 0) if kind == SHARED else (count - 2, stores[0].shape[1] - 2)
-        inside = {
-            key: np.where(at > 1, at - skipped, at)
-            for key, at in distinct.items()
-            if (at.max() >= count) == (kind == OWN)
-        }
-        if kind in tangents:
-            changes = step * tangents[kind].reshape(values.shape)
-            values, inside = _doubled(values, changes, inside, has_constants=kind == SHARED)
-        stores.append(values)
-        blocks |= {key: np.where(at > 1, at + first, at) for key, at in inside.items()}
+    shared_gates = {key: at for key, at in distinct.items() if at.max() < count}
+    values = circuit.values[None]
+    if SHARED in tangents:
+        values, shared_gates = _doubled(values, step * tangents[SHARED][None], shared_gates)
+    # While they are doubled, a sample's values begin with 0 and 1, as the shared ones do.
+    own_gates = {k: _moved(at, 2 - count) for k, at in distinct.items() if k not in shared_gates}
+    if OWN in tangents:
+        front = jnp.broadcast_to(jnp.asarray(CONSTANTS, own.dtype), (len(own), 2))
+        rows, changes = (jnp.concatenate([front, x], 1) for x in (own, step * tangents[OWN]))
+        rows, own_gates = _doubled(rows, changes, own_gates)
+        own = rows[:, 2:]
+    blocks = shared_gates | {k: _moved(at, values.shape[1] - 2) for k, at in own_gates.items()}
     gates = [
         Gate((wire, *on) if (block := blocks[at.tobytes()]).size > at.size else on, block[None])
         for on, at in circuit.gates
@@ -84,24 +82,26 @@ def dual_of(
         for on, row, column, parity in readings
         for side in [2 ** (len(on) - max(parity - 1, 0))]
     ]
-    doubled = GateList(stores[0][0], gates, inputs, (wire, *circuit.outputs))
-    return Dual(doubled, stores[1], vectors, crossed, derivative)
+    doubled = GateList(values[0], gates, inputs, (wire, *circuit.outputs))
+    return Dual(doubled, own, vectors, crossed, derivative)
+
+
+def _moved(positions: np.ndarray, by: int) -> np.ndarray:
+    return np.where(positions > 1, positions + by, positions)
 
 
 def _doubled(
-    values: Array, changes: Array, gates: dict[bytes, np.ndarray], has_constants: bool
+    values: Array, changes: Array, gates: dict[bytes, np.ndarray]
 ) -> tuple[Array, dict[bytes, np.ndarray]]:
     """Rows of values with the new entries behind them, and the positions of each doubled gate."""
-    front = 0 if has_constants else 2
     parts, doubled = [values, changes], dict(gates)
     moving = [key for key, at in gates.items() if at.max() > 1]
     for keys in group_by(moving, lambda key: gates[key].shape):
         at = np.stack([gates[key] for key in keys])
-        varies, places = at > 1, (at - front).clip(0)
-        unitary = jnp.where(varies[None], values[:, places], at[None].astype(np.float32))
-        change = jnp.where(varies[None], changes[:, places], 0)
+        varies = at > 1
+        unitary, change = values[:, at], jnp.where(varies[None], changes[:, at], 0)
         upper = -_product(_product(unitary, change.conj().mT), unitary)
-        end = front + sum(part.shape[1] for part in parts)
+        end = sum(part.shape[1] for part in parts)
         parts.append(jax.lax.stop_gradient(upper).reshape(len(values), -1))
         can_be_set = (at > 0) @ varies.mT @ (at > 0)
         above = can_be_set * (end + np.arange(at.size).reshape(at.shape))

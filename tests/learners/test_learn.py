@@ -228,12 +228,13 @@ def test_trained_numbers_outside_params_are_refused():
         eq.learn(data, model=eq.from_qnode(recall, {"angle": 0.1}), steps=5)
 
 
-def test_a_qnode_trains_from_its_own_start():
-    @qml.qnode(qml.device("default.qubit"))
-    def threshold(x, weights):
-        qml.RY(weights[0] * x + weights[1], 0)
-        return qml.expval(qml.Z(0))
+@qml.qnode(qml.device("default.qubit"))
+def threshold(x, weights):
+    qml.RY(weights[0] * x + weights[1], 0)
+    return qml.expval(qml.Z(0))
 
+
+def test_a_qnode_trains_from_its_own_start():
     x = angles(400, wires=1)[:, 0]
     data = eq.Dataset.from_inputs(x, np.where(x < 1, "low", "high"))
     result = eq.learn(data, model=eq.from_qnode(threshold, {"weights": [0.1, 0.1]}), steps=300)
@@ -244,13 +245,8 @@ def test_a_qnode_trains_from_its_own_start():
 
 @pytest.mark.filterwarnings("error::groups.ModelWarning")
 def test_a_qnode_that_sticks_at_a_constant_answer_tries_random_starts():
-    @qml.qnode(qml.device("default.qubit"))
-    def flat_at_zero(x, weights):
-        qml.RY(weights[0] * x + weights[1], 0)
-        return qml.expval(qml.Z(0))
-
     x = angles(400, wires=1)[:, 0]
-    model = eq.from_qnode(flat_at_zero, {"weights": [0.0, 0.0]})
+    model = eq.from_qnode(threshold, {"weights": [0.0, 0.0]})  # where the slope is 0
     result = eq.learn(eq.Dataset.from_inputs(x, x < 1), model=model, steps=300)
     assert result.bound.risk < 0.06
     assert "little more than a constant answer" in " ".join(result.choices)

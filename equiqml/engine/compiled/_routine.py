@@ -160,7 +160,8 @@ class Routine:
         for i, (on, (entries,)) in reversed(list(enumerate(gates))):
             own, live = [masks[wire] for wire in on], [w for w in born if born[w] <= i]
             if entries.ndim == 1:
-                moves = [_masks(on).get(wire, 0) for wire in live]
+                in_table = _masks(on)
+                moves = [in_table.get(wire, 0) for wire in live]
                 placed.append(Placed(entries[:1], [], [masks[w] for w in live], shift, moves))
                 continue
             images, parts = _structure(entries)
